@@ -1,0 +1,1 @@
+"""Numerical kernels: arrays only, no names."""

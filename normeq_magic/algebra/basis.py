@@ -1,0 +1,165 @@
+"""The working columns, in which the normal equation is well conditioned.
+
+Every column is first shifted by a rough centre. On the precise route, a column that is nearly a
+combination of earlier ones is replaced by what is left of it, and the response by its residual.
+Only that subtraction needs extended precision: all later statistics are ordinary float64.
+"""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from ..summaries import Array, merge
+from .matrix import Matrix, Slot, padded
+from .twofold import Sliced, Twofold, sums_by_bin
+
+_CHUNK_CELLS = 1 << 16  # the slices of one chunk stay in cache
+_CHUNK_ROWS = (256, 4095)
+
+
+class Exact(NamedTuple):
+    """Unshifted rows in extended precision: `high` rounded to float64, `low` what rounding lost."""
+
+    high: Matrix
+    low: Matrix
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    shift: Array
+    replaced: Array = field(default_factory=lambda: np.zeros(0, int))
+    recipes: Twofold | None = None  # each replaced column as a combination of shifted columns
+
+    @property
+    def precise(self) -> bool:
+        return len(self.replaced) > 0
+
+    def _own(self) -> Array:
+        """The recipes that would leave the replaced columns as they were."""
+        own = np.zeros((len(self.replaced), len(self.shift)))
+        own[np.arange(len(own)), self.replaced] = 1
+        return own
+
+    def to_shifted(self, weights: Array) -> Array:
+        """Weights on the working columns (last axis) as weights on the shifted columns."""
+        if self.recipes is None:
+            return weights
+        return np.asarray(weights + weights[..., self.replaced] @ (self.recipes.high - self._own()))
+
+    def from_shifted(self, weights: Array) -> Array:
+        if self.recipes is None:
+            return weights
+        among = self.recipes.high[:, self.replaced]
+        parts = solve_triangular(among.T, weights[..., self.replaced].T, unit_diagonal=True).T
+        return np.asarray(weights - parts @ (self.recipes.high - self._own()))
+
+    def unshifted(self, weights: Array) -> Array:
+        """Weights on the shifted columns as weights on the user's columns."""
+        original = weights.copy()
+        original[..., 0] -= weights @ self.shift
+        return original
+
+    def to_original(self, weights: Array) -> Array:
+        return self.unshifted(self.to_shifted(weights))
+
+    def from_original(self, weights: Array) -> Array:
+        shifted = weights.copy()
+        shifted[..., 0] += weights @ self.shift
+        return self.from_shifted(shifted)
+
+    def replacing(self, columns: Array, combinations: Array) -> "Basis":
+        """Replace columns by combinations of working columns, each with weight 1 on itself."""
+        replaced = np.union1d(self.replaced, columns)
+        grown = Basis(self.shift, replaced)
+        high, low = grown._own(), np.zeros((len(replaced), len(self.shift)))
+        if self.recipes is not None:
+            old = np.searchsorted(replaced, self.replaced)
+            high[old], low[old] = self.recipes.high, self.recipes.low
+        others = combinations.copy()
+        others[np.arange(len(columns)), columns] = 0
+        changes = np.zeros_like(high)
+        changes[np.searchsorted(replaced, columns)] = self.to_shifted(others)
+        return replace(grown, recipes=Twofold(high, low) + changes)
+
+    def restoring(self, columns: Array) -> "Basis":
+        """Stop replacing these columns."""
+        staying = ~np.isin(self.replaced, columns)
+        if self.recipes is None or not staying.any():
+            return Basis(self.shift)
+        return Basis(self.shift, self.replaced[staying], self.recipes[staying])
+
+    @cached_property
+    def original_recipes(self) -> Twofold:
+        """Each replaced column as a combination of the user's columns."""
+        assert self.recipes is not None
+        constant = self.recipes[:, 0] - Sliced(Twofold(self.shift[:, None])).combined(self.recipes)[:, 0]
+        high, low = self.recipes.high.copy(), self.recipes.low.copy()
+        high[:, 0], low[:, 0] = constant.high, constant.low
+        return Twofold(high, low)
+
+    def working(self, shifted: Matrix, exact: Exact | None) -> Matrix:
+        """Rows in the working columns."""
+        if not self.precise:
+            return shifted
+        assert exact is not None
+        return self.measure(shifted, exact, None, gradient=False)[0]
+
+    def measure(
+        self, shifted: Matrix, exact: Exact, weights: Array | None, gradient: bool = True
+    ) -> tuple[Matrix, Twofold | None]:
+        """Rows in the working columns, and ZᵀW·(working response) for the user's columns Z."""
+        at = np.concatenate([shifted.at, np.setdiff1d(self.replaced, shifted.at)])
+        dense = np.empty((len(at), len(shifted)))
+        dense[: len(shifted.at)] = shifted.dense
+        order = np.argsort(at)
+        targets = order[np.searchsorted(at, self.replaced, sorter=order)]
+        total = None
+        step = int(np.clip(_CHUNK_CELLS // len(at), *_CHUNK_ROWS))
+        for start in range(0, len(shifted), step):
+            rows = slice(start, start + step)
+            chunk = _Chunk(exact.high[rows], exact.low[rows])
+            columns = chunk.combined(self.original_recipes)
+            dense[targets, rows] = columns.high
+            if gradient:
+                total = merge(total, chunk.against(columns[-1] if weights is None else columns[-1] * weights[rows]))
+        renumbered = np.arange(shifted.width + 1)
+        renumbered[self.replaced] = shifted.width
+        slots = tuple(Slot(renumbered[columns], values) for columns, values in shifted.slots)
+        return Matrix(dense, at, slots, shifted.width), total
+
+    def working_gradient(self, gradient: Twofold) -> Array:
+        """Cross-products with the user's columns, as cross-products with the working columns."""
+        result: Array = (gradient - gradient[:1] * self.shift).high
+        result[self.replaced] = Sliced(gradient[:, None]).combined(self.original_recipes).high[:, 0]
+        return result
+
+
+class _Chunk:
+    """A few thousand exact rows, ready for nearly exact products."""
+
+    def __init__(self, high: Matrix, low: Matrix) -> None:
+        self.at, self.width = high.at, high.width
+        self.dense = Sliced(Twofold(high.dense, low.dense if len(low.at) else None))
+        self.slots = [
+            (slot.columns, None if slot.values is None else Twofold(slot.values, lost.values))
+            for slot, lost in zip(high.slots, low.slots, strict=True)
+        ]
+
+    def combined(self, recipes: Twofold) -> Twofold:
+        total = self.dense.combined(recipes[:, self.at])
+        for columns, values in self.slots:
+            entries = Twofold(padded(recipes.high), padded(recipes.low))[:, columns]
+            total = total + (entries if values is None else entries * values)
+        return total
+
+    def against(self, vector: Twofold) -> Twofold:
+        high, low = np.zeros((2, self.width + 1))
+        dense = self.dense.times(vector)
+        high[self.at], low[self.at] = dense.high, dense.low
+        total = Twofold(high, low)
+        for columns, values in self.slots:
+            total = total + sums_by_bin(columns, vector if values is None else vector * values, self.width + 1)
+        return total[:-1]

@@ -1,0 +1,140 @@
+"""A block of design rows, in which factors stay as column numbers and never become dummies."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..summaries import Array
+
+
+class Slot(NamedTuple):
+    """One entry in each row. A column number equal to the matrix's width means no entry."""
+
+    columns: Array
+    values: Array | None = None  # None: all ones
+
+
+def product(first: Array | None, second: Array | None) -> Array | None:
+    """The product of two factors, where None stands for ones."""
+    return second if first is None else first if second is None else first * second
+
+
+def padded(values: Array) -> Array:
+    """With a zero for the "no entry" column at the end of the last axis."""
+    return np.concatenate([values, np.zeros((*values.shape[:-1], 1))], axis=-1)
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix:
+    """Rows of [1, X, y]: column 0 is the constant, and the last column is the response."""
+
+    dense: Array  # transposed, so that each design column is contiguous
+    at: Array  # which design column each row of `dense` is
+    slots: tuple[Slot, ...]
+    width: int
+
+    def __len__(self) -> int:
+        return int(self.dense.shape[1])
+
+    def __getitem__(self, rows: slice | Array) -> "Matrix":
+        slots = tuple(Slot(c[rows], None if v is None else v[rows]) for c, v in self.slots)
+        dense = self.dense[:, rows] if isinstance(rows, slice) else self.dense.take(rows, axis=1)
+        return Matrix(dense, self.at, slots, self.width)
+
+    @staticmethod
+    def joined(blocks: Sequence["Matrix"]) -> "Matrix":
+        slots = tuple(
+            Slot(
+                np.concatenate([slot.columns for slot in same]),
+                None if same[0].values is None else np.concatenate([slot.values for slot in same]),
+            )
+            for same in zip(*(block.slots for block in blocks), strict=True)
+        )
+        return replace(blocks[0], dense=np.concatenate([block.dense for block in blocks], axis=1), slots=slots)
+
+    def scaled(self, by_row: Array | None) -> "Matrix":
+        if by_row is None:
+            return self
+        slots = tuple(Slot(columns, product(values, by_row)) for columns, values in self.slots)
+        return Matrix(self.dense * by_row, self.at, slots, self.width)
+
+    def gram(self) -> Array:
+        """ZᵀZ"""
+        dense_part: Array = self.dense @ self.dense.T
+        if not self.slots and len(self.at) == self.width:
+            return dense_part
+        half = np.zeros((self.width + 1, self.width + 1))
+        half[self.at] = self._slots_against(self.dense)
+        half[np.ix_(self.at, self.at)] = dense_part / 2
+        diagonal = half.reshape(-1)[:: self.width + 2]
+        for position, slot in enumerate(self.slots):
+            diagonal += np.bincount(slot.columns, product(slot.values, slot.values), self.width + 1) / 2
+            _add_pairs(half, slot, self.slots[position + 1 :])
+        return half[:-1, :-1] + half[:-1, :-1].T
+
+    def cross(self, other: "Matrix") -> Array:
+        """Zᵀ·other, for a matrix of the same rows and layout."""
+        total = np.zeros((self.width + 1, self.width + 1))
+        total[self.at, :-1] = other.against(self.dense)
+        total[:, other.at] += self._slots_against(other.dense).T
+        for slot in self.slots:
+            _add_pairs(total, slot, other.slots)
+        return total[:-1, :-1]
+
+    def against(self, vectors: Array) -> Array:
+        """vectors @ Z, for a stack of vectors over the rows."""
+        total = self._slots_against(vectors)
+        total[:, self.at] = vectors @ self.dense.T
+        return total[:, :-1]
+
+    def _slots_against(self, vectors: Array) -> Array:
+        total = np.zeros((len(vectors), self.width + 1))
+        for columns, values in self.slots:
+            for sums, vector in zip(total, vectors, strict=True):
+                sums += np.bincount(columns, product(vector, values), self.width + 1)
+        return total
+
+    def times(self, weights: Array) -> Array:
+        """Z @ weights; a stack of weight vectors gives a stack of results."""
+        total: Array = weights[..., self.at] @ self.dense
+        for columns, values in self.slots:
+            total += product(padded(weights).take(columns, axis=-1), values)
+        return total
+
+    def quadratic(self, form: Array) -> Array:
+        """zᵀ·form·z for each row z. The symmetric form is padded for the "no entry" column."""
+        against_dense = form[self.at]
+        mixed = against_dense[:, self.at] @ self.dense
+        total = np.zeros(len(self))
+        for position, (columns, values) in enumerate(self.slots):
+            mixed += product((2 * against_dense).take(columns, axis=1), values)
+            row_starts = columns * len(form)
+            for offset, other in enumerate(self.slots[position:]):
+                entries = form.reshape(-1).take(row_starts + other.columns) * (2 if offset else 1)
+                total += product(entries, product(values, other.values))
+        total += np.einsum("ij,ij->j", mixed, self.dense)
+        return total
+
+    def column(self, number: int) -> Array:
+        if len(position := np.flatnonzero(self.at == number)):
+            return np.asarray(self.dense[position[0]])
+        return self.times(np.eye(1, self.width, number)[0])
+
+    def to_array(self) -> Array:
+        """All columns, dense and transposed. Only for a few rows, or where GLS fills every cell anyway."""
+        full = np.zeros((self.width + 1, len(self)))
+        full[self.at] = self.dense
+        for columns, values in self.slots:
+            full[columns, np.arange(len(self))] += 1 if values is None else values
+        return full[:-1]
+
+
+def _add_pairs(total: Array, slot: Slot, others: Sequence[Slot]) -> None:
+    if not others:
+        return
+    row_starts, cells = slot.columns * len(total), total.reshape(-1)
+    for other in others:
+        values = product(slot.values, other.values)
+        np.add.at(cells, row_starts + other.columns, 1.0 if values is None else values)

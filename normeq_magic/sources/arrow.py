@@ -1,0 +1,143 @@
+"""Arrow data, and the libraries that hand it out: Polars, DuckDB and PyArrow datasets."""
+
+from abc import abstractmethod
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from ..errors import NormeqError
+from .base import PART_ROWS, Source
+from .columns import Column, from_series, text
+from .memory import InMemory, rising_dates
+from .table import Table
+
+
+def from_arrow(array: pa.ChunkedArray, name: str) -> Column:
+    kind, types = array.type, pa.types
+    if types.is_decimal(kind):
+        array = array.cast(pa.string()).cast(pa.float64())  # Arrow's direct cast is not correctly rounded
+    elif types.is_null(kind) or types.is_float16(kind):
+        array = array.cast(pa.float64())
+    elif types.is_string(kind) or types.is_large_string(kind) or str(kind) == "string_view":
+        coded = array.cast(pa.large_string()).dictionary_encode().combine_chunks()
+        return text(coded.indices.fill_null(-1).to_numpy(), pd.Index(coded.dictionary.to_pandas()))
+    elif types.is_dictionary(kind):
+        array = array.cast(pa.dictionary(pa.int32(), kind.value_type, kind.ordered))
+    if types.is_floating(array.type) or types.is_integer(array.type):
+        if array.num_chunks == 1 and not array.null_count:
+            return array.chunk(0).to_numpy()
+        return pd.arrays.ArrowExtensionArray(array)
+    return from_series(array.to_pandas(date_as_object=False), name)
+
+
+def to_table(data: pa.Table, first_row: int = 0) -> Table:
+    columns = {name: from_arrow(data.column(name), name) for name in data.column_names}
+    return Table.of(columns, pd.RangeIndex(first_row, first_row + data.num_rows))
+
+
+def _polars_to_arrow(frame: Any) -> pa.Table:
+    import polars as pl
+
+    # An Enum's order is declared; a Categorical's is an accident of which row came first.
+    return frame.with_columns(pl.col(pl.Categorical).cast(pl.String)).to_arrow()
+
+
+def data_columns(schema: pa.Schema) -> list[str]:
+    """Column names, without the unnamed index that pandas stores among them."""
+    return [name for name in schema.names if not name.startswith(("__index_level_", "__null_dask_index"))]
+
+
+class ArrowTable(InMemory):
+    def __init__(self, table: Any) -> None:
+        self.original, self.names = table, data_columns(table.schema)
+
+    def _arrow(self, names: Sequence[str], rows: int | None = None) -> pa.Table:
+        return pa.table(self.original.select(names).slice(0, rows))
+
+    def _snapshot(self, names: Sequence[str]) -> tuple[Table, Sequence[Any]]:
+        return to_table(self._arrow(names)), ()
+
+    def _may_be_date(self, position: int) -> bool:
+        kind = self.original.schema.field(position).type
+        return bool(pa.types.is_temporal(kind) or "string" in str(kind))
+
+    def possible_dates(self) -> list[str]:
+        if len(set(self.names)) < len(self.names):
+            return []
+        textual = (name for position, name in enumerate(self.names) if self._may_be_date(position))
+        return [name for name in textual if rising_dates(self._arrow([name], 8).column(0).to_pylist())]
+
+
+class PolarsFrame(ArrowTable):
+    def __init__(self, frame: Any) -> None:
+        self.original, self.names = frame, frame.columns
+
+    def _arrow(self, names: Sequence[str], rows: int | None = None) -> pa.Table:
+        return _polars_to_arrow(type(self.original)([self.original[name] for name in names]).slice(0, rows))
+
+    def _may_be_date(self, position: int) -> bool:
+        kind = self.original.to_series(position).dtype
+        return bool(kind.is_temporal() or str(kind) == "String")
+
+
+class ArrowStream(Source):
+    """Data that arrives as Arrow batches and is never held whole."""
+
+    @abstractmethod
+    def batches(self) -> Iterable[pa.Table]:
+        """The selected columns, in batches of any size."""
+
+    def parts(self) -> Iterator[pa.Table]:
+        try:
+            yield from regrouped(self.batches())
+        except NormeqError:
+            raise
+        except Exception as error:  # each library has its own family of errors
+            raise NormeqError(f"The data could not be read: {error}") from error
+
+    def read(self, part_rows: int) -> Generator[Table, None, None]:
+        first_row = 0
+        for part in self.parts():
+            yield to_table(part, first_row)
+            first_row += part.num_rows
+
+
+def regrouped(batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """Parts of a fixed size, so that every pass sees the same ones whatever the engine's batching."""
+    waiting: list[pa.Table] = []
+    rows = 0
+    for batch in batches:
+        waiting.append(batch)
+        rows += batch.num_rows
+        while rows >= PART_ROWS:
+            joined = pa.concat_tables(waiting)
+            yield joined.slice(0, PART_ROWS)
+            rows -= PART_ROWS
+            waiting = [joined.slice(PART_ROWS)] if rows else []
+    if rows:
+        yield pa.concat_tables(waiting)
+
+
+class PolarsQuery(ArrowStream):
+    def __init__(self, query: Any) -> None:
+        self.query, self.names = query.clone(), query.collect_schema().names()
+
+    def batches(self) -> Iterable[pa.Table]:
+        import polars as pl
+
+        positions = np.flatnonzero(np.isin(self.names, self.selected)).tolist()
+        chosen = self.query.select(pl.nth(positions))  # by position: Polars reads some names as patterns
+        return map(_polars_to_arrow, chosen.collect_batches(chunk_size=PART_ROWS))
+
+
+class DuckDBRelation(ArrowStream):
+    def __init__(self, relation: Any) -> None:
+        self.relation, self.names = relation, relation.columns
+
+    def batches(self) -> Iterable[pa.Table]:
+        quoted = ", ".join('"' + name.replace('"', '""') + '"' for name in self.selected)
+        with self.relation.project(quoted).to_arrow_reader(PART_ROWS) as reader:
+            yield from map(pa.table, reader)

@@ -1,0 +1,50 @@
+"""Some rows of some columns: what every source hands out."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, replace
+
+import pandas as pd
+
+from ..summaries import Array
+from .columns import Column
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """A window on columns of equal length. A column is sliced only when it is asked for."""
+
+    columns: Mapping[Hashable, Column]
+    index: pd.Index
+    window: slice
+
+    @classmethod
+    def of(cls, columns: Mapping[Hashable, Column], index: pd.Index) -> "Table":
+        return cls(columns, index, slice(0, len(index), 1))
+
+    def __len__(self) -> int:
+        return len(range(self.window.start, self.window.stop, self.window.step))
+
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self.columns
+
+    def __getitem__(self, key: Hashable) -> Column:
+        return self.columns[key][self.window]
+
+    @property
+    def labels(self) -> pd.Index:
+        return self.index[self.window]
+
+    def rows(self, start: int, stop: int, step: int = 1) -> "Table":
+        span = range(self.window.start, self.window.stop, self.window.step)[start:stop:step]
+        return Table(self.columns, self.index, slice(span.start, span.stop, span.step))
+
+    def spaced(self, count: int) -> "Table":
+        """About `count` rows, evenly spread."""
+        return self.rows(0, len(self), max(1, len(self) // count))
+
+    def take(self, rows: Array) -> "Table":
+        return Table.of({key: self[key][rows] for key in self.columns}, self.labels[rows])
+
+    def adding(self, columns: Mapping[Hashable, Column]) -> "Table":
+        """With more columns. Only for a table whose window is all of its rows."""
+        return replace(self, columns={**self.columns, **columns})
