@@ -67,6 +67,18 @@ class Factor:
         """Its row j is column j, less its regression on the earlier ones, at unit length."""
         return np.asarray(lapack.dtrtri(self.lower, lower=True)[0] if len(self.kept) else self.lower)
 
+    @property
+    def inflation(self) -> Array:
+        """How much cancellation there is in what is left of each kept column."""
+        return np.asarray(np.einsum("ij,ij->i", self.inverse_lower, self.inverse_lower))
+
+    def leftovers(self, chosen: Array) -> Array:
+        """A row for each chosen one of the kept columns: that column less its regression on the earlier ones."""
+        own = self.inverse_lower.diagonal()[chosen] / self.norms[self.kept[chosen]]
+        rows = np.zeros((len(own), len(self.norms)))
+        rows[:, self.kept] = self.inverse_lower[chosen] / self.norms[self.kept] / own[:, None]
+        return rows
+
     @cached_property
     def scaled_inverse(self) -> Array:
         if not len(self.kept):

@@ -72,6 +72,7 @@ class _Solver:
         present = self.noise.sizes[columns] > 0
         self.active, self.empty = columns[present], columns[~present]
         self.aliases: dict[int, Array] = {}
+        self.last_error, self.exact_gradient = np.inf, False
 
     def run(self) -> Solution:
         for passes in range(1, _MOST_ROUNDS + 1):
@@ -79,18 +80,16 @@ class _Solver:
             factor = Factor.of(system, self.active, self._floors(system), self._most_columns())
             suspects, relations, surplus = self._settle_aliases(factor, system)
             solution = self._solution(factor, system, surplus, passes)
-            inflated = np.einsum("ij,ij->i", factor.inverse_lower, factor.inverse_lower) > self.worst_inflation
+            inflated = factor.inflation > self.worst_inflation
             refined = self.basis.precise and not inflated.any() and solution.error > self.last_error / 2
             if not len(suspects) and (solution.error <= self.target or refined):
                 return solution
             self.last_error = solution.error
             self._rebase(
                 np.concatenate([suspects, factor.kept[inflated], self.response]),
-                np.vstack([relations, self._orthogonalised(factor, inflated), solution.residual_weights]),
+                np.vstack([relations, factor.leftovers(inflated), solution.residual_weights]),
             )
         raise ArithmeticError("the columns are too nearly dependent for 30-digit arithmetic")
-
-    last_error = np.inf
 
     def _most_columns(self) -> int | None:
         return self.problem.rows if self.problem.penalty is None else None
@@ -136,12 +135,6 @@ class _Solver:
         doubtful = ~proved & ~beyond
         return skipped[doubtful], relations[doubtful], dict(zip(skipped[beyond].tolist(), shifted[beyond], strict=True))
 
-    def _orthogonalised(self, factor: Factor, chosen: Array) -> Array:
-        rows = np.zeros((chosen.sum(), self.width))
-        own = factor.inverse_lower.diagonal()[chosen] / factor.norms[factor.kept[chosen]]
-        rows[:, factor.kept] = factor.inverse_lower[chosen] / factor.norms[factor.kept] / own[:, None]
-        return rows
-
     def _rebase(self, columns: Array, combinations: Array) -> None:
         self.basis = self.basis.replacing(columns, combinations)
         products, gradient = self.problem.measure(self.basis)
@@ -151,8 +144,6 @@ class _Solver:
         if gradient is not None:
             self.gram[-1, :-1] = self.gram[:-1, -1] = self.basis.working_gradient(gradient)[:-1]
         self.exact_gradient = gradient is not None
-
-    exact_gradient = False
 
     def _solution(self, factor: Factor, system: Array, surplus: dict[int, Array], passes: int) -> Solution:
         weights = -factor.solve(system[-1])

@@ -1,7 +1,7 @@
 """Arrow data, and the libraries that hand it out: Polars, DuckDB and PyArrow datasets."""
 
 from abc import abstractmethod
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ import pyarrow as pa
 from ..errors import NormeqError
 from .base import PART_ROWS, Source
 from .columns import Column, from_series, text
-from .memory import InMemory, rising_dates
+from .memory import InMemory
 from .table import Table
 
 
@@ -42,7 +42,9 @@ def _polars_to_arrow(frame: Any) -> pa.Table:
     import polars as pl
 
     # An Enum's order is declared; a Categorical's is an accident of which row came first.
-    return frame.with_columns(pl.col(pl.Categorical).cast(pl.String)).to_arrow()
+    if any(kind == pl.Categorical for kind in frame.dtypes):
+        frame = frame.with_columns(pl.col(pl.Categorical).cast(pl.String))
+    return frame.to_arrow()
 
 
 def data_columns(schema: pa.Schema) -> list[str]:
@@ -54,33 +56,35 @@ class ArrowTable(InMemory):
     def __init__(self, table: Any) -> None:
         self.original, self.names = table, data_columns(table.schema)
 
-    def _arrow(self, names: Sequence[str], rows: int | None = None) -> pa.Table:
-        return pa.table(self.original.select(names).slice(0, rows))
+    def _hold(self, name: str) -> Any:
+        return pa.table(self.original.select([name])).column(0)
 
-    def _snapshot(self, names: Sequence[str]) -> tuple[Table, Sequence[Any]]:
-        return to_table(self._arrow(names)), ()
+    def _convert(self, held: Any, name: str) -> Column:
+        return from_arrow(held, name)
 
-    def _may_be_date(self, position: int) -> bool:
-        kind = self.original.schema.field(position).type
-        return bool(pa.types.is_temporal(kind) or "string" in str(kind))
+    def _index(self) -> pd.Index:
+        return pd.RangeIndex(len(self.original))
 
-    def possible_dates(self) -> list[str]:
-        if len(set(self.names)) < len(self.names):
-            return []
-        textual = (name for position, name in enumerate(self.names) if self._may_be_date(position))
-        return [name for name in textual if rising_dates(self._arrow([name], 8).column(0).to_pylist())]
+    def _first_cells(self) -> Iterator[tuple[str, list[Any]]]:
+        for field, column in zip(self.original.schema, self.original.columns, strict=True):
+            if pa.types.is_temporal(field.type) or "string" in str(field.type):
+                yield field.name, column[:8].to_pylist()
 
 
 class PolarsFrame(ArrowTable):
     def __init__(self, frame: Any) -> None:
         self.original, self.names = frame, frame.columns
 
-    def _arrow(self, names: Sequence[str], rows: int | None = None) -> pa.Table:
-        return _polars_to_arrow(type(self.original)([self.original[name] for name in names]).slice(0, rows))
+    def _hold(self, name: str) -> Any:
+        return self.original.get_column(name).clone()
 
-    def _may_be_date(self, position: int) -> bool:
-        kind = self.original.to_series(position).dtype
-        return bool(kind.is_temporal() or str(kind) == "String")
+    def _convert(self, held: Any, name: str) -> Column:
+        return from_arrow(_polars_to_arrow(held.to_frame()).column(0), name)
+
+    def _first_cells(self) -> Iterator[tuple[str, list[Any]]]:
+        for name, kind in self.original.schema.items():
+            if kind.is_temporal() or str(kind) == "String":
+                yield name, self.original.get_column(name).head(8).to_list()
 
 
 class ArrowStream(Source):

@@ -1,6 +1,7 @@
 """What the engine asks of data: map a function over its parts and merge the results in order."""
 
 import copy
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
@@ -15,6 +16,7 @@ from ..errors import NormeqError
 from ..summaries import Summary, merge
 from ..threads import map_in_order
 from ..wording import code
+from .columns import Column, as_series, kind_of, missing
 from .table import Table
 
 PART_ROWS = 1 << 17
@@ -57,11 +59,24 @@ class Source(ABC):
 
     @cached_property
     def _raw_head(self) -> Table:
+        first = None
         with closing(self.read(PART_ROWS)) as parts:
-            for part in parts:
-                if len(part):
-                    return part.take(np.arange(0, len(part), max(1, len(part) // 256)))
-        raise NormeqError("The data has no rows.")
+            for part in filter(len, parts):
+                head = part.take(np.arange(0, len(part), max(1, len(part) // 256)))
+                first = first or head
+                if not any(_untyped(part[name]) for name in self.selected):
+                    return head
+        if first is None:
+            raise NormeqError("The data has no rows.")
+        return first
+
+    def possible_dates(self) -> list[str]:
+        """Columns that may give the rows a time order, although the model does not use them."""
+        try:
+            head = self._with(conversions=()).select([*self.names, *self.index_names])._raw_head
+        except NormeqError:  # a fault in a column that the model does not use is no concern of the fit
+            return []
+        return [str(name) for name in head.columns if rising_dates(as_series(head[name][:8]).tolist())]
 
     def head(self) -> Table:
         """A few rows that show the columns' types and rough sizes."""
@@ -94,6 +109,19 @@ class Source(ABC):
     def lazy_rows(self, task: Callable[[int, Table], pd.DataFrame], empty: pd.DataFrame) -> Any:
         """A frame of the task's rows that is computed on demand, or None if the source has none."""
         return None
+
+
+def _untyped(column: Column) -> bool:
+    """A column with no values at all does not show what it holds elsewhere."""
+    return kind_of(column) == "number" and (absent := missing(column)) is not None and bool(absent.all())
+
+
+def rising_dates(values: Sequence[Any]) -> bool:
+    """Whether these first few cells look like ISO dates in increasing order."""
+    if not values or not re.match(r"\d{4}-\d\d", str(values[0])):
+        return False
+    written = [str(value) for value in values]
+    return written == sorted(set(written))
 
 
 def convert(part: Table, conversions: Sequence[Conversion]) -> Table:

@@ -1,40 +1,61 @@
 """Data that is already in memory. It alone can be sorted, and is converted once instead of per pass."""
 
 from abc import abstractmethod
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from typing import Any, Self
 
 import pandas as pd
 
 from ..errors import NormeqError
 from ..summaries import Array
-from .base import Conversion, Source
-from .columns import from_series
+from .base import Conversion, Source, rising_dates
+from .columns import Column, from_series
 from .table import Table
 
 _MOST_DATE_COLUMNS = 3
 
 
 class InMemory(Source):
+    original: Any  # the user's object, until the first selection takes a snapshot of it
+    held: dict[str, Any]
     table: Table
+    dates: list[str]
     order: Array | None = None  # where each row stood before sorting
-    original: Any = None  # the user's object, until the columns are taken from it
-    anchors: Sequence[Any] = ()
 
     @abstractmethod
-    def _snapshot(self, names: Sequence[str]) -> tuple[Table, Sequence[Any]]:
-        """The columns, and whatever must stay alive for them to stay unchanged."""
+    def _hold(self, name: str) -> Any:
+        """The column in its library's own form, safe from later edits."""
+
+    @abstractmethod
+    def _convert(self, held: Any, name: str) -> Column: ...
+
+    @abstractmethod
+    def _index(self) -> pd.Index: ...
+
+    @abstractmethod
+    def _first_cells(self) -> Iterator[tuple[str, list[Any]]]:
+        """The start of each column whose type could hold dates."""
 
     def possible_dates(self) -> list[str]:
-        """Columns that may give the rows a time order, although the model does not use them."""
-        return []
+        return self.dates
 
     def select(self, names: Sequence[str]) -> Self:
-        selected = super().select(names)
-        table, anchors = self._snapshot(names)
-        if not len(table):
+        source = super().select(names)
+        if self.original is not None:
+            source._take_snapshot(names)
+        known = source.table.columns
+        columns = {name: known[name] if name in known else self._convert(source.held[name], name) for name in names}
+        return source._with(table=Table.of(columns, source.table.index))
+
+    def _take_snapshot(self, names: Sequence[str]) -> None:
+        self.table = Table.of({}, self._index())
+        self.row_count = len(self.table)
+        if not self.row_count:
             raise NormeqError("The data has no rows.")
-        return selected._with(table=table, anchors=anchors, original=None, row_count=len(table))
+        rising = (name for name, cells in self._first_cells() if rising_dates(cells) and self.names.count(name) < 2)
+        self.dates = list(rising)[:_MOST_DATE_COLUMNS]
+        self.held = {name: self._hold(name) for name in dict.fromkeys([*names, *self.dates])}
+        self.original = None
 
     def converted(self, conversion: Conversion) -> Self:
         return self._with(table=conversion(self.table))
@@ -49,42 +70,32 @@ class InMemory(Source):
         for start in range(0, len(self.table), part_rows):
             yield self.table.rows(start, start + part_rows)
 
-    def __copy__(self) -> Self:
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
-        return twin
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"anchors": ()}
-
 
 class PandasFrame(InMemory):
     def __init__(self, frame: pd.DataFrame) -> None:
         self.original = frame
-        self.names = [str(label) for label in frame.columns.tolist()]
-        self.index_names = [n for n in frame.index.names if isinstance(n, str) and n not in self.names]
+        labels = frame.columns.tolist()
+        self.names = [str(label) for label in labels]
+        self.labels = dict(zip(self.names, labels, strict=True))
+        self.index_names = [n for n in frame.index.names if isinstance(n, str) and n not in self.labels]
 
-    def _snapshot(self, names: Sequence[str]) -> tuple[Table, Sequence[Any]]:
-        frame = self.original
-        labels = dict(zip(self.names, frame.columns.tolist(), strict=True))
-        series = [frame[labels[n]] if n in labels else frame.index.get_level_values(n).to_series() for n in names]
+    def _hold(self, name: str) -> Any:
+        if name not in self.labels:
+            return self.original.index.get_level_values(name).to_series()
+        series = self.original[self.labels[name]]
         # Under copy-on-write, holding a Series makes pandas copy before the next edit.
-        if pd.__version__.startswith("2.") and pd.options.mode.copy_on_write is not True:
-            series = [column.copy() for column in series]
-        return Table.of(dict(zip(names, map(from_series, series, names), strict=True)), frame.index.view()), series
+        return series.copy() if pd.__version__.startswith("2.") and pd.options.mode.copy_on_write is not True else series
 
-    def possible_dates(self) -> list[str]:
+    def _convert(self, held: Any, name: str) -> Column:
+        return from_series(held, name)
+
+    def _index(self) -> pd.Index:
+        return self.original.index.view()
+
+    def _first_cells(self) -> Iterator[tuple[str, list[Any]]]:
         frame = self.original
-        if len(frame) < 2 or len(set(self.names)) < len(self.names):
-            return []
-        dated = []
+        for name in self.index_names:
+            yield name, frame.index[:8].get_level_values(name).tolist()
         for position, dtype in enumerate(frame.dtypes.tolist()):
-            if dtype.kind in "MO" and rising_dates(frame.iloc[:, position].array[:8].tolist()):
-                dated.append(self.names[position])
-        return dated[:_MOST_DATE_COLUMNS]
-
-
-def rising_dates(values: Sequence[Any]) -> bool:
-    """Whether these first few cells look like ISO dates in increasing order."""
-    written = [str(value) for value in values]
-    return written == sorted(set(written)) and all(text[:4].isdigit() and text[4:5] == "-" for text in written)
+            if dtype.kind in "MOU":
+                yield self.names[position], frame.iloc[:, position].array[:8].tolist()

@@ -1,0 +1,221 @@
+"""Which design columns the terms make, and how a block of rows fills them."""
+
+import itertools
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..algebra.aliases import Provenance
+from ..algebra.basis import Exact
+from ..algebra.matrix import Matrix, Slot
+from ..errors import NormeqError
+from ..formula import learnt
+from ..formula.nodes import Node
+from ..formula.operators import EXACT, is_whole_power
+from ..formula.terms import MOST_COLUMNS, Formula, Term, term_label
+from ..sources.columns import Coded
+from ..summaries import Array
+from ..wording import code
+from .levels import Levels
+from .selection import Rows
+
+
+class Coding(NamedTuple):
+    """One factor within one term."""
+
+    node: Node
+    size: int
+    levels: Levels | None = None
+    contrast: bool = False  # its first level is the baseline, and has no column
+
+    def labels(self) -> list[str]:
+        name = term_label((self.node,))
+        if self.levels is None:
+            return [name] if learnt.width(self.node) is None else [f"{name}[{i + 1}]" for i in range(self.size)]
+        return [f"{name}[{'T.' * self.contrast}{text}]" for text in self.levels.texts[self.contrast :]]
+
+
+@dataclass(frozen=True, eq=False)
+class Span:
+    """The consecutive columns of one term. Its first factor varies fastest."""
+
+    term: Term
+    codings: tuple[Coding, ...]
+    start: int
+    size: int
+    sparse: bool
+
+    @property
+    def label(self) -> str:
+        return term_label(self.term)
+
+    @property
+    def columns(self) -> Array:
+        return np.arange(self.start, self.start + self.size)
+
+    @property
+    def inputs(self) -> frozenset[str]:
+        return self.term[0].inputs.union(*(factor.inputs for factor in self.term[1:]))
+
+    @property
+    def is_number(self) -> bool:
+        """Whether it is one plain column of numbers."""
+        return len(self.term) == 1 and not self.sparse and learnt.width(self.term[0]) is None
+
+    def names(self) -> list[str]:
+        labels = [coding.labels() for coding in reversed(self.codings)]
+        return [":".join(reversed(parts)) for parts in itertools.product(*labels)]
+
+
+class Layout:
+    """Column 0 is the constant, with or without an intercept, and the last is the response."""
+
+    def __init__(self, formula: Formula, levels: Mapping[Node, Levels]) -> None:
+        self.formula, self.spans = formula, _spans(formula, levels)
+        self.width = sum(span.size for span in self.spans) + 2
+        if self.width - 2 + formula.intercept > MOST_COLUMNS:
+            widest = max(self.spans, key=lambda span: span.size)
+            raise too_many_columns(widest.label, f"{widest.size:,} of the model's {self.width - 2:,}")
+        dense = [column for span in self.spans if not span.sparse for column in range(span.start, span.start + span.size)]
+        self.at = np.array([0, *dense, self.width - 1])
+
+    @cached_property
+    def names(self) -> list[str]:
+        return ["Intercept", *(name for span in self.spans for name in span.names()), self.formula.response.label]
+
+    @cached_property
+    def span_of(self) -> dict[int, Span]:
+        return {column: span for span in self.spans for column in range(span.start, span.start + span.size)}
+
+    @cached_property
+    def self_checking(self) -> set[Node]:
+        """The expressions whose missing values show in the cross-products."""
+        return {self.formula.response, *(factor for span in self.spans if not span.sparse for factor in span.term)}
+
+    def matrix(self, rows: Rows, shift: Array, response: bool = True) -> Matrix:
+        dense = np.empty((len(self.at), len(rows)))
+        dense[0] = 1
+        slots: list[Slot] = []
+        targets = zip(dense[1:], shift[self.at[1:]].tolist(), strict=True)
+        for columns, values in self._entries(rows, response):
+            if columns is None:
+                target, centre = next(targets)
+                np.subtract(values, centre, out=target)
+            else:
+                slots.append(Slot(columns, values))
+        return Matrix(dense, self.at, tuple(slots), self.width)
+
+    def exact(self, rows: Rows, response: bool = True) -> Exact:
+        entries = list(self._entries(rows.exactly(), response))
+        dense = [values for columns, values in entries if columns is None]
+        high = np.empty((len(self.at), len(rows)))
+        high[0] = 1
+        lossy = any(getattr(values, "low", None) is not None for values in dense)
+        low = np.zeros_like(high) if lossy else high[:0]
+        for row, values in enumerate(dense, 1):
+            high[row] = getattr(values, "high", values)
+            if getattr(values, "low", None) is not None:
+                low[row] = values.low
+        sparse = [(columns, values) for columns, values in entries if columns is not None]
+        return Exact(
+            Matrix(high, self.at, tuple(Slot(c, getattr(v, "high", v)) for c, v in sparse), self.width),
+            Matrix(low, self.at[: len(low)], tuple(Slot(c, getattr(v, "low", None)) for c, v in sparse), self.width),
+        )
+
+    def _entries(self, rows: Rows, response: bool) -> Any:
+        """(None, values) for each dense column in turn, and (column numbers, values) for each slot."""
+        positions: dict[Node, Array] = {}
+        for span in self.spans:
+            cells: Any = span.start
+            baseline, stride = None, 1
+            products: list[tuple[int, Any]] = [(0, None)]
+            for node, size, levels, contrast in span.codings:
+                if levels is None:
+                    numbers = _numbers(rows, node)
+                    products = [
+                        (offset + position * stride, values if earlier is None else earlier * values)
+                        for position, values in enumerate(numbers)
+                        for offset, earlier in products
+                    ]
+                else:
+                    if node not in positions:
+                        positions[node] = levels.positions(rows.factor(node))
+                    cells = (cells - contrast * stride) + (positions[node] * stride if stride > 1 else positions[node])
+                    if contrast:
+                        baseline = positions[node] == 0 if baseline is None else baseline | (positions[node] == 0)
+                stride *= size
+            for offset, values in products:
+                columns = cells + offset if span.sparse and len(products) > 1 else cells
+                if baseline is not None:
+                    np.putmask(columns, baseline, self.width)
+                yield (columns if span.sparse else None), values
+        yield None, _numbers(rows, self.formula.response)[0] if response else 0.0
+
+    def provenance(self) -> Provenance:
+        indicator, rounded, degree, inputs = [True], [False], [0], [frozenset[str]()]
+        for term, size in [*((span.term, span.size) for span in self.spans), ((self.formula.response,), 1)]:
+            span = self.span_of.get(len(degree))
+            numbers = [coding.node for coding in span.codings if coding.levels is None] if span else list(term)
+            degrees = list(map(_degree, numbers))
+            indicator += [not numbers] * size
+            rounded += [len(numbers) > 1 or any(node.kind in ("operator", "learnt") for node in numbers)] * size
+            degree += [sum(degrees) if all(degrees) else 0] * size
+            inputs += [frozenset[str]().union(*(node.inputs for node in numbers))] * size
+        return Provenance(np.array(indicator), np.array(rounded), np.array(degree), inputs)
+
+
+def _numbers(rows: Rows, node: Node) -> list[Any]:
+    value = rows.factor(node)
+    if isinstance(value, Coded):
+        raise NormeqError(f"{code(node.label)} holds text or categories where numbers are needed.", place=node.place)
+    return value if isinstance(value, list) else [value]
+
+
+def _degree(node: Node) -> int:
+    """As a polynomial in the stored columns; 0 if it is none."""
+    if node.kind == "column":
+        return 1
+    base, exponent = node.as_power
+    if base is not node:
+        return _degree(base) * int(exponent) if is_whole_power(exponent) else 0
+    if node.kind != "operator" or node.value not in EXACT or (node.value == "/" and node.args[1].kind != "constant"):
+        return 0
+    degrees = [_degree(arg) for arg in node.args if arg.kind != "constant"]
+    return reduce(int.__add__ if node.value == "*" else max, degrees) if all(degrees) else 0
+
+
+def _spans(formula: Formula, levels: Mapping[Node, Levels]) -> list[Span]:
+    """R's rule: a factor has a baseline when the term without it lies within an earlier term."""
+    spans: list[Span] = []
+    holding: dict[Node, list[frozenset[Node]]] = {}
+    has_constant, start = formula.intercept, 1
+    for term in formula.terms:
+        codings = []
+        for factor in term:
+            if factor not in levels:
+                codings.append(Coding(factor, learnt.width(factor) or 1))
+                continue
+            rest = [other for other in term if other != factor]
+            contrast = not rest or any(earlier.issuperset(rest) for earlier in holding.get(rest[0], ()))
+            if not has_constant:
+                contrast, has_constant = False, True
+            # A single level keeps its column, which is then dropped and named like any other constant.
+            contrast &= len(levels[factor]) > 1
+            codings.append(Coding(factor, len(levels[factor]) - contrast, levels[factor], contrast))
+        size = math.prod(coding.size for coding in codings)
+        spans.append(Span(term, tuple(codings), start, size, any(factor in levels for factor in term)))
+        start += size
+        for factor in term if levels else ():
+            holding.setdefault(factor, []).append(frozenset(term))
+    return spans
+
+
+def too_many_columns(term: str, share: str) -> NormeqError:
+    return NormeqError(
+        f"{code(term)} makes {share} design columns, and the limit is {MOST_COLUMNS:,}.",
+        "Leave it out if it identifies rows, group its rare levels, or use it with --cluster instead.",
+    )

@@ -1,0 +1,106 @@
+"""The levels of a factor or the clusters, gathered across blocks and matched by label."""
+
+import threading
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..errors import NormeqError, did_you_mean
+from ..formula.nodes import Node
+from ..sources.columns import Coded, Column, as_coded
+from ..summaries import Array
+from ..wording import code, names
+
+_LOOKUP = threading.Lock()
+
+
+def level_text(label: Any) -> str:
+    """3, 3.0 and "3" are one level, and a date at midnight has no time."""
+    if isinstance(label, float | np.floating) and float(label).is_integer() and abs(label) < 1e16:
+        return str(int(label))
+    return str(label).removesuffix(" 00:00:00") if isinstance(label, pd.Timestamp) else str(label)
+
+
+@dataclass(frozen=True, eq=False)
+class Seen:
+    """Labels that occur. Past `most` of them, no more are gathered."""
+
+    labels: pd.Index
+    declared: pd.Index | None
+    most: float
+
+    @classmethod
+    def of(cls, column: Column, most: float) -> "Seen":
+        coded = as_coded(column)
+        return cls(coded.labels[coded.label_counts() > 0], coded.labels if coded.declared else None, most)
+
+    def __add__(self, other: "Seen") -> "Seen":
+        if len(self.labels) > self.most:
+            return self
+        labels = self.labels if self.labels.equals(other.labels) else self.labels.append(other.labels).unique()
+        return Seen(labels, _wider_order(self.declared, other.declared), self.most)
+
+    def ordered(self, node: Node) -> "Levels":
+        if self.declared is not None:
+            labels = self.declared[self.declared.isin(self.labels)]
+        elif self.labels.dtype == object and self.labels.inferred_type.startswith("mixed"):
+            labels = pd.Index(sorted(set(map(level_text, self.labels))))
+        else:
+            labels = self.labels.sort_values()
+        if "base" in node.keywords and node.kind == "category":
+            texts, base = [level_text(label) for label in labels], level_text(node.keywords["base"])
+            if base not in texts:
+                hint = did_you_mean(base, texts, f"Its levels are {names(texts, 10)}.")
+                raise NormeqError(f"{code(node.args[0].label)} has no level {code(base)} in the rows used.", hint, node.place)
+            labels = labels.take(sorted(range(len(texts)), key=lambda position: texts[position] != base))
+        return Levels(node, labels)
+
+
+def _wider_order(first: pd.Index | None, second: pd.Index | None) -> pd.Index | None:
+    """One declared order that holds the other; None if the blocks disagree."""
+    if first is None or second is None:
+        return None
+    if first is second:
+        return first
+    shorter, longer = sorted([first, second], key=len)
+    return longer if longer[longer.isin(shorter)].equals(shorter) else None
+
+
+class Levels:
+    def __init__(self, node: Node, labels: pd.Index) -> None:
+        self.node, self.labels = node, labels
+        self._latest: tuple[pd.Index | None, Array] = (None, np.zeros(0))
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @cached_property
+    def texts(self) -> list[str]:
+        return list(map(level_text, self.labels.tolist()))
+
+    def positions(self, column: Column) -> Array:
+        """Each row's level. No row may be missing."""
+        coded = as_coded(column)
+        positions = self._by_label(coded).take(coded.codes)
+        if positions.min() < 0:
+            unseen = level_text(coded.labels[coded.codes[positions.argmin()]])
+            raise NormeqError(
+                f"{code(self.node.label)} has the level {code(unseen)}, which the fit has not seen.",
+                did_you_mean(unseen, self.texts, f"The fit knows {names(self.texts, 10)}."),
+            )
+        return positions
+
+    def _by_label(self, coded: Coded) -> Array:
+        labels, positions = self._latest  # blocks of one frame share their labels
+        if labels is not coded.labels:
+            # Building an index's hash table is not safe from two threads at once.
+            with _LOOKUP:
+                positions = self.labels.get_indexer(coded.labels)
+            if len(unmatched := np.flatnonzero(positions < 0)):
+                by_text = {text: position for position, text in enumerate(self.texts)}
+                positions[unmatched] = [by_text.get(level_text(label), -1) for label in coded.labels[unmatched].tolist()]
+            self._latest = coded.labels, positions
+        return positions

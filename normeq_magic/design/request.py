@@ -1,0 +1,55 @@
+"""A fit as it was asked for: formulas and options, with every name resolved."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ..errors import NormeqError, Place
+from ..formula.expressions import parse_option
+from ..formula.nodes import Node, Usage
+from ..formula.scope import Scope
+from ..formula.terms import Formula, parse_formula
+from ..options import Options, flag
+from ..sources.base import Source
+from ..wording import code
+
+EXPRESSIONS: dict[str, Usage] = {"where": "number", "weights": "number", "cluster": "raw", "time": "number"}
+"""The options that are expressions, and how each reads text."""
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    formulas: tuple[Formula, ...]  # several are fitted on the rows that all of them can use
+    options: Options
+    expressions: Mapping[str, Node]
+    data_name: str = "df"
+    typed: Mapping[str, str] | None = None  # the magic's text for options that are Python expressions
+
+    @classmethod
+    def parse(cls, source: Source, formulas: Sequence[Place], options: Options, namespace: Mapping[str, Any]) -> "Request":
+        scope = Scope(source.names, source.index_names, namespace)
+        expressions = {
+            name: parse_option(text, scope, usage)
+            for name, usage in EXPRESSIONS.items()
+            if (text := getattr(options, name)) is not None
+        }
+        for name, node in expressions.items():
+            for inner in (inner for inner in node.walk() if inner.kind == "learnt" and name != "weights"):
+                raise NormeqError(f"{code(inner.text)} learns from the rows fitted, so {flag(name)} cannot use it.")
+        return cls(tuple(parse_formula(place, scope) for place in formulas), options, expressions)
+
+    def changed(self, formula: Formula, **changes: Any) -> "Request":
+        """One formula, with some options changed. An expression is given as a node."""
+        nodes = {name: value for name, value in changes.items() if isinstance(value, Node)}
+        options = replace(self.options, **changes | {name: node.text for name, node in nodes.items()})
+        return replace(self, formulas=(formula,), options=options, expressions={**self.expressions, **nodes})
+
+    @property
+    def modelled(self) -> list[Node]:
+        """The responses and factors."""
+        return list(dict.fromkeys(node for formula in self.formulas for node in (formula.response, *formula.factors)))
+
+    @property
+    def required(self) -> tuple[Node, ...]:
+        """What a row needs a value for."""
+        return tuple(dict.fromkeys([*self.modelled, *(n for name, n in self.expressions.items() if name != "where")]))

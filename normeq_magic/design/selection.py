@@ -1,0 +1,177 @@
+"""Which rows a fit uses, and why each of the others is left out."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..errors import NormeqError
+from ..formula.evaluation import State, Values
+from ..formula.nodes import Node
+from ..formula.operators import truth
+from ..sources.columns import Column, missing
+from ..sources.table import Table
+from ..summaries import Array
+from ..wording import code, trimmed
+
+
+class Reason(NamedTuple):
+    """A row counts under the first reason that it meets, and under "lacks" for every value that it lacks."""
+
+    kind: Literal["where", "missing", "undefined", "zero weight", "outlier", "lacks"]
+    subject: str
+
+
+@dataclass(frozen=True)
+class Fences:
+    response: Node
+    low: float
+    high: float
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """The rows of a block that are used."""
+
+    values: Values  # over the rows that --where keeps
+    kept: Array | None = None  # positions among those; None for all
+    left_out: dict[Reason, int] = field(default_factory=dict)
+    matching: Array | None = None  # positions in the block of the rows that --where keeps
+
+    def __len__(self) -> int:
+        return len(self.values.table if self.kept is None else self.kept)
+
+    def _of(self, column: Column) -> Column:
+        return column if self.kept is None else column[self.kept]
+
+    def column(self, node: Node) -> Column:
+        return self._of(self.values[node])
+
+    def number(self, node: Node) -> Any:
+        return self._of(self.values.number(node))
+
+    def factor(self, node: Node) -> Any:
+        value = self.values.factor(node)
+        return list(map(self._of, value)) if isinstance(value, list) else self._of(value)
+
+    @property
+    def labels(self) -> pd.Index:
+        return self._of(self.values.table.labels)
+
+    @property
+    def positions(self) -> Array:
+        """In the block."""
+        return np.asarray(self._of(np.arange(len(self.values.table)) if self.matching is None else self.matching))
+
+    def narrowed(self, chosen: Array) -> "Rows":
+        return Rows(self.values, chosen if self.kept is None else self.kept[chosen], {}, self.matching)
+
+    def exactly(self) -> "Rows":
+        return Rows(Values(self.values.table, self.values.state, exact=True), self.kept)
+
+    def last(self, count: int) -> Table:
+        chosen = np.arange(max(0, len(self) - count), len(self))
+        return self.values.table.take(chosen if self.kept is None else self.kept[chosen])
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    where: Node | None = None
+    required: tuple[Node, ...] = ()  # a row needs a value for each
+    weights: Node | None = None
+    fences: Fences | None = None
+
+    def sift(self, table: Table, state: State, suspects: tuple[Node, ...] | None = None) -> Rows:
+        """With `suspects`, the other values are taken to be there unless one of these is not."""
+        left_out: dict[Reason, int] = {}
+        matching = None
+        if self.where is not None:
+            matching = np.flatnonzero(truth(Values(table, state).factor(self.where)))
+            if dropped := len(table) - len(matching):
+                left_out[Reason("where", self.where.text)] = dropped
+                table = table.take(matching)
+        values = Values(table, state)
+        if not len(table) or (suspects is not None and self._seems_whole(values, suspects)):
+            return Rows(values, None, left_out, matching)
+        gone = np.zeros(len(table), bool)
+        for reason, mask in self._exclusions(values, gone).items():
+            if reason.kind in ("missing", "undefined"):
+                left_out[Reason("lacks", reason.subject)] = int(np.count_nonzero(mask))
+            if newly := int(np.count_nonzero(mask & ~gone)):
+                left_out[reason] = newly
+                gone |= mask
+        rows = Rows(values, np.flatnonzero(~gone) if gone.any() else None, left_out, matching)
+        self._refuse_negative_weights(rows)
+        return rows
+
+    def _seems_whole(self, values: Values, suspects: tuple[Node, ...]) -> bool:
+        if self.fences or any(_absent(values, node) is not None for node in suspects):
+            return False
+        return self.weights is None or bool(values.number(self.weights).min() > 0)
+
+    def _exclusions(self, values: Values, none: Array) -> dict[Reason, Array]:
+        masks: dict[Reason, Array] = {}
+        for node in self.required:
+            if (absent := _absent(values, node)) is None:
+                continue
+            for column in node.needed:
+                if (lacking := absent if column is node else missing(values[column])) is not None:
+                    masks[Reason("missing", column.value)] = lacking | masks.get(Reason("missing", column.value), none)
+                    absent = absent & ~lacking
+            if absent.any():
+                masks[Reason("undefined", node.text)] = absent
+        if self.weights is not None:
+            masks[Reason("zero weight", self.weights.label)] = values.number(self.weights) == 0
+        if self.fences:
+            response = values.number(self.fences.response)
+            masks[Reason("outlier", self.fences.response.label)] = (response < self.fences.low) | (response > self.fences.high)
+        return masks
+
+    def _refuse_negative_weights(self, rows: Rows) -> None:
+        if self.weights is not None and len(rows) and (weights := rows.number(self.weights)).min() < 0:
+            raise NormeqError(
+                f"The weights {code(self.weights.label)} include {trimmed(weights.min())}, "
+                f"in row {code(rows.labels[weights.argmin()])}. A weight is 1/variance, so it cannot be negative.",
+                f'Correct it, or add --where "{self.weights.text} >= 0".',
+            )
+
+
+def _absent(values: Values, node: Node) -> Array | None:
+    value = values[node] if node.kind in ("column", "index") else values.factor(node)
+    return missing(value[-1] if isinstance(value, list) else value)
+
+
+def no_rows_error(left_out: dict[Reason, int]) -> NormeqError:
+    lacking = {reason.subject: rows for reason, rows in left_out.items() if reason.kind == "lacks"}
+    considered = sum(rows for reason, rows in left_out.items() if reason.kind not in ("lacks", "where"))
+    if not considered:
+        kept = f"--where {code(next(iter(left_out)).subject)} holds for no row." if left_out else "The data has no rows."
+        return NormeqError(kept)
+    if not lacking:
+        return NormeqError(f"No row is left: {describe(left_out)}.")
+    worst = max(lacking, key=lacking.__getitem__)
+    extent = "every row" if lacking[worst] == considered else f"{lacking[worst]:,} of {considered:,} rows"
+    return NormeqError(f"No complete row is left: {code(worst)} has no value in {extent}.", "Leave it out of the model.")
+
+
+_PHRASES = {
+    "where": ("fails {}", "fail {}"),
+    "missing": ("lacks {}", "lack {}"),
+    "undefined": ("has no finite {}", "have no finite {}"),
+    "zero weight": ("has zero weight", "have zero weight"),
+    "outlier": ("is an outlier in {}", "are outliers in {}"),
+}
+
+
+def phrase(reason: Reason, rows: int) -> str:
+    return _PHRASES[reason.kind][rows != 1].format(code(reason.subject))
+
+
+def describe(left_out: dict[Reason, int], most: int = 4) -> str:
+    """As in "490 lack `frontage`; 2 have zero weight"."""
+    counted = sorted(((r, n) for r, n in left_out.items() if r.kind != "lacks"), key=lambda entry: -entry[1])
+    parts = [f"{rows:,} {phrase(reason, rows)}" for reason, rows in counted[:most]]
+    if others := sum(rows for _, rows in counted[most:]):
+        parts.append(f"{others:,} more are left out")
+    return "; ".join(parts)

@@ -1,0 +1,232 @@
+"""The passes before the fit: column types, time order, fences, learnt state and levels."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from ..algebra.distributions import STREAM_VALUES, Quantiles
+from ..errors import NormeqError
+from ..formula import learnt
+from ..formula.evaluation import State, Values, instants
+from ..formula.nodes import Node, column
+from ..formula.terms import MOST_COLUMNS
+from ..sources.base import PART_ROWS, Source
+from ..sources.columns import Coded, Kind, kind_of, missing
+from ..sources.memory import InMemory
+from ..sources.table import Table
+from ..summaries import Extent
+from ..wording import code
+from .layout import too_many_columns
+from .levels import Levels, Seen
+from .reading import Reading, read_text
+from .request import Request
+from .selection import Fences, Rows, Selection, no_rows_error
+from .timeline import Timeline, measure_gaps, readings
+
+_PART_CELLS = 1 << 22
+_LEAST_PART_ROWS = 1 << 13
+_LONGEST_DEFAULT_LAG = 250  # the rule of thumb at ten thousand million rows
+
+Question = Callable[[int, Rows], Any]
+
+
+@dataclass(eq=False)
+class Survey:
+    """What has to be known of all the rows before any one block can be coded. Holds no data source."""
+
+    selection: Selection
+    part_rows: int
+    state: State = field(default_factory=State)
+    readings: dict[Node, Reading] = field(default_factory=dict)
+    kinds: dict[Node, Kind] = field(default_factory=dict)  # of the columns used, once read
+    levels: dict[Node, Levels] = field(default_factory=dict)
+    clusters: Levels | None = None
+    time: Node | None = None
+    timeline: Timeline | None = None
+    tails: dict[int, Table] = field(default_factory=dict)  # each part's last rows, where later rows need them
+    approximate: list[str] = field(default_factory=list)  # what rests on approximate quantiles
+
+    def ask(self, source: Source, questions: dict[Any, Question], selection: Selection | None = None) -> dict[Any, Any]:
+        """One pass that answers all the questions about the rows in use."""
+        sieve, state = selection or self.selection, self.state
+
+        def task(number: int, part: Table) -> Any:
+            rows = sieve.sift(part, state)
+            return rows.left_out, {key: ask(number, rows) for key, ask in questions.items()} if len(rows) else None
+
+        left_out, answers = source.fold(task, self.part_rows) or ({}, None)
+        if answers is None:
+            raise no_rows_error(left_out)
+        return dict(answers)
+
+
+def quantile_limit(source: Source) -> float:
+    return np.inf if isinstance(source, InMemory) else STREAM_VALUES
+
+
+def used_columns(request: Request) -> list[Node]:
+    nodes = (*request.required, *request.expressions.values())
+    return list(dict.fromkeys(column for node in nodes for column in node.columns))
+
+
+def take_survey(source: Source, request: Request) -> tuple[Source, Survey]:
+    """The source with its text typed and its rows in time order, and what was learnt of them."""
+    where, time = request.expressions.get("where"), request.expressions.get("time")
+    selection = Selection(where, request.required, request.expressions.get("weights"))
+    part_rows = min(PART_ROWS, max(_LEAST_PART_ROWS, _PART_CELLS // len(selection.required)))
+    survey, columns = Survey(selection, part_rows, time=time), used_columns(request)
+    if where is not None:
+        source, survey.readings = read_text(source, where.columns, None)
+    source, readings = read_text(source, columns, where)
+    survey.readings |= readings
+    head = Values(source.head(), survey.state)
+    survey.kinds = {node: kind_of(head[node]) for node in columns}
+    if time is not None and isinstance(source, InMemory):
+        source = _in_time_order(source, time)
+    _Surveyor(source, request, survey).run()
+    return source, survey
+
+
+def _in_time_order(source: InMemory, time: Node) -> InMemory:
+    cells = Values(source.table, State())[time]
+    if isinstance(cells, Coded):
+        raise NormeqError(f"--time needs numbers or dates, and {code(time.label)} holds text.")
+    times, absent = readings(cells), missing(cells)
+    present = times if absent is None else times[~absent]
+    return source if (present[1:] >= present[:-1]).all() else source.sorted_by(np.argsort(times, kind="stable"))
+
+
+class _Surveyor:
+    def __init__(self, source: Source, request: Request, survey: Survey) -> None:
+        self.source, self.request, self.survey = source, request, survey
+        self.learnt = list(
+            dict.fromkeys(inner for node in request.required for inner in node.walk() if inner.kind == "learnt")
+        )
+
+    def run(self) -> None:
+        self._find_origin()
+        if self.request.options.outliers is not None:
+            self._set_fences(self.request.options.outliers)
+        while True:
+            pending = [node for node in self.learnt if node not in self.survey.state.transforms]
+            # A transform that stands alone leaves out no further rows, so the levels can share its pass.
+            last = not any(self._is_pending(child) for node in self.request.required for child in node.children)
+            ready = [node for node in pending if not self._is_pending(node.args[0])]
+            questions = {node: self._summariser(node) for node in ready} | (self._final_questions() if last else {})
+            answers = self.survey.ask(self.source, questions, self._known_selection()) if questions else {}
+            for node in ready:
+                self.survey.state.transforms[node] = transform = learnt.learn(node, answers[node])
+                if not getattr(transform, "exact", True):
+                    self.survey.approximate.append(f"the knots of {code(node.text)}")
+            if last:
+                return self._record(answers)
+
+    def _is_pending(self, node: Node) -> bool:
+        return bool(self.learnt) and any(n.kind == "learnt" and n not in self.survey.state.transforms for n in node.walk())
+
+    def _known_parts(self, node: Node) -> Iterator[Node]:
+        if not self._is_pending(node):
+            yield from [node] if node.kind != "constant" else []
+        else:
+            for child in node.children:
+                yield from self._known_parts(child)
+
+    def _known_selection(self) -> Selection:
+        """The rows in use, as far as the transforms learnt so far can tell."""
+        selection = self.survey.selection
+        required = tuple(part for node in selection.required for part in self._known_parts(node))
+        weights = None if selection.weights is None or self._is_pending(selection.weights) else selection.weights
+        return replace(selection, required=required, weights=weights)
+
+    def _find_origin(self) -> None:
+        kinds, required = self.survey.kinds, self.request.required
+        dates = [node for factor in self.request.modelled for node in factor.columns if kinds[node] == "date"]
+        if not dates:
+            return
+
+        def earliest(_: int, rows: Rows) -> Extent | None:
+            days = np.concatenate([instants(rows.column(node)) for node in dates if kind_of(rows.values[node]) == "date"])
+            days = days[~np.isnat(days)]
+            return Extent(days.min(), days.max()) if len(days) else None
+
+        complete = Selection(self.survey.selection.where, tuple(part for node in required for part in node.needed))
+        extent = self.survey.ask(self.source, {"dates": earliest}, complete)["dates"]
+        self.survey.state = State(None if extent is None else extent.least)
+
+    def _set_fences(self, multiple: float) -> None:
+        response = self.request.formulas[0].response
+        while response.kind == "learnt" and learnt.width(response) is None:  # the same rows, in other units
+            response = response.args[0]
+        if self._is_pending(response):
+            raise NormeqError(f"--outliers cannot fence {code(response.text)}, which depends on the rows that remain.")
+        limit = quantile_limit(self.source)
+        question = {"spread": lambda _, rows: Quantiles.of(rows.number(response), limit)}
+        spread = self.survey.ask(self.source, question, self._known_selection())["spread"]
+        low, high = spread.at(np.array([0.25, 0.75]))
+        fences = Fences(response, low - multiple * (high - low), high + multiple * (high - low))
+        self.survey.selection = replace(self.survey.selection, fences=fences)
+        self.survey.approximate += [] if spread.exact else ["the fences of --outliers"]
+
+    def _summariser(self, node: Node) -> Question:
+        limit = quantile_limit(self.source)
+        return lambda _, rows: learnt.summarise(node, rows.number(node.args[0]), limit)
+
+    def _final_questions(self) -> dict[Any, Question]:
+        options, time = self.request.options, self.survey.time
+        head = Values(self.source.head(), self.survey.state)
+        questions: dict[Any, Question] = {}
+        for formula in self.request.formulas:
+            if learnt.width(formula.response) is not None or self._is_categorical(formula.response, head):
+                raise NormeqError(f"The response {code(formula.response.text)} must be one column of numbers.")
+            for node in (node for node in formula.factors if self._is_categorical(node, head)):
+                questions["levels", node] = lambda _, rows, node=node: Seen.of(rows.factor(node), MOST_COLUMNS + 1)  # type: ignore[misc]
+        if cluster := self.request.expressions.get("cluster"):
+            questions["clusters"] = lambda _, rows: Seen.of(rows.column(cluster), np.inf)
+        if time is not None:
+            questions["gaps"] = lambda _, rows: measure_gaps(rows.column(time))
+        if options.serial:
+            lags = (_LONGEST_DEFAULT_LAG if options.lags is None else options.lags) if options.cov == "HAC" else 0
+            questions["tails"] = lambda number, rows: {number: rows.last(lags + 1)}
+        return questions
+
+    def _is_categorical(self, node: Node, head: Values) -> bool:
+        if node.kind == "column":
+            return self.survey.kinds[node] == "text"
+        return node.kind == "category" or (node.kind in ("call", "attribute", "item") and isinstance(head[node], Coded))
+
+    def _record(self, answers: dict[Any, Any]) -> None:
+        survey = self.survey
+        for (_, node), seen in ((key, seen) for key, seen in answers.items() if isinstance(key, tuple)):
+            if len(seen.labels) > MOST_COLUMNS:
+                raise too_many_columns(node.label, f"at least {len(seen.labels) - 1:,}")
+            survey.levels[node] = seen.ordered(node)
+        if "clusters" in answers:
+            cluster = self.request.expressions["cluster"]
+            survey.clusters = replace(answers["clusters"], declared=None).ordered(column(cluster.label))
+            if len(survey.clusters) < 2:
+                message = f"{code(cluster.label)} has one value in the rows used, and cluster errors need many."
+                raise NormeqError(message, "Cluster by a finer column, or use --cov HC3.")
+        survey.tails = answers.get("tails", {})
+        if survey.time is not None:
+            survey.timeline = Timeline.of(answers["gaps"])
+            _check_timeline(survey.timeline, code(survey.time.label), self.request.options.serial)
+
+
+def _check_timeline(timeline: Timeline, name: str, serial: bool) -> None:
+    if not timeline.ordered:
+        raise NormeqError(
+            f"The rows are not in the order of {name}, and data that is read in parts cannot be sorted here.",
+            "Sort it first, or load it into memory.",
+        )
+    if serial and timeline.ties:
+        raise NormeqError(
+            f"Several rows share a value of {name}, so AR(1) and HAC errors cannot tell which follows which.",
+            "For a panel, use --cluster with the unit's column. Otherwise reduce each time to one row.",
+        )
+    if serial and timeline.clock is None:
+        raise NormeqError(
+            f"The gaps in {name} are not multiples of one step, which AR(1) and HAC errors count lags in.",
+            "Resample to a regular step. To count lags in rows instead, sort the data and leave out --time.",
+        )

@@ -1,0 +1,106 @@
+"""What the operators do. Arithmetic works alike on float64 and on double-double."""
+
+import operator
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..algebra.twofold import Twofold
+from ..sources.columns import Coded, as_floats, as_series, kind_of
+from ..summaries import Array
+
+COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
+    "==": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge,
+}  # fmt: skip
+MEMBERSHIP = ("in", "not in")
+EXACT: dict[str, Callable[..., Any]] = {
+    "+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv,
+    "negative": operator.neg, "positive": lambda value: value,
+}  # fmt: skip
+_ROUNDED: dict[str, Callable[..., Any]] = {
+    "**": np.power, "//": np.floor_divide, "%": np.mod,
+    "not": lambda value: value == 0,
+    "and": lambda *values: reduce(operator.and_, map(truth, values)),
+    "or": lambda *values: reduce(operator.or_, map(truth, values)),
+}  # fmt: skip
+_HIGHEST_POWER = 64
+_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
+
+
+def truth(values: Any) -> Any:
+    """A missing value is not true."""
+    return np.abs(values) > 0
+
+
+def rounded(value: Any) -> Any:
+    return value.high if isinstance(value, Twofold) else value
+
+
+def is_whole_power(exponent: Any) -> bool:
+    return isinstance(exponent, int | float) and 1 <= exponent <= _HIGHEST_POWER and exponent == int(exponent)
+
+
+def arithmetic(sign: str, *operands: Any) -> Any:
+    if sign in EXACT:
+        return EXACT[sign](*operands)
+    if sign == "**" and is_whole_power(exponent := rounded(operands[1])):
+        base = operands[0]
+        return base ** int(exponent) if isinstance(base, Twofold) else _by_squaring(base, int(exponent))
+    return np.asarray(_ROUNDED[sign](*map(rounded, operands)), float)
+
+
+def _by_squaring(base: Array, exponent: int) -> Array:
+    """Many times faster than `np.power`."""
+    if exponent == 1:
+        return base
+    square = _by_squaring(base, exponent // 2) ** 2
+    return square * base if exponent % 2 else square
+
+
+def constant_result(sign: str, *values: Any) -> Any:
+    if sign in COMPARISONS:
+        return COMPARISONS[sign](*values)
+    if sign in MEMBERSHIP:
+        return (values[0] in values[1]) == (sign == "in")
+    result = float(arithmetic(sign, *map(np.float64, values)))
+    return int(result) if result.is_integer() and abs(result) < 2**53 else result
+
+
+def compare(sign: str, left: Any, right: Any) -> Array:
+    """As pandas compares: a missing value equals nothing. Either side may be a single value."""
+    if not _is_column(left):
+        return compare(_MIRRORED.get(sign, sign), right, left)
+    if _is_column(right):
+        if kind_of(left) != kind_of(right):
+            raise TypeError(f"it compares {kind_of(left)} values with {kind_of(right)} values")
+        return np.asarray(COMPARISONS[sign](as_series(left), as_series(right)), bool)
+    if isinstance(left, Coded):
+        return left.spread(_compare_labels(sign, left, right), sign in ("!=", "not in"))
+    if kind_of(left) == "number":
+        if any(isinstance(value, str) for value in (right if sign in MEMBERSHIP else [right])):
+            raise TypeError("it compares numbers with text; leave out the quotes")
+        # Stored types compare as they do in pandas: whole numbers exactly, and float32 with 0.1 as float32.
+        values = left if isinstance(left, np.ndarray) else as_floats(left)
+    else:
+        values = pd.Series(left)
+        right = pd.Series(right, dtype=values.dtype) if sign in MEMBERSHIP else right
+        right = pd.Timestamp(right) if hasattr(right, "toordinal") else right
+    if sign in MEMBERSHIP:
+        return np.asarray(pd.Series(values).isin(right)) == (sign == "in")
+    return np.asarray(COMPARISONS[sign](values, right), bool)
+
+
+def _is_column(value: Any) -> bool:
+    return isinstance(value, Coded | np.ndarray | pd.api.extensions.ExtensionArray)
+
+
+def _compare_labels(sign: str, column: Coded, value: Any) -> Array:
+    labels = column.labels
+    if sign in MEMBERSHIP:
+        return np.asarray(labels.isin(value) == (sign == "in"))
+    if column.declared and value in labels:
+        return np.asarray(COMPARISONS[sign](np.arange(len(labels)), labels.get_loc(value)))
+    return np.asarray(COMPARISONS[sign](labels, value), bool)

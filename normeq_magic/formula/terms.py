@@ -1,0 +1,262 @@
+"""Wilkinson notation: formula text to a response and a list of terms, in R's order."""
+
+import re
+from dataclasses import dataclass, replace
+
+from ..errors import NormeqError, Place
+from ..wording import code
+from .expressions import parse_expression
+from .nodes import Node, column, power, quoted
+from .operators import COMPARISONS
+from .scope import Scope
+from .tokens import Token, span, tokenise
+
+MOST_COLUMNS = 10_000
+_MOST_PRODUCTS = 2_000_000
+_SPELT_OUT = 12  # terms; a longer formula is edited by adding to its text
+
+Term = tuple[Node, ...]
+_Terms = dict[frozenset[Node], None]  # an ordered set
+
+
+def term_label(term: Term) -> str:
+    return ":".join("`Intercept`" if factor.label == "Intercept" else factor.label for factor in term)
+
+
+def term_text(term: Term) -> str:
+    return ":".join(factor.text for factor in term)
+
+
+@dataclass(frozen=True, eq=False)
+class Formula:
+    response: Node
+    terms: tuple[Term, ...]
+    intercept: bool
+    right: str  # as typed
+    idle: tuple[str, ...] = ()  # terms that were subtracted without being in the model
+
+    @property
+    def text(self) -> str:
+        return f"{self.response.text} ~ {self.right}"
+
+    @property
+    def factors(self) -> list[Node]:
+        return list(dict.fromkeys(factor for term in self.terms for factor in term))
+
+    def adding(self, term: Term) -> "Formula":
+        terms = tuple(sorted((*self.terms, term), key=len))
+        return replace(self, terms=terms, right=f"{self.right} + {term_text(term)}")
+
+    def without(self, dropped: list[Term]) -> "Formula":
+        terms = tuple(term for term in self.terms if term not in dropped)
+        if len(terms) > _SPELT_OUT:
+            return replace(self, terms=terms, right=" - ".join([self.right, *map(term_text, dropped)]))
+        parts = [*([] if self.intercept else ["0"]), *map(term_text, terms)]
+        return replace(self, terms=terms, right=" + ".join(parts) or "1", idle=())
+
+
+def parse_formula(place: Place, scope: Scope) -> Formula:
+    tokens = tokenise(place)
+    tildes = [position for position, token in enumerate(tokens) if token.text == "~" and not token.depth]
+    if len(tildes) != 1:
+        full_width = "～" in place.typed or "〜" in place.typed
+        hint = "Type ~ in its ASCII form." if full_width else "Write it as response ~ a + b."
+        raise NormeqError("A formula needs exactly one ~.", hint, tokens[tildes[1]].place if tildes else place)
+    left, tilde, right = tokens[: tildes[0]], tokens[tildes[0]], tokens[tildes[0] + 1 :]
+    if not left or not right:
+        hint = "Name the predictors, or write . for all other columns." if left else "Name the response."
+        raise NormeqError(f"Nothing stands {'after' if left else 'before'} the ~.", hint, tilde.place)
+    _refuse_unquoted_names(tokens, scope)
+    response = parse_expression(left, scope, "number")
+    parser = _Parser(right, scope, response)
+    found = parser.whole()
+    order = {factor: position for position, factor in enumerate(parser.factors)}
+    terms = tuple(sorted((tuple(sorted(term, key=order.__getitem__)) for term in found), key=len))
+    if not terms and not parser.intercept:
+        raise NormeqError("The model has neither terms nor an intercept.", place=span(right))
+    for factor in (factor for term in terms for factor in term):
+        if factor == response or (factor.kind == response.kind == "column" and factor.value == response.value):
+            raise NormeqError(f"{code(factor.text)} is on both sides of the ~.", "Remove it from the right.", factor.place)
+    typed = re.sub(r"\s*\n\s*", " ", span(right).typed)
+    return Formula(response, terms, parser.intercept, typed, tuple(parser.idle))
+
+
+def _refuse_unquoted_names(tokens: list[Token], scope: Scope) -> None:
+    for token in tokens:
+        if token.text in ("-", "/") and (name := scope.unquoted_at(token.place)):
+            raise NormeqError(
+                f"{code(name)} is a column, but without backticks its {token.text} is an operator.",
+                f"Write {quoted(name)} for the column, or put spaces around the operator.",
+                token.place,
+            )
+
+
+class _Parser:
+    """Recursive descent. From loosest to tightest: + and -, * and /, :, ^."""
+
+    def __init__(self, tokens: list[Token], scope: Scope, response: Node) -> None:
+        self.tokens, self.scope, self.response = tokens, scope, response
+        self.position, self.intercept = 0, True
+        self.factors: dict[Node, Node] = {}
+        self.idle: list[str] = []
+
+    def _peek(self, ahead: int = 0) -> str:
+        position = self.position + ahead
+        return self.tokens[position].text if position < len(self.tokens) else ""
+
+    def _take(self) -> Token:
+        if self.position == len(self.tokens):
+            raise NormeqError("The formula ends too soon.", "Add a term, or remove this sign.", self.tokens[-1].place)
+        self.position += 1
+        return self.tokens[self.position - 1]
+
+    def _since(self, start: int) -> Place:
+        return span([self.tokens[start], self.tokens[self.position - 1]])
+
+    def whole(self) -> _Terms:
+        terms = self._sum()
+        if self._peek():
+            raise self._unexpected(self._take())
+        return terms
+
+    def _unexpected(self, token: Token) -> NormeqError:
+        if self.scope.unquoted_at(token.place):
+            hint = self.scope.hint_for(token.text, token.place)
+        elif token.text == "|":
+            hint = "Add fixed effects as terms, as in + C(firm). Random effects are not supported."
+        elif token.text in COMPARISONS or token.text in ("%", "//"):
+            hint = "Put arithmetic and comparisons inside I(), as in I(age > 50)."
+        else:
+            hint = "Join terms with +. A name with spaces or signs needs backticks, as in `net cost`."
+        return NormeqError(f"{code(token.text)} was not expected here.", hint, token.place)
+
+    def _sum(self) -> _Terms:
+        terms: _Terms = {}
+        first = start = self.position
+        while self.position == first or self._peek() in ("+", "-"):
+            adding = True
+            while self._peek() in ("+", "-"):
+                adding ^= self._take().text == "-"
+            start = self.position
+            if self._peek() in ("0", "1") and self._peek(1) in ("+", "-", ")", ""):
+                self.intercept = (self._take().text == "1") == adding
+            elif adding:
+                terms |= self._product()
+                self._check_size(len(terms), MOST_COLUMNS * 2, first)
+            else:
+                removed = self._product()
+                if not removed.keys() & terms.keys():
+                    self.idle.append(self._since(start).typed)
+                for term in removed:
+                    terms.pop(term, None)
+        return terms
+
+    def _product(self) -> _Terms:
+        start, terms = self.position, self._interaction()
+        while self._peek() in ("*", "/"):
+            crossed, right = self._take().text == "*", self._interaction()
+            if crossed:
+                terms = terms | right | self._cross(terms, right, start)
+            else:
+                terms = terms | self._cross({frozenset().union(*terms): None}, right, start)
+            self._check_size(len(terms), MOST_COLUMNS, start)
+        return terms
+
+    def _interaction(self) -> _Terms:
+        start, terms = self.position, self._power()
+        while self._peek() == ":":
+            self._take()
+            terms = self._cross(terms, self._power(), start)
+        return terms
+
+    def _cross(self, left: _Terms, right: _Terms, start: int) -> _Terms:
+        self._check_size(len(left) * len(right), _MOST_PRODUCTS, start)
+        terms: _Terms = {}
+        for first in left:
+            terms |= dict.fromkeys(first | second for second in right)
+            self._check_size(len(terms), MOST_COLUMNS, start)
+        return terms
+
+    def _check_size(self, size: int, most: int, start: int) -> None:
+        if size > most:
+            message = f"This expands to more than the limit of {MOST_COLUMNS:,} design columns."
+            raise NormeqError(message, "Use fewer terms or a lower power.", self._since(start))
+
+    def _power(self) -> _Terms:
+        start, base = self.position, self._atom()
+        if self._peek() not in ("^", "**"):
+            return base
+        single = len(base) == 1 and len(next(iter(base))) == 1 and self.tokens[start].text != "."
+        self._take()
+        exponent = self._exponent()
+        if single:
+            [[factor]] = base
+            return base if exponent == 1 else self._term(power(factor, exponent, self._since(start)))
+        if exponent < 1 or not exponent.is_integer():
+            hint = "For the power of a sum, write I((a + b)^0.5)."
+            raise NormeqError("Several terms can be raised only to a whole power.", hint, self._since(start))
+        terms = base
+        for _ in range(min(int(exponent), len(base)) - 1):
+            terms = terms | self._cross(terms, base, start)
+        return terms
+
+    def _exponent(self) -> float:
+        start = self.position
+        if self._peek() == "-":
+            self._take()
+        if self._take().text == "(":
+            self._skip_brackets()
+        typed = self._since(start).typed
+        try:
+            exponent = float(self.scope.namespace.get(typed, re.sub(r"[()\s]", "", typed)))
+            if abs(exponent) < 1e6 and self.scope.column(typed) is None:
+                return exponent
+        except (TypeError, ValueError):
+            pass
+        raise NormeqError("A power needs a number here.", "For anything else, write I(a^b).", self._since(start))
+
+    def _skip_brackets(self) -> None:
+        """Move past the bracket that closes the one just taken."""
+        depth = self.tokens[self.position - 1].depth
+        while self._take().depth > depth:
+            pass
+
+    def _atom(self) -> _Terms:
+        start, token = self.position, self._take()
+        if token.text == ".":
+            others = (name for name in self.scope.columns if name not in self.response.inputs)
+            return {term: None for name in others for term in self._term(column(name, place=token.place))}
+        if token.text == "(":
+            return self._group(start)
+        if token.kind == "number":
+            hint = self.scope.hint_for(token.text, token.place)
+            if self.scope.column(token.text) is not None:
+                hint = f"For the column, write `{token.text}`."
+            elif not self.scope.unquoted_at(token.place):
+                hint = "Put arithmetic inside I(), as in I(area / 100)."
+            raise NormeqError(f"The number {token.text} is not a term.", hint, token.place)
+        if token.kind == "sign":
+            raise self._unexpected(token)
+        if self._peek() == "(" and self.scope.unquoted_at(token.place) and self.scope.column(token.name) is not None:
+            raise self._unexpected(self._take())
+        while self._peek() in ("(", "[", "."):
+            if self._take().text == ".":
+                self._take()
+            else:
+                self._skip_brackets()
+        return self._term(parse_expression(self.tokens[start : self.position], self.scope, "auto"))
+
+    def _group(self, start: int) -> _Terms:
+        self._skip_brackets()
+        stop, inside = self.position, self.tokens[start].depth + 1
+        if any(token.text in COMPARISONS and token.depth == inside for token in self.tokens[start:stop]):
+            return self._term(parse_expression(self.tokens[start:stop], self.scope, "auto"))
+        self.position = start + 1
+        terms = self._sum()
+        if self.position < stop - 1:
+            raise self._unexpected(self._take())
+        self.position = stop
+        return terms
+
+    def _term(self, factor: Node) -> _Terms:
+        return {frozenset([self.factors.setdefault(factor, factor)]): None}

@@ -1,0 +1,1 @@
+"""The fitted model as arrays: estimation, inference and prediction."""

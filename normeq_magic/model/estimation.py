@@ -1,0 +1,202 @@
+"""From a request to a solved model. Every estimator is a row transform or a penalty ahead of one solver."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..algebra.basis import Basis
+from ..algebra.cholesky import minimum_norm
+from ..algebra.ridge import RidgePath, ridge_scales
+from ..algebra.solver import Problem, Solution, solve
+from ..algebra.twofold import Twofold
+from ..algebra.whitening import Whitening, estimate_rho, lag_moments
+from ..design.blocks import Block
+from ..design.layout import Layout
+from ..design.request import Request
+from ..design.survey import Survey, take_survey, used_columns
+from ..errors import NormeqError
+from ..formula.terms import Formula
+from ..options import Options
+from ..sources.base import Source
+from ..sources.memory import InMemory
+from ..summaries import Array
+from ..wording import count
+from .passes import Data, blas_for, first_pass
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    request: Request
+    snapshot: Source  # the columns as they were given, for trying other fits
+    data: Data  # in the solution's working columns
+    solution: Solution
+    gram: Array  # of the whitened, shifted columns
+    log_determinant: float  # of the errors' covariance, without its scale
+    ridge: float | None
+
+    @property
+    def layout(self) -> Layout:
+        return self.data.design.layout
+
+    @property
+    def survey(self) -> Survey:
+        return self.data.design.survey
+
+    @property
+    def formula(self) -> Formula:
+        return self.layout.formula
+
+    @property
+    def options(self) -> Options:
+        return self.request.options
+
+    @property
+    def rows(self) -> int:
+        return self.data.rows
+
+    @property
+    def kept(self) -> Array:
+        return self.solution.factor.kept
+
+    @cached_property
+    def reported(self) -> Array:
+        """The columns that have a coefficient."""
+        solution = self.solution
+        return np.union1d(self.kept, [*solution.aliased, *solution.empty]).astype(int) if self.options.pinv else self.kept
+
+    @cached_property
+    def null_relations(self) -> Array:
+        """For each aliased column, weights on the user's columns that give zero."""
+        return self.solution.basis.unshifted(self.solution.relations)
+
+    def to_reported(self, coefficients: Array) -> Array:
+        """Coefficients on the user's columns (last axis), as the chosen one of the equivalent solutions."""
+        if self.options.pinv:
+            coefficients = minimum_norm(coefficients, self.kept, self.solution.aliased, self.null_relations)
+        return coefficients.take(self.reported, axis=-1)
+
+    @cached_property
+    def coefficients(self) -> Array:
+        return self.to_reported(self.solution.coefficients)
+
+    @property
+    def names(self) -> list[str]:
+        names = self.layout.names
+        return [names[column] for column in self.reported.tolist()]
+
+    @cached_property
+    def response_weights(self) -> Array:
+        """The working columns times these are the shifted response."""
+        return self.solution.basis.from_shifted(np.eye(1, self.layout.width, self.layout.width - 1)[0])
+
+    def residuals(self, block: Block) -> tuple[Array, Array]:
+        """Fitted values and residuals, in the response's own units."""
+        errors = np.zeros(len(block)) if self.solution.perfect else block.working.times(self.solution.residual_weights)
+        return block.rows.number(self.formula.response) - errors, errors
+
+    def refit(self, formula: Formula | None = None, **changes: Any) -> "Model":
+        """What the user would get from this change, on the same data."""
+        return estimate(self.snapshot, self.request.changed(formula or self.formula, **changes))[0]
+
+
+def estimate(source: Source, request: Request) -> list[Model]:
+    snapshot = source.select(list(dict.fromkeys(node.value for node in used_columns(request))))
+    if request.options.error_cov is not None and not isinstance(snapshot, InMemory):
+        raise NormeqError(
+            "--error-cov ties every row to every other, so it cannot work on data that is read in parts.",
+            "Load the data into memory, or use --ar1, --cov HAC or --cluster.",
+        )
+    with np.errstate(all="ignore"):
+        typed, survey = take_survey(snapshot, request)
+        layouts = [Layout(formula, survey.levels) for formula in request.formulas]
+        return [_fit(request, snapshot, typed, survey, layout) for layout in layouts]
+
+
+def _fit(request: Request, snapshot: Source, source: Source, survey: Survey, layout: Layout) -> Model:
+    options = request.options
+    with blas_for(layout.width):
+        data = first_pass(source, survey, layout)
+        gram, log_determinant = data.gram, -data.totals.log_weights
+        if options.generalised:
+            data = data.using(whitening=_whitening(data, options))
+            gram, log_determinant = data.fold(_whitened_totals)
+        ridge, penalty = _ridge(data, gram, options)
+        solution = _solve(data, gram, penalty)
+    if solution.surplus and not options.pinv:
+        raise NormeqError(
+            f"The model has {count(layout.width - 2 + layout.formula.intercept, 'column')} but only "
+            f"{count(data.rows, 'row')}, so many solutions fit the data exactly.",
+            "Add --ridge for predictions, or --pinv for the shortest solution; or use fewer terms.",
+        )
+    return Model(request, snapshot, data.using(basis=solution.basis), solution, gram, float(log_determinant), ridge)
+
+
+def _whitened_totals(block: Block) -> tuple[Array, float]:
+    matrix, weights, steps = block.extended
+    return block.white.gram(), block.whitening.log_variances(len(matrix), weights, steps)[block.lead :].sum()
+
+
+def _solve(data: Data, gram: Array, penalty: Array | None = None) -> Solution:
+    design, mixed = data.design, data.design.whitening.mixes_rows
+
+    def measure(basis: Basis) -> tuple[Array, Twofold | None]:
+        def products(block: Block) -> tuple[Array, Twofold | None]:
+            white = block.white
+            return white.against(np.array([white.column(number) for number in basis.replaced])), block.gradient
+
+        return data.using(basis=basis).fold(products, gradient=not mixed and penalty is None)  # type: ignore[no-any-return]
+
+    least_weight = 0.0 if mixed else data.totals.weights.least if data.totals.weights else 1.0
+    layout = design.layout
+    problem = Problem(
+        gram, design.basis.shift, data.rows, layout.formula.intercept, layout.provenance(), least_weight, measure, penalty
+    )
+    try:
+        return solve(problem)
+    except ArithmeticError as error:
+        raise NormeqError(f"No reliable solution exists: {error}.", "Use poly(x, k) for high powers, or fewer terms.") from None
+
+
+def _ridge(data: Data, gram: Array, options: Options) -> tuple[float | None, Array | None]:
+    if not options.ridge:
+        return None if options.ridge is None else 0.0, None
+    intercept = data.design.layout.formula.intercept
+    scales = ridge_scales(data.gram, intercept)
+    ridge = RidgePath.of(gram, scales, data.rows, intercept).best_penalty() if options.ridge == "auto" else options.ridge
+    return ridge, ridge * scales**2
+
+
+def _whitening(data: Data, options: Options) -> Whitening:
+    if options.error_cov is not None:
+        return Whitening(covariance_root=_covariance_root(data, options.error_cov))
+    if options.ar1 != "auto":
+        return Whitening(options.ar1)
+    ordinary = _solve(data, data.gram)
+    if ordinary.perfect:
+        raise NormeqError("The fit leaves no residuals to estimate ρ from.", "Give it, as in --ar1 0.5, or leave it out.")
+
+    def moments(block: Block) -> Array:
+        return lag_moments(block.extended_white, block.extended.steps, block.lead)
+
+    return Whitening(estimate_rho(data.using(basis=ordinary.basis).fold(moments, lead=1), ordinary.factor.kept))
+
+
+def _covariance_root(data: Data, covariance: Array) -> Array:
+    source = data.source
+    assert isinstance(source, InMemory)
+    used = data.design.sift(source.table, trusting=False).positions
+    used = used if source.order is None else source.order[used]
+    if len(covariance) == data.rows:
+        used = np.argsort(np.argsort(used))
+    elif len(covariance) != source.row_count:
+        raise NormeqError(
+            f"--error-cov is {len(covariance):,} × {len(covariance):,}, but the data has {count(len(source.table), 'row')}"
+            + (f", of which {data.rows:,} are used." if data.rows != source.row_count else "."),
+            "Give one row and column for each row of the data, in its order.",
+        )
+    try:
+        return np.linalg.cholesky(covariance[np.ix_(used, used)])
+    except np.linalg.LinAlgError:
+        raise NormeqError("--error-cov is not positive definite, so it is no covariance of errors.") from None
