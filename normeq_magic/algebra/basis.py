@@ -63,7 +63,11 @@ class Basis:
         return original
 
     def to_original(self, weights: Array) -> Array:
-        return self.unshifted(self.to_shifted(weights))
+        if not self.precise:
+            return self.unshifted(weights)
+        others = weights.copy()
+        others[..., self.replaced] = 0
+        return np.asarray(self.unshifted(others) + weights[..., self.replaced] @ self.original_recipes.high)
 
     def from_original(self, weights: Array) -> Array:
         shifted = weights.copy()

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from ..errors import NormeqError
-from ..formula.evaluation import State
-from ..formula.nodes import Node
+from ..formula.evaluation import State, Values
+from ..formula.nodes import Node, column
 from ..sources.base import Source
-from ..sources.columns import Coded, Column
+from ..sources.columns import Coded, Column, Kind, is_empty, kind_of
 from ..sources.memory import InMemory
 from ..sources.table import Table
 from ..wording import code, count
@@ -47,28 +47,46 @@ class _Conversion:
         return table.adding({(r.column.value, r.column.usage): r.apply(table[r.column.value]) for r in self.readings})
 
 
-def read_text(
-    source: Source, columns: Iterable[Node], where: Node | None, known: Mapping[Node, Reading] | None = None
-) -> tuple[Source, dict[Node, Reading]]:
-    """The source with its text columns typed by the rows that `where` keeps. `known` is how a fit read them."""
+def read_text(source: Source, columns: Iterable[Node], where: Node | None) -> tuple[Source, dict[Node, Reading]]:
+    """The source with its text columns typed by the rows that `where` keeps."""
     head = source.head()
     pending = [
         node
         for node in dict.fromkeys(columns)
         if (node.value, node.usage) not in head and _may_convert(node, head[node.value], isinstance(source, InMemory))
     ]
-    if not pending:
-        return source, {}
-    selection, names = Selection(where), {node.value for node in pending}
+    censuses = _censuses(source, pending, where)
+    decided = (_decide(node, censuses[node.value], None) for node in pending if node.value in censuses)
+    readings = {reading.column: reading for reading in decided if reading}
+    return (source.converted(_Conversion(list(readings.values()))) if readings else source), readings
+
+
+def read_like(source: Source, kinds: Mapping[Node, Kind], known: Mapping[Node, Reading]) -> Source:
+    """New rows, with their text read as whatever each column held in the fit."""
+    head = source.head()
+    typed = {node: kind for node, kind in kinds.items() if kind != "text" and node.usage != "raw"}
+    pending = [node for node in typed if isinstance(head[node.value], Coded)]
+    censuses, readings = _censuses(source, pending, None), []
+    for node in pending:
+        wanted = column(node.value, "date" if kinds[node] == "date" else "number")
+        if reading := _decide(wanted, censuses[node.value], known.get(node)):
+            readings.append(replace(reading, column=node))
+    source = source.converted(_Conversion(readings)) if readings else source
+    values = Values(source.head(), State())
+    for node, kind in typed.items():
+        if (found := kind_of(values[node])) != kind and not is_empty(values[node]):
+            raise NormeqError(f"{code(node.value)} held {kind}s in the fit, but holds {found}s in the new rows.")
+    return source
+
+
+def _censuses(source: Source, columns: Sequence[Node], where: Node | None) -> dict[str, Census]:
+    selection, names = Selection(where), {node.value for node in columns}
 
     def survey(_: int, part: Table) -> dict[str, Census]:
         table = selection.sift(part, State()).values.table
         return {name: take_census(cells) for name in names if isinstance(cells := table[name], Coded)}
 
-    censuses = source.fold(survey) or {}
-    decided = (_decide(node, censuses[node.value], (known or {}).get(node)) for node in pending if node.value in censuses)
-    readings = {reading.column: reading for reading in decided if reading}
-    return (source.converted(_Conversion(list(readings.values()))) if readings else source), readings
+    return (source.fold(survey) or {}) if columns else {}
 
 
 def _may_convert(node: Node, cells: Column, all_labels: bool) -> bool:
@@ -147,11 +165,12 @@ def _numbers(node: Node, census: Census, known: Parser | None) -> Numbers:
     if census.rows("two values") and (census.rows("has comma") or units == ["unit €"]):
         example = census.example("two values")
         sign = "," if "," in example else "."
-        as_decimal = f"….str.replace({sign!r}, '.').str.replace('€', '')" if units else "….str.replace(',', '.')"
+        bare = "….str.strip('€$% ')" if units else "…"
+        as_thousands = f"{bare}.str.replace({sign!r}, '').astype(float)"
+        as_decimal = f"{bare}.str.replace(',', '.').astype(float)"
         raise NormeqError(
             f"{name} holds numbers such as {example}, where the {sign!r} could mark thousands or decimals.",
-            f"For thousands: {_assignment(node, f'….str.replace({sign!r}, {str()!r})')} + '.0'\n"
-            f"For decimals: {_assignment(node, as_decimal)}",
+            f"For thousands: {_assignment(node, as_thousands)}\nFor decimals: {_assignment(node, as_decimal)}",
             node.place,
         )
     return Numbers(decimal_comma=False)

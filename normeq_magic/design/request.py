@@ -1,7 +1,7 @@
 """A fit as it was asked for: formulas and options, with every name resolved."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..errors import NormeqError, Place
@@ -23,7 +23,7 @@ class Request:
     options: Options
     expressions: Mapping[str, Node]
     data_name: str = "df"
-    typed: Mapping[str, str] | None = None  # the magic's text for options that are Python expressions
+    typed: Mapping[str, str] = field(default_factory=dict)  # text for what only the notebook can spell
 
     @classmethod
     def parse(cls, source: Source, formulas: Sequence[Place], options: Options, namespace: Mapping[str, Any]) -> "Request":
@@ -43,6 +43,15 @@ class Request:
         nodes = {name: value for name, value in changes.items() if isinstance(value, Node)}
         options = replace(self.options, **changes | {name: node.text for name, node in nodes.items()})
         return replace(self, formulas=(formula,), options=options, expressions={**self.expressions, **nodes})
+
+    def cell(self) -> str:
+        """What to type for this fit."""
+        words = ["%%normeq", self.data_name, self.formulas[0].text]
+        for name, value in (self.options.given() | dict(self.typed)).items():
+            bare = value is True or (isinstance(value, str) and value == "auto")
+            text = f"{value:.15g}" if isinstance(value, float) else " ".join(str(value).splitlines())
+            words += [flag(name)] if bare else [flag(name), text]
+        return " ".join(words)
 
     @property
     def modelled(self) -> list[Node]:

@@ -57,6 +57,14 @@ class Model:
         return self.data.rows
 
     @property
+    def penalised(self) -> bool:
+        return bool(self.ridge)
+
+    @property
+    def rho(self) -> float | None:
+        return self.data.design.whitening.rho
+
+    @property
     def kept(self) -> Array:
         return self.solution.factor.kept
 
@@ -90,11 +98,6 @@ class Model:
     def response_weights(self) -> Array:
         """The working columns times these are the shifted response."""
         return self.solution.basis.from_shifted(np.eye(1, self.layout.width, self.layout.width - 1)[0])
-
-    def residuals(self, block: Block) -> tuple[Array, Array]:
-        """Fitted values and residuals, in the response's own units."""
-        errors = np.zeros(len(block)) if self.solution.perfect else block.working.times(self.solution.residual_weights)
-        return block.rows.number(self.formula.response) - errors, errors
 
     def refit(self, formula: Formula | None = None, **changes: Any) -> "Model":
         """What the user would get from this change, on the same data."""

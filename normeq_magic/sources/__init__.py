@@ -31,7 +31,8 @@ def open_source(data: Any) -> Source:
         return PandasFrame(data)
     if isinstance(data, Mapping):
         try:
-            return PandasFrame(pd.DataFrame(data))
+            one_row = all(map(pd.api.types.is_scalar, data.values()))
+            return PandasFrame(pd.DataFrame([data] if one_row else data))
         except ValueError as error:
             raise NormeqError(f"The data is not a table: {error}.") from error
     if isinstance(data, str | os.PathLike):

@@ -16,7 +16,7 @@ from ..errors import NormeqError
 from ..summaries import Summary, merge
 from ..threads import map_in_order
 from ..wording import code
-from .columns import Column, as_series, kind_of, missing
+from .columns import as_series, is_empty
 from .table import Table
 
 PART_ROWS = 1 << 17
@@ -64,7 +64,7 @@ class Source(ABC):
             for part in filter(len, parts):
                 head = part.take(np.arange(0, len(part), max(1, len(part) // 256)))
                 first = first or head
-                if not any(_untyped(part[name]) for name in self.selected):
+                if not any(is_empty(part[name]) for name in self.selected):
                     return head
         if first is None:
             raise NormeqError("The data has no rows.")
@@ -109,11 +109,6 @@ class Source(ABC):
     def lazy_rows(self, task: Callable[[int, Table], pd.DataFrame], empty: pd.DataFrame) -> Any:
         """A frame of the task's rows that is computed on demand, or None if the source has none."""
         return None
-
-
-def _untyped(column: Column) -> bool:
-    """A column with no values at all does not show what it holds elsewhere."""
-    return kind_of(column) == "number" and (absent := missing(column)) is not None and bool(absent.all())
 
 
 def rising_dates(values: Sequence[Any]) -> bool:

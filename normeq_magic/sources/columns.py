@@ -148,3 +148,8 @@ def missing(column: Column) -> Array | None:
     else:
         absent = np.asarray(column.isna())
     return absent if absent.any() else None
+
+
+def is_empty(column: Column) -> bool:
+    """A column with no values at all loads as numbers, and does not show what it holds elsewhere."""
+    return kind_of(column) == "number" and (absent := missing(column)) is not None and bool(absent.all())

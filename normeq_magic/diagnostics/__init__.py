@@ -1,0 +1,1 @@
+"""Summaries of the residuals, and the checks that turn them into findings."""

@@ -1,0 +1,92 @@
+"""How far the columns are from independent: variance inflation, spectrum and correlated pairs."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..algebra.cholesky import Factor, centred, submatrix
+from ..design.layout import Span
+from ..model.estimation import Model
+from ..model.inference import Inference
+from ..summaries import Array
+from .sample import largest
+
+MOST_SPECTRUM_COLUMNS = 1500
+
+
+def generalised_vifs(moments: Array, inverse: Array, kept: Array, spans: Sequence[Span]) -> list[tuple[float, int]]:
+    """Fox and Monette's det(C_tt)·det(C⁻¹_tt) for each term, with its number of columns. One column gives the VIF."""
+    present = np.zeros(len(moments), bool)
+    present[kept] = True
+    simple = moments.diagonal() * inverse.diagonal()[: len(moments)]
+    found = []
+    for span in spans:
+        columns = span.columns[present[span.start : span.start + span.size]]
+        if len(columns) < 2:
+            found.append((max(float(simple[columns[0]]), 1.0) if len(columns) else np.nan, len(columns)))
+            continue
+        logarithm = sum(np.linalg.slogdet(submatrix(matrix, columns))[1] for matrix in (moments, inverse))
+        found.append((float(np.exp(np.clip(logarithm, 0, 700))), len(columns)))
+    return found
+
+
+def vifs(inference: Inference) -> list[tuple[float, int]]:
+    """Centred, for every term."""
+    model, basis = inference.model, inference.solution.basis
+    moments = centred(model.gram)
+    if model.formula.intercept and not model.penalised:
+        inverse, kept = basis.to_shifted(basis.to_shifted(inference.solution.inverse[:-1, :-1]).T), model.kept
+    else:
+        factor = Factor.of(model.gram, np.union1d([0], model.kept), most=model.rows)
+        inverse, kept = factor.inverse(len(moments)), factor.kept
+    return generalised_vifs(moments, inverse, kept, model.layout.spans)
+
+
+class Spectrum(NamedTuple):
+    singular_values: Array  # of the centred columns at unit length, largest first
+    raw_condition: float  # of XᵀX as typed
+    scaled_condition: float
+    effective_dimension: float  # the exponential of the eigenvalues' entropy
+
+
+def spectrum(model: Model) -> Spectrum | None:
+    """From triangular roots, which stay accurate where the cross-products' own eigenvalues do not."""
+    solution, kept = model.solution, model.kept
+    slopes = kept > 0
+    if not slopes.any() or len(kept) > MOST_SPECTRUM_COLUMNS:
+        return None
+    factor, basis, unit = solution.factor, solution.basis, np.eye(len(model.gram))[kept]
+    root, inverse_root = factor.lower * factor.norms[kept, None], factor.inverse_lower / factor.norms[kept]
+    raw = basis.from_original(unit)[:, kept] @ root
+    raw_inverse = inverse_root @ basis.to_original(unit)[:, kept]
+    scaled = raw[slopes][:, slopes]
+    lengths = np.linalg.norm(scaled, axis=1)
+    scaled, scaled_inverse = scaled / lengths[:, None], raw_inverse[slopes][:, slopes] * lengths
+    values = np.maximum(np.linalg.eigvalsh(scaled @ scaled.T)[::-1], 0)
+    inverses = np.linalg.eigvalsh(scaled_inverse @ scaled_inverse.T)
+    values = np.where(values > 1e-8, values, 1 / np.maximum(inverses, 1e-300))
+    shares = values / values.sum()
+    condition = _largest_eigenvalue(raw) * _largest_eigenvalue(raw_inverse)
+    return Spectrum(np.sqrt(values), condition, values[0] / values[-1], float(np.exp(-shares @ np.log(shares))))
+
+
+def _largest_eigenvalue(root: Array) -> float:
+    size = np.abs(root).max()
+    return float(np.linalg.eigvalsh((root / size) @ (root / size).T)[-1] * size**2)
+
+
+def correlated_pairs(model: Model, count: int) -> list[tuple[str, str, float]]:
+    """Between columns of different terms."""
+    columns = model.kept[model.kept > 0]
+    moments = submatrix(centred(model.data.gram), columns)
+    spreads = np.sqrt(np.where(moments.diagonal() > 0, moments.diagonal(), np.inf))
+    terms = np.array([model.layout.span_of[column].start for column in columns.tolist()])
+    correlations = np.where(terms[:, None] < terms, moments / spreads / spreads[:, None], 0).reshape(-1)
+    top = sorted(largest(np.abs(correlations), count), key=lambda cell: -abs(correlations[cell]))
+    names = model.layout.names
+    return [
+        (names[columns[cell // len(columns)]], names[columns[cell % len(columns)]], correlations[cell])
+        for cell in top
+        if correlations[cell]
+    ]

@@ -1,0 +1,76 @@
+"""The rows that the residual pass keeps: an even sample, and the extremes that a sample would miss."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..algebra.matrix import Matrix
+from ..formula.nodes import Node
+from ..summaries import Array
+
+EXTREME_ERRORS = 200
+_EXTREME_OTHERS = 30
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    ranks: Array  # among the rows used
+    labels: pd.Index
+    fitted: Array
+    residuals: Array
+    errors: Array  # the whitened residuals
+    leverage: Array
+    weights: Array | None
+    white: Matrix
+    variables: dict[Node, Array]  # numbers, or positions among the levels
+
+    def __len__(self) -> int:
+        return len(self.ranks)
+
+    def __getitem__(self, rows: Array) -> "Sample":
+        def part(value: Any) -> Any:
+            if isinstance(value, dict):
+                return {key: values[rows] for key, values in value.items()}
+            return None if value is None else value[rows]
+
+        return Sample(*map(part, vars(self).values()))
+
+    @staticmethod
+    def joined(samples: Sequence["Sample"]) -> "Sample":
+        def whole(*parts: Any) -> Any:
+            first = parts[0]
+            if isinstance(first, dict):
+                return {key: np.concatenate([part[key] for part in parts]) for key in first}
+            if isinstance(first, pd.Index):
+                return first.append(list(parts[1:]))
+            return None if first is None else Matrix.joined(parts) if isinstance(first, Matrix) else np.concatenate(parts)
+
+        return samples[0] if len(samples) == 1 else Sample(*map(whole, *(vars(sample).values() for sample in samples)))
+
+
+def largest(values: Array, count: int) -> Array:
+    """Positions of the largest values, in no order."""
+    return np.argpartition(values, -count)[-count:] if len(values) > count else np.arange(len(values))
+
+
+def extreme_rows(errors: Array, leverage: Array, fitted: Array) -> Array:
+    free = np.where(leverage < 1, leverage, 0)
+    squares = errors**2 / (1 - free)
+    others = [largest(values, _EXTREME_OTHERS) for values in (squares * free / (1 - free), free)]
+    return np.unique(np.concatenate([largest(squares, EXTREME_ERRORS), *others, [fitted.argmin(), fitted.argmax()]]))
+
+
+@dataclass(frozen=True, eq=False)
+class Extremes:
+    pieces: list[Sample]
+
+    def __add__(self, other: "Extremes") -> "Extremes":
+        both = Extremes(self.pieces + other.pieces)
+        return both if len(both.pieces) < 32 else Extremes([both.pruned()])
+
+    def pruned(self) -> Sample:
+        rows = Sample.joined(self.pieces)
+        return rows[extreme_rows(rows.errors, rows.leverage, rows.fitted)]

@@ -1,0 +1,98 @@
+"""Statements about coefficients, such as `area = 0, 2 * age = lot` or `area > 0`."""
+
+import ast
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from ..algebra.cholesky import Factor
+from ..errors import NormeqError, did_you_mean
+from ..summaries import Array
+from ..wording import code, names
+from .estimation import Model
+
+_SIGNS: dict[type, int] = {ast.Eq: 0, ast.Gt: 1, ast.GtE: 1, ast.Lt: -1, ast.LtE: -1}
+
+
+class Statement(NamedTuple):
+    """weights·b stands to the target as the sign says: equal (0), above (1) or below (−1)."""
+
+    weights: Array  # by design column
+    target: float
+    sign: int
+
+
+def parse_statements(text: str, model: Model) -> list[Statement]:
+    labels = model.layout.names[:-1]
+    columns = {name: column for column, name in enumerate(labels) if column or model.formula.intercept}
+    spelt = {f"`{name}`": column for name, column in columns.items()}
+    spelt |= {name: column for name, column in columns.items() if not name.isdigit()}
+    present = sorted((name for name in spelt if name in text), key=len, reverse=True)
+    pattern = r"(?<![\w.])(?:" + "|".join([*map(re.escape, present), "(?!)"]) + r")(?![\w\[])"
+    source = re.sub(pattern, lambda match: f" _b{spelt[match.group()]}_ ", text)
+    if unknown := re.search(r"(?<![\w.])(?!_b\d+_|and\b)[^\W\d][\w.]*", source):
+        hint = did_you_mean(unknown.group(), columns, f"The coefficients are {names(columns, 12)}.")
+        raise NormeqError(f"The model has no coefficient {code(unknown.group())}.", hint)
+    source = re.sub(r"(?<![<>=!])=(?!=)", "==", re.sub(r"\band\b|[;\n]", ",", source))
+    try:
+        trees = ast.parse(f"[{source}]", mode="eval").body
+        statements = [statement for tree in getattr(trees, "elts", ()) for statement in _chain(tree, len(labels) + 1)]
+    except (SyntaxError, ZeroDivisionError):
+        statements = []
+    if not statements:
+        hint = "Compare sums of coefficients and numbers, with commas between, as in a = 0, b = 2 * c or a > 0."
+        raise NormeqError(f"{code(text)} cannot be read.", hint)
+    return statements
+
+
+def _chain(tree: ast.expr, width: int) -> list[Statement]:
+    if not isinstance(tree, ast.Compare):
+        tree = ast.Compare(tree, [ast.Eq()], [ast.Constant(0)])
+    sides, statements = [_linear(side, width) for side in (tree.left, *tree.comparators)], []
+    for operator, left, right in zip(tree.ops, sides, sides[1:], strict=False):
+        weights = left - right
+        if type(operator) not in _SIGNS or not weights[:-1].any():
+            raise SyntaxError
+        statements.append(Statement(np.append(weights[:-1], 0), -weights[-1] + 0.0, _SIGNS[type(operator)]))
+    return statements
+
+
+def _linear(tree: ast.expr, width: int) -> Array:
+    """A weight for each coefficient, and the constant last."""
+    match tree:
+        case ast.Name(name):
+            return np.eye(1, width, int(name[2:-1]))[0]
+        case ast.Constant(int(value) | float(value)):
+            return np.eye(1, width, width - 1)[0] * value
+        case ast.UnaryOp(ast.USub() | ast.UAdd() as sign, operand):
+            return _linear(operand, width) * (-1 if isinstance(sign, ast.USub) else 1)
+        case ast.BinOp(first, operator, second):
+            left, right = _linear(first, width), _linear(second, width)
+            if isinstance(operator, ast.Add | ast.Sub):
+                return np.asarray(left + right if isinstance(operator, ast.Add) else left - right)
+            if isinstance(operator, ast.Mult) and not (left[:-1].any() and right[:-1].any()):
+                return np.asarray(left * right[-1] if left[:-1].any() else right * left[-1])
+            if isinstance(operator, ast.Div) and not right[:-1].any():
+                return np.asarray(left * (1 / float(right[-1])))
+    raise SyntaxError
+
+
+def parse_restrictions(text: str, model: Model) -> tuple[Array, Array]:
+    """Equations on the kept coefficients, as a matrix and its right-hand side."""
+    statements = parse_statements(text, model)
+    if any(statement.sign for statement in statements):
+        raise NormeqError("test() takes equations, such as area = 0.", "For a sign, use --expect.")
+    weights = np.array([statement.weights for statement in statements])
+    for column in np.setdiff1d(np.flatnonzero(weights.any(axis=0)), model.kept):
+        raise NormeqError(f"{code(model.layout.names[column])} is aliased, so it has no coefficient of its own to test.")
+    if len(Factor.of(weights @ weights.T, np.arange(len(weights))).skipped):
+        raise NormeqError(f"In {code(text)}, one restriction repeats or contradicts the others.")
+    return weights[:, model.kept], np.array([statement.target for statement in statements])
+
+
+def parse_expectations(model: Model) -> list[Statement]:
+    statements = [] if model.options.expect is None else parse_statements(model.options.expect, model)
+    if not all(statement.sign and np.count_nonzero(statement.weights) == 1 for statement in statements):
+        raise NormeqError("--expect takes a coefficient, > or < and a number.", 'Write --expect "area > 0, age < 0".')
+    return statements

@@ -1,0 +1,72 @@
+"""From the scale of a transformed response, such as `log(price)`, back to its column's own units."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..design.blocks import Block
+from ..design.selection import Rows
+from ..formula.learnt import Standardiser
+from ..formula.nodes import Node
+from ..summaries import Array
+from .inference import Inference
+from .rows import Gauge
+
+LOG_BASES = {np.log: np.e, np.log10: 10.0, np.log2: 2.0, np.log1p: np.e}
+_UNDO: dict[str, Callable[[Any, Any], Any]] = {"+": np.subtract, "-": np.add, "*": np.divide, "/": np.multiply}
+
+
+@dataclass(frozen=True, eq=False)
+class Retransformation:
+    """A response that is a log or square root, or neither, of a column that is shifted or scaled."""
+
+    function: Any
+    inner: Node
+
+    @classmethod
+    def of(cls, response: Node) -> "Retransformation | None":
+        curved = response.kind == "function" and (response.value in LOG_BASES or response.value is np.sqrt)
+        node = inner = response.args[0] if curved else response
+        while node.kind != "column":
+            linear = node.value in _UNDO and node.kind == "operator" and node.args[0].inputs - node.args[1].inputs
+            if not linear and not (node.kind == "learnt" and node.value in ("center", "scale")):
+                return None
+            node = node.args[0]
+        return cls(response.value if curved else None, inner)
+
+    @property
+    def target(self) -> Node:
+        return self.inner.columns[0]
+
+    def bias(self, residuals: Array) -> Array:
+        """Its mean over the rows corrects a back-transformed prediction: Duan's smearing for logs."""
+        if self.function in LOG_BASES:
+            return np.asarray(np.exp(np.log(LOG_BASES[self.function]) * residuals))
+        return residuals**2 * (self.function is np.sqrt)
+
+    def undo(self, values: Any, correction: float | None = None) -> Any:
+        """Values of the inner expression: its mean with a correction, and otherwise a quantile."""
+        if self.function in LOG_BASES:
+            return (correction or 1) * LOG_BASES[self.function] ** values - (self.function is np.log1p)
+        return values if self.function is None else np.maximum(values, 0) ** 2 + (correction or 0)
+
+    def to_target(self, values: Array, rows: Rows) -> Array:
+        node = self.inner
+        while node.kind != "column":
+            if isinstance(transform := rows.values.state.transforms.get(node), Standardiser):
+                values = values * transform.spread + transform.mean
+            else:
+                other = node.args[1]
+                values = _UNDO[node.value](values, other.value if other.kind == "constant" else rows.number(other))
+            node = node.args[0]
+        return values
+
+    def correction(self, inference: Inference) -> float:
+        gauge = Gauge.of(inference)
+
+        def total(block: Block) -> float:
+            return float(self.bias(gauge.residuals(block)[1]).sum())
+
+        return float(inference.model.data.fold(total)) / inference.model.rows
