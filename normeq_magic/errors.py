@@ -47,6 +47,10 @@ class NormeqError(ValueError):
         lines = [self.message, self.place.underlined() if self.place else "", self.hint]
         return "\n".join(filter(None, lines))
 
+    def _render_traceback_(self) -> list[str]:
+        """IPython shows this in place of our stack, which would only hide the message."""
+        return [f"{type(self).__name__}: {self}"]
+
 
 def display_width(text: str) -> int:
     """Terminal cells that the text fills: two for each Chinese character."""

@@ -44,9 +44,9 @@ class Request:
         options = replace(self.options, **changes | {name: node.text for name, node in nodes.items()})
         return replace(self, formulas=(formula,), options=options, expressions={**self.expressions, **nodes})
 
-    def cell(self) -> str:
+    def cell(self, formula: Formula) -> str:
         """What to type for this fit."""
-        words = ["%%normeq", self.data_name, self.formulas[0].text]
+        words = ["%%normeq", self.data_name, formula.text]
         for name, value in (self.options.given() | dict(self.typed)).items():
             bare = value is True or (isinstance(value, str) and value == "auto")
             text = f"{value:.15g}" if isinstance(value, float) else " ".join(str(value).splitlines())

@@ -41,10 +41,9 @@ class Residuals:
             self.errors = self.unexplained(sample.errors[None])[0]
 
     def whitened(self, columns: Array) -> Array:
-        """Trial columns as the fit would see them. Under GLS that takes every row in turn, or else a guess."""
-        sample, whitening = self.sample, self.model.data.design.whitening
-        if len(sample) < self.model.rows:
-            whitening = Whitening(whitening.rho if self.model.rows < 2 * len(sample) else None)
+        """Trial columns as the fit would see them. GLS needs every row, so a sample is only weighted."""
+        sample = self.sample
+        whitening = self.model.data.design.whitening if len(sample) == self.model.rows else Whitening()
         matrix = Matrix(columns, np.arange(len(columns)), (), len(columns))
         return whitening.apply(matrix, sample.weights, None).dense
 
@@ -95,4 +94,4 @@ class Review:
 
 
 def remedy(outcome: str, tried: Model) -> Remedy:
-    return Remedy(outcome, tried.request.cell())
+    return Remedy(outcome, tried.cell)

@@ -99,6 +99,10 @@ class Model:
         """The working columns times these are the shifted response."""
         return self.solution.basis.from_shifted(np.eye(1, self.layout.width, self.layout.width - 1)[0])
 
+    @property
+    def cell(self) -> str:
+        return self.request.cell(self.formula)
+
     def refit(self, formula: Formula | None = None, **changes: Any) -> "Model":
         """What the user would get from this change, on the same data."""
         return estimate(self.snapshot, self.request.changed(formula or self.formula, **changes))[0]

@@ -23,8 +23,8 @@ _MAGNITUDES = (1e-140, 1e140)
 _BADLY_CENTRED = 1e-4
 
 
-def blas_for(width: int) -> AbstractContextManager[None]:
-    return nullcontext() if width > _WIDE else single_threaded_blas()
+def blas_for(width: int | None) -> AbstractContextManager[None]:
+    return nullcontext() if width is None or width > _WIDE else single_threaded_blas()
 
 
 class Totals(NamedTuple):

@@ -65,6 +65,15 @@ class Predictor:
         point = self._point()
         return self._over(new, [], lambda _, *matrices: [point(*matrices)], {"predicted": np.nan})["predicted"]
 
+    def means(self, new: Any) -> Any:
+        """Predictions with their standard errors."""
+        point, covariance = self._point(), self.inference.working_covariance
+
+        def task(_: Rows, shifted: Matrix, working: Matrix) -> list[Array]:
+            return [point(shifted, working), np.sqrt(np.maximum(working.quadratic(covariance), 0))]
+
+        return self._over(new, [], task, {"predicted": np.nan, "error": np.nan})
+
     def intervals(self, new: Any, kind: str, level: float) -> Any:
         model, inference = self.model, self.inference
         if kind not in ("prediction", "confidence"):

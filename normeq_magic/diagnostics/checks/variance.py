@@ -150,7 +150,7 @@ def _robust_errors(review: Review) -> tuple[float, str, tuple[Remedy, ...]]:
     ratios = np.where(trusted, robust / inference.errors, 1)
     position = int(np.maximum(ratios, 1 / ratios / 1.07).argmax())
     ratio, name = max(ratios[position], 1 / ratios[position] / 1.07), code(model.names[position])
-    switched = model.request.changed(model.formula, cov="HC3").cell()
+    switched = model.request.changed(model.formula, cov="HC3").cell(model.formula)
     if ratio <= _ERROR_RATIO:
         return ratio, "", (Remedy(f"Robust errors change little: at most {percent(np.abs(ratios - 1).max())}.", switched),)
     sentence = f"The robust error of {name} is {number(robust[position])}, against the classical {number(inference.errors[position])}."

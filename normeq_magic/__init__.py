@@ -1,0 +1,25 @@
+"""Linear regression by the normal equation, with a report that says what matters.
+
+In IPython: `%load_ext normeq_magic`, then `%%normeq df price ~ area + age`. In Python: `fit(df, "...")`.
+"""
+
+from typing import Any
+
+from .api import Comparison, Fit, compare, fit
+from .diagnostics.finding import Finding
+from .errors import NormeqError
+from .version import __version__
+
+__all__ = ["Comparison", "Finding", "Fit", "NormeqError", "__version__", "compare", "fit"]
+
+
+def load_ipython_extension(shell: Any) -> None:
+    from .notebook.extension import load
+
+    load(shell)
+
+
+def unload_ipython_extension(shell: Any) -> None:
+    from .notebook.extension import unload
+
+    unload(shell)

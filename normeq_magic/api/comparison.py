@@ -1,0 +1,68 @@
+"""The result of fitting several models."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from ..diagnostics.comparison import held_out_errors, nesting
+from ..report import export
+from ..report.comparison import comparison_document, side_by_side
+from ..report.document import Block, Document, Table
+from .base import Displayed, working
+from .result import Fit
+
+
+class Comparison(Displayed):
+    """Models on the same rows and folds. `fits` has each by label."""
+
+    def __init__(self, fits: Mapping[str, Fit]) -> None:
+        self.fits = dict(fits)
+        self._analyses = {label: fit._analysis for label, fit in fits.items()}
+        self._width = max(fit._width for fit in fits.values())
+        self._extras: list[Block] = []
+
+    def __getitem__(self, label: str) -> Fit:
+        return self.fits[label]
+
+    @cached_property
+    def _measured(self) -> tuple[pd.DataFrame, str | None]:
+        with working(self._width):
+            (errors, units), rows = held_out_errors(self._analyses), {}
+            for label, analysis in self._analyses.items():
+                fit, nested = Fit(analysis), nesting(analysis, self._analyses)
+                rows[label] = {
+                    **{name: getattr(fit, name) for name in ("formula", "nobs", "df_resid", "rsquared", "rsquared_adj", "aic", "bic")},
+                    "cv_rmse": errors[label],
+                    "nested": nested and nested.within,
+                    "fvalue": nested.test.fvalue if nested else np.nan,
+                    "f_pvalue": nested.test.pvalue if nested else np.nan,
+                }
+        return pd.DataFrame.from_dict(rows, "index"), units
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row for each model. `cv_rmse` is in original units, and `fvalue` tests against the `nested` model."""
+        return self._measured[0].copy()
+
+    @property
+    def params(self) -> pd.DataFrame:
+        """A column of estimates for each model."""
+        return pd.concat({label: fit.params for label, fit in self.fits.items()}, axis=1)
+
+    def _side_by_side(self) -> Table:
+        with working(self._width):
+            return side_by_side(self._analyses, *self._measured)
+
+    def to_markdown(self) -> str:
+        return export.markdown(self._side_by_side())
+
+    def to_latex(self) -> str:
+        """For the booktabs package."""
+        return export.latex(self._side_by_side())
+
+    @property
+    def _document(self) -> Document:
+        findings = {label: fit.findings for label, fit in self.fits.items()}
+        return [*comparison_document(self._analyses, findings, *self._measured), *self._extras]

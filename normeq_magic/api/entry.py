@@ -1,0 +1,66 @@
+"""`fit` and `compare`, and the one way in that they share with the magic."""
+
+import os
+import sys
+from collections import ChainMap
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from ..design.request import Request
+from ..diagnostics.analysis import Analysis
+from ..errors import NormeqError, Place, whole
+from ..model.estimation import estimate
+from ..options import OPTIONS, Options, read_values
+from ..sources import open_source
+from .base import working
+from .comparison import Comparison
+from .result import Fit
+
+
+def fit(data: Any, formula: str, **options: Any) -> Fit:
+    """Fit one linear model, as in `fit(df, "price ~ area + age", cov="HC3")`.
+
+    `data` is a pandas, Polars or Dask DataFrame, an Arrow table or dataset, a DuckDB relation or a Parquet path.
+    The options are those of the magic, with underscores for dashes; `True` stands for an option without a value.
+    """
+    return _called(data, [formula], options)[0]
+
+
+def compare(data: Any, formulas: Mapping[str, str] | Sequence[str], **options: Any) -> Comparison:
+    """Fit several models, given by label, on the same rows and folds."""
+    if isinstance(formulas, str) or not isinstance(formulas, Mapping | Sequence) or not formulas:
+        raise NormeqError("compare() takes formulas by label.", 'Write {"base": "y ~ a", "more": "y ~ a + b"}.')
+    labelled = formulas if isinstance(formulas, Mapping) else {f"model{n}": text for n, text in enumerate(formulas, 1)}
+    return Comparison(dict(zip(map(str, labelled), _called(data, list(labelled.values()), options), strict=True)))
+
+
+def _called(data: Any, formulas: list[str], options: dict[str, Any]) -> list[Fit]:
+    if not all(isinstance(formula, str) for formula in formulas):
+        raise NormeqError("The data comes first, and then the formula as text.", 'Write fit(df, "y ~ a + b").')
+    caller = sys._getframe(2)
+    namespace = ChainMap(caller.f_locals, caller.f_globals)
+    name = repr(os.fspath(data)) if isinstance(data, str | os.PathLike) else _name_of(data, namespace, "df")
+    matrix = options.get("error_cov")
+    typed = {} if matrix is None else {"error_cov": _name_of(matrix, namespace, "error_cov")}
+    return fit_all(data, list(map(whole, formulas)), options, namespace, name, typed)
+
+
+def _name_of(value: Any, namespace: ChainMap[str, Any], otherwise: str) -> str:
+    """What the caller calls it, so that a suggested cell can be pasted."""
+    names = (name for scope in namespace.maps for name, held in list(scope.items()) if held is value and name[0].isalpha())
+    return next(names, otherwise)
+
+
+def fit_all(
+    data: Any,
+    formulas: Sequence[Place],
+    options: Mapping[str, Any],
+    namespace: Mapping[str, Any],
+    data_name: str,
+    typed: Mapping[str, str],
+) -> list[Fit]:
+    with working():
+        chosen, source = Options(**read_values(options, OPTIONS)), open_source(data)
+        request = replace(Request.parse(source, formulas, chosen, namespace), data_name=data_name, typed=typed)
+        return [Fit(Analysis(model)) for model in estimate(source, request)]

@@ -1,0 +1,1 @@
+"""The only importer of IPython: the cell grammar, the magic and completion."""

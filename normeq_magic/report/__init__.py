@@ -1,0 +1,1 @@
+"""What the user sees: format-neutral documents, and a renderer for each format. No statistics."""

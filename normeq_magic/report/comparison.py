@@ -1,0 +1,89 @@
+"""Several models side by side."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from ..diagnostics.analysis import Analysis
+from ..diagnostics.finding import Finding
+from ..wording import BLANK, code, count, number, p_phrase, percent, r_squared
+from .coefficients import digits_for
+from .document import Block, Column, Document, Fold, Row, Table, Text, facts
+from .summary import estimator, findings_section, kind_of_errors, rows_used
+
+_OPEN_COEFFICIENTS = 16
+_MOST_COEFFICIENTS = 120
+_CLOSE = 0.01
+
+
+def _estimates(analysis: Analysis) -> dict[str, str]:
+    model, cells = analysis.model, {}
+    for name, estimate, error in zip(model.names, model.coefficients, analysis.inference.errors, strict=True):
+        cells[name] = number(estimate, digits_for(estimate, error)) + (f" ({number(error)})" if error > 0 else "")
+    return cells
+
+
+def _columns(analyses: Mapping[str, Analysis]) -> list[Column]:
+    return [Column("", "name"), *(Column(code(label), "right") for label in analyses)]
+
+
+def _coefficient_rows(analyses: Mapping[str, Analysis]) -> list[Row]:
+    estimates = list(map(_estimates, analyses.values()))
+    names = dict.fromkeys(name for cells in estimates for name in cells)
+    return [Row([code(name), *(cells.get(name, "") for cells in estimates)]) for name in names]
+
+
+def _statistic_rows(analyses: Mapping[str, Analysis], table: pd.DataFrame, units: str | None) -> list[Row]:
+    responses = [code(analysis.model.formula.response.label) for analysis in analyses.values()]
+    rows = [Row(["Response", *responses], ruled=True), Row(["Rows", *(f"{rows:,}" for rows in table["nobs"])])]
+    rows += [Row([title, *map(r_squared, table[key])]) for title, key in (("R²", "rsquared"), ("Adjusted R²", "rsquared_adj"))]
+    if len(set(responses)) == 1 and table["aic"].notna().any():  # likelihoods of different responses do not compare
+        rows.append(Row(["AIC", *(f"{aic:,.1f}" if np.isfinite(aic) else BLANK for aic in table["aic"])]))
+    if units is not None:
+        rows.append(Row([f"Held-out RMSE in {code(units)}", *map(number, table["cv_rmse"])]))
+    tests = [
+        f"{number(row.fvalue)} against {code(row.nested)}, {p_phrase(row.f_pvalue)}" if np.isfinite(row.fvalue) else ""
+        for row in table.itertuples()
+    ]
+    return rows + ([Row(["F", *tests])] if any(tests) else [])
+
+
+def side_by_side(analyses: Mapping[str, Analysis], table: pd.DataFrame, units: str | None) -> Table:
+    return Table(_columns(analyses), _coefficient_rows(analyses) + _statistic_rows(analyses, table, units))
+
+
+def _verdict(table: pd.DataFrame, units: str | None) -> Text:
+    errors = table["cv_rmse"].dropna().sort_values(kind="stable")
+    if units is None or len(errors) < 2:
+        return Text("There is no held-out error in common units to rank these models by.", "alarm")
+    (best, least), (second, next_least) = list(errors.items())[:2]
+    if next_least <= (1 + _CLOSE) * least:
+        return Text(f"{code(best)} and {code(second)} predict held-out {code(units)} about equally well.", "calm")
+    lead = f"RMSE {number(least)}, {percent(1 - least / next_least)} less than {code(second)}"
+    return Text(f"{code(best)} predicts held-out {code(units)} best: {lead}.", "calm")
+
+
+def comparison_document(
+    analyses: Mapping[str, Analysis], findings: Mapping[str, Sequence[Finding]], table: pd.DataFrame, units: str | None
+) -> Document:
+    first = next(iter(analyses.values())).model
+    shared = [*dict.fromkeys(estimator(analysis.model) for analysis in analyses.values())]
+    coefficients, statistics = _coefficient_rows(analyses), _statistic_rows(analyses, table, units)
+    blocks: list[Block] = [
+        Text(f"{count(len(analyses), 'model')} on the same rows and folds", "title"),
+        Text(f"{'; '.join(shared)} · {kind_of_errors(first)} · {rows_used(first)}", "muted"),
+        _verdict(table, units),
+        facts(*((code(label), code(analysis.model.formula.text)) for label, analysis in analyses.items())),
+        Text("Estimates" + " (standard errors)" * (not first.penalised), "heading"),
+        Table(_columns(analyses), coefficients[:_OPEN_COEFFICIENTS] + statistics),
+    ]
+    if rest := coefficients[_OPEN_COEFFICIENTS:]:
+        cut = [Text(f"The rest are in {code('.params')}.", "muted")] * (len(rest) > _MOST_COEFFICIENTS)
+        blocks.append(Fold(count(len(rest), "more coefficient"), [Table(_columns(analyses), rest[:_MOST_COEFFICIENTS]), *cut]))
+    for label, found in findings.items():
+        warned = [finding.code for finding in found if finding.severity == "warning"]
+        if found:
+            summary = f"{count(len(warned), 'warning')} ({', '.join(warned)})" if warned else count(len(found), "note")
+            blocks.append(Fold(f"{code(label)}: {summary}", findings_section(found)))
+    return blocks

@@ -1,0 +1,91 @@
+"""The folded sections: checks passed, influential rows, conditioning and the audit."""
+
+import platform
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import scipy
+
+from .. import threads
+from ..diagnostics.analysis import Analysis
+from ..diagnostics.conditioning import MOST_SPECTRUM_COLUMNS, correlated_pairs, spectrum
+from ..diagnostics.residual_tests import run_tests
+from ..diagnostics.sample import largest
+from ..model.estimation import Model
+from ..version import __version__
+from ..wording import code, count, listing, number, p_value
+from .document import Block, Column, Fold, Row, Table, Text, facts
+
+_TEST_NAMES = {"breusch_pagan": "Breusch–Pagan", "reset": "RESET", "jarque_bera": "Jarque–Bera", "durbin_watson": "Durbin–Watson"}
+
+
+def folded_sections(analysis: Analysis, passed: Sequence[str]) -> list[Block]:
+    model = analysis.model
+    influence = [_influential(analysis)] if analysis.has_residuals and not model.penalised else []
+    return [_checks(analysis, passed), *influence, _conditioning(model), _audit(model)]
+
+
+def _checks(analysis: Analysis, passed: Sequence[str]) -> Fold:
+    blocks: list[Block] = [Text(f"✓ {statement}") for statement in passed]
+    tests = [
+        Row([_TEST_NAMES[name], number(statistic), p_value(pvalue)])
+        for name, (statistic, pvalue) in run_tests(analysis).items()
+        if np.isfinite(statistic)
+    ]
+    if tests:
+        blocks.append(Table([Column("Test", "name"), Column("Statistic"), Column("p", "right")], tests))
+        blocks.append(Text("A small p is no warning by itself: with many rows, harmless flaws are significant too.", "muted"))
+    return Fold(f"{count(len(passed), 'check')} passed", blocks)
+
+
+def _influential(analysis: Analysis) -> Fold:
+    rows, gauge = analysis.scan.notable, analysis.gauge
+    standardised = gauge.standardised(rows.errors, rows.leverage)
+    cooks = np.nan_to_num(gauge.cooks(standardised, rows.leverage))
+    top = np.array(sorted(largest(cooks, 5), key=lambda row: -cooks[row]))
+    values = (rows.fitted + rows.residuals, rows.fitted, gauge.studentised(standardised), rows.leverage, cooks)
+    titles = (code(analysis.model.formula.response.label), "Fitted", "Studentised", "Leverage", "Cook's D")
+    body = [Row([code(label), *(number(v[row]) for v in values)]) for row, label in zip(top, rows.labels[top], strict=True)]
+    return Fold("Most influential rows", [Table([Column("Row", "name"), *map(Column, titles)], body)])
+
+
+def _conditioning(model: Model) -> Fold:
+    rank = "under the penalty, " * model.penalised + f"{len(model.kept):,} of {count(model.layout.width - 2 + model.formula.intercept, 'column')}"
+    pairs = [("Rank", rank)]
+    if found := spectrum(model):
+        values = [number(value) for value in found.singular_values[[0, 1, 2, -3, -2, -1]]] if len(found.singular_values) > 8 else []
+        shown = [*values[:3], "…", *values[3:]] if values else map(number, found.singular_values)
+        conditions = (f"{value:.1e}".replace("e+0", "e").replace("e+", "e") if value > 1e5 else number(value) for value in found[1:3])
+        pairs += [
+            ("Singular values", f"{', '.join(shown)} (columns centred and scaled)"),
+            ("Condition of XᵀX", "{} as typed, {} centred and scaled".format(*conditions)),
+            ("Effective dimension", f"{found.effective_dimension:.1f} of {len(found.singular_values):,}"),
+        ]
+    elif len(model.kept) > MOST_SPECTRUM_COLUMNS:
+        pairs.append(("Singular values", f"not computed beyond {MOST_SPECTRUM_COLUMNS:,} columns"))
+    if correlated := correlated_pairs(model, 3):
+        pairs.append(("Most correlated", "; ".join(f"{code(a)} and {code(b)} {r:.3f}" for a, b, r in correlated)))
+    return Fold("Conditioning", [facts(*pairs)])
+
+
+def _audit(model: Model) -> Fold:
+    solution = model.solution
+    digits = int(np.clip(-np.log10(max(solution.error, 1e-16)), 0, 15))
+    route = "scaled Cholesky in float64"
+    if solution.basis.precise:
+        route = f"scaled Cholesky, refined in double-double over {count(solution.passes - 1, 'further pass', 'further passes')}"
+    libraries = {f"{info['internal_api']} {info['version']}" for info in threads.blas().info()}
+    versions = f"normeq_magic {__version__}, NumPy {np.__version__}, SciPy {scipy.__version__}, pandas {pd.__version__}"
+    return Fold(
+        f"Audit: {'precise' if solution.basis.precise else 'usual'} route, about {digits} correct digits",
+        [
+            facts(
+                ("Solver", route),
+                ("Correct digits", f"about {digits}, by the error estimate of the worst coefficient or standard error"),
+                ("Versions", f"{versions}, Python {platform.python_version()}"),
+                ("BLAS", f"{listing(sorted(libraries)) or 'the system library'}; up to {count(threads.workers(), 'thread')}"),
+                ("Cell", code(model.cell)),
+            )
+        ],
+    )

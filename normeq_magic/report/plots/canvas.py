@@ -1,0 +1,173 @@
+"""A sheet of panels with a fixed layout and look, whatever the user's matplotlib settings."""
+
+import io
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib import font_manager
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.figure import Figure
+from PIL import Image
+
+from ...summaries import Array
+
+INK, FAINT, BLUE, ORANGE, BAND = "#30343b", "#a9afb8", "#2f6fb8", "#d9730d", "#dbe4ef"
+_WIDTH, _PANEL_HEIGHT, _SHARPNESS = 860, 250, 1.5  # CSS pixels, and device pixels to each
+_MARGINS = (62, 12, 40, 26)  # left, right, bottom, top
+_MOST_DOTS = 4000
+_DENSITY = LinearSegmentedColormap.from_list("density", ["#c3d7ee", BLUE, "#10294a"])
+_FONTS = (
+    "DejaVu Sans", "Noto Sans CJK SC", "Noto Sans CJK JP", "Noto Sans SC", "Source Han Sans SC", "PingFang SC",
+    "Hiragino Sans GB", "Microsoft YaHei", "SimHei", "WenQuanYi Zen Hei", "Arial Unicode MS",
+)  # fmt: skip
+STYLE: Any = {
+    "text.usetex": False, "text.parse_math": False, "text.color": INK, "font.family": _FONTS[0], "font.size": 8,
+    "axes.facecolor": "white", "axes.edgecolor": FAINT, "axes.grid": False, "axes.linewidth": 0.8,
+    "axes.spines.top": False, "axes.spines.right": False, "axes.spines.left": True, "axes.spines.bottom": True,
+    "axes.labelcolor": INK, "axes.labelsize": 8, "xtick.labelsize": 7.5, "ytick.labelsize": 7.5,
+    "xtick.color": FAINT, "ytick.color": FAINT, "xtick.labelcolor": INK, "ytick.labelcolor": INK,
+    "figure.autolayout": False, "figure.constrained_layout.use": False, "lines.linewidth": 1.4,
+}  # fmt: skip
+
+
+def styled() -> Any:
+    return matplotlib.rc_context(STYLE)
+
+
+class Sheet(Figure):
+    """Shows itself in a notebook without pyplot."""
+
+    @classmethod
+    def of(cls, count: int) -> tuple["Sheet", list["Panel"]]:
+        across = 2 if count == 4 else min(count, 3)
+        down, width = -(-count // across), _WIDTH if count > 1 else _WIDTH // 2
+        sheet = cls(figsize=(width / 100, down * _PANEL_HEIGHT / 100), dpi=100 * _SHARPNESS, facecolor="white")
+        FigureCanvasAgg(sheet)
+        (left, right, bottom, top), cell, height, panels = _MARGINS, width / across, down * _PANEL_HEIGHT, []
+        for row, column in (divmod(position, across) for position in range(count)):
+            x, y = column * cell + left, (down - 1 - row) * _PANEL_HEIGHT + bottom
+            box = (x / width, y / height, (cell - left - right) / width, (_PANEL_HEIGHT - bottom - top) / height)
+            panels.append(Panel(sheet.add_axes(box), cell - left - right))
+        return sheet, panels
+
+    def png(self) -> tuple[bytes, int]:
+        """The picture, and its width in CSS pixels. A palette keeps it small."""
+        canvas, file = FigureCanvasAgg(self), io.BytesIO()
+        with styled():
+            canvas.draw()  # type: ignore[no-untyped-call]
+        image = Image.frombuffer("RGBA", canvas.get_width_height(), canvas.buffer_rgba()).convert("RGB")  # type: ignore[no-untyped-call]
+        image.quantize(128, Image.Quantize.FASTOCTREE).save(file, "png", compress_level=3)
+        return file.getvalue(), round(self.get_figwidth() * 100)
+
+    def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
+        data, width = self.png()
+        return data, {"width": width}
+
+
+@lru_cache(256)
+def _families(text: str) -> tuple[str, ...] | None:
+    """Installed fonts that between them have every character; None if there are none such."""
+    lacking, families = {ord(character) for character in text if not " " <= character <= "~"}, [_FONTS[0]]
+    installed = {font.name for font in font_manager.fontManager.ttflist} if lacking else set()
+    for family in (family for family in _FONTS if family in installed):
+        font = font_manager.get_font(font_manager.findfont(font_manager.FontProperties(family=[family])))
+        if found := {point for point in lacking if font.get_char_index(point)}:
+            lacking, families = lacking - found, [*families, family]
+    return None if lacking else tuple(dict.fromkeys(families))
+
+
+def legible(text: str, otherwise: str, most: int = 34) -> dict[str, Any]:
+    """Text properties for a user's name. Empty boxes would say less than a plain word does."""
+    text = text if len(text) <= most else text[: most - 1] + "…"
+    families = _families(text)
+    return {"text": text if families else otherwise, "family": list(families or _FONTS[:1]), "parse_math": False}
+
+
+def _ticks(low: float, high: float, most: int) -> tuple[Array, list[str]]:
+    """Round positions, written with k and M where they are long."""
+    unit = 10.0 ** math.floor(math.log10((high - low) / most))
+    step = next(unit * factor for factor in (1, 2, 5, 10) if (high - low) / (unit * factor) <= most)
+    positions = np.arange(math.ceil(low / step), math.floor(high / step) + 1) * step
+    size = max(abs(low), abs(high))
+    if not 1e-4 < size < 1e15:
+        digits = max(math.floor(math.log10(size)) - math.floor(math.log10(step)), 0)
+        return positions, [f"{value:.{digits}e}".replace("e+", "e").replace("e-0", "e-") if value else "0" for value in positions]
+    scale, suffix = next(((s, name) for s, name in ((1e9, "B"), (1e6, "M"), (1e3, "k")) if size >= max(s, 1e4) and step >= s / 10), (1, ""))
+    decimals = max(0, -math.floor(math.log10(step / scale) + 1e-9))
+    separator = "," if size >= 1e4 else ""
+    return positions, [f"{value / scale:{separator}.{decimals}f}{suffix}".replace("-", "−") if value else "0" for value in positions]
+
+
+class Panel:
+    def __init__(self, axes: Axes, width: float) -> None:
+        self.axes, self.width = axes, width
+        self.limits: list[tuple[float, float]] = []
+
+    def frame(self, title: str, x: Array, y: Array, x_name: tuple[str, str], y_name: tuple[str, str]) -> None:
+        """Limits that hold these values. Each name comes with a plain word to stand in for it."""
+        axes, left_edge = self.axes, -(_MARGINS[0] - 17) / self.width
+        axes.set_title(title, loc="left", y=1.0, pad=6, fontsize=9, fontweight="bold", color=INK)
+        for axis, values, name, most in ((axes.xaxis, x, x_name, int(self.width / 55)), (axes.yaxis, y, y_name, 6)):
+            finite = values[np.isfinite(values)]
+            low, high = (float(finite.min()), float(finite.max())) if len(finite) else (0.0, 1.0)
+            margin = 0.05 * (high - low) if high - low > 1e-13 * abs(high) else 0.1 * abs(high) or 1.0
+            self.limits.append((low - margin, high + margin))
+            positions, labels = _ticks(*self.limits[-1], most)
+            thinned = slice(None, None, 2 if axis is axes.xaxis and sum(map(len, labels)) * 8 > self.width else 1)
+            axis.set_ticks(positions[thinned], labels[thinned])
+            axis.label.set(**legible(*name))
+        axes.set(xlim=self.limits[0], ylim=self.limits[1])
+        axes.xaxis.set_label_coords(0.5, -0.125)
+        axes.yaxis.set_label_coords(left_edge, 0.5)
+
+    def line(self, x: Any, y: Any, colour: str = ORANGE, **style: Any) -> None:
+        self.axes.plot(x, y, color=colour, scalex=False, scaley=False, **style)
+
+    def level(self, y: float) -> None:
+        self.line(self.limits[0], [y, y], FAINT, linewidth=0.8)
+
+    def band(self, x: Array, low: Array, high: Array) -> None:
+        self.axes.fill(np.concatenate([x, x[::-1]]), np.concatenate([low, high[::-1]]), color=BAND, linewidth=0)
+
+    def dots(self, x: Array, y: Array, crowd: int | None = None) -> None:
+        crowd = crowd or len(x)
+        size, alpha = (4, 0.8) if crowd < 150 else (3, 0.55) if crowd < 1000 else (2.2, 0.4)
+        self.line(x, y, BLUE, linestyle="", marker="o", markersize=size, markeredgewidth=0, alpha=alpha)
+
+    def cloud(self, x: Array, y: Array, even: int) -> None:
+        """Dots, or for many rows the density of the first `even`, with dots where it is thin and for the rest."""
+        if len(x) <= _MOST_DOTS:
+            return self.dots(x, y)
+        across, down, ((left, right), (bottom, top)) = int(self.width / 4), 46, self.limits
+        shown = np.isfinite(x) & np.isfinite(y)
+        x, y, even = x[shown], y[shown], int(shown[:even].sum())
+        cells = ((y - bottom) / (top - bottom) * down).astype(int) * across + ((x - left) / (right - left) * across).astype(int)
+        counts = np.bincount(cells[:even], minlength=across * down)
+        colours = _DENSITY(np.sqrt(counts / counts.max()), bytes=True)
+        colours[counts < 3] = 255
+        grid = np.linspace(left, right, across + 1), np.linspace(bottom, top, down + 1)
+        self.axes.pcolormesh(*grid, colours.reshape(down, across, 4) / 255, zorder=0)
+        thin = counts[cells] < 3
+        self.dots(x[thin], y[thin], _MOST_DOTS)
+
+    def tags(self, x: Sequence[float], y: Sequence[float], labels: Sequence[Any]) -> None:
+        """Each label on the side of its point that has room, unless another is there already."""
+        (left, right), (bottom, top) = self.limits
+        taken: list[tuple[float, float]] = []
+        for x_value, y_value, label in zip(x, y, labels, strict=True):
+            across, up = (x_value - left) / (right - left), (y_value - bottom) / (top - bottom)
+            text = legible(str(label).removesuffix(" 00:00:00"), "", 16)
+            room = (7 * len(text["text"]) + 6) / self.width
+            for side in (side for side in (1, -1) if 0 < across + side * room < 1.03):
+                middle = across + side * room / 2
+                if all(abs(middle - a) > room or abs(up - b) > 0.06 for a, b in taken):
+                    taken.append((middle, up))
+                    place, align = x_value + side * 4 / self.width * (right - left), "left" if side > 0 else "right"
+                    self.axes.text(place, y_value, text.pop("text"), fontsize=7, ha=align, va="center", **text)
+                    break

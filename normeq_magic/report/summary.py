@@ -1,0 +1,137 @@
+"""The report on one fit: what did I get, can I trust it, what should I type next."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..design.selection import describe
+from ..diagnostics.analysis import Analysis
+from ..diagnostics.finding import Aspect, Finding
+from ..model.estimation import Model
+from ..model.inference import Inference
+from ..model.robust import lags_of
+from ..wording import code, count, listing, number, p_phrase, r_squared, trimmed
+from .coefficients import Coefficients, digits_for
+from .document import Block, Code, Column, Document, Fold, Row, Table, Text
+
+_OPEN_FINDINGS = 3
+_LONGEST_TITLE = 300
+_ASPECTS: tuple[Aspect, ...] = ("coefficients", "intervals", "predictions")
+
+
+def estimator(model: Model) -> str:
+    options, parts = model.options, []
+    if model.penalised:
+        parts.append(f"ridge, λ = {trimmed(model.ridge or 0, 3)}{' (chosen)' * (options.ridge == 'auto')}")
+    if model.rho is not None:
+        parts.append(f"GLS with AR(1) errors, ρ = {trimmed(model.rho, 3)}{' (estimated)' * (options.ar1 == 'auto')}")
+    if options.error_cov is not None:
+        parts.append("GLS with a known covariance")
+    if weights := model.request.expressions.get("weights"):
+        parts.append(f"{'weighted' if parts else 'least squares weighted'} by {code(weights.label)}")
+    text = ", ".join([*(parts or ["ordinary least squares"]), *["minimum norm"] * options.pinv])
+    return text[0].upper() + text[1:]
+
+
+def kind_of_errors(model: Model) -> str:
+    options, clusters = model.options, model.survey.clusters
+    if model.penalised:
+        return "no standard errors"
+    if clusters is not None:
+        return f"errors clustered by {code(model.request.expressions['cluster'].label)} ({count(len(clusters), 'cluster')})"
+    if options.cov == "HAC":
+        return f"Newey–West errors ({count(lags_of(model), 'lag')})"
+    return "classical errors" if options.cov == "classical" else f"robust errors ({options.cov})"
+
+
+def rows_used(model: Model) -> str:
+    left_out, timeline = model.data.totals.left_out, model.survey.timeline
+    total = model.rows + sum(rows for reason, rows in left_out.items() if reason.kind != "lacks")
+    text = count(total, "row") if total == model.rows else f"{model.rows:,} of {total:,} rows; {describe(left_out)}"
+    if timeline and timeline.skipped and model.options.serial:
+        text += f"; {count(timeline.skipped, 'time step')} skipped and allowed for"
+    return text
+
+
+def header(model: Model) -> list[Block]:
+    title = model.formula.text
+    title = title if len(title) <= _LONGEST_TITLE else title[:_LONGEST_TITLE] + " …"
+    return [Text(code(title), "title"), Text(f"{estimator(model)} · {kind_of_errors(model)} · {rows_used(model)}", "muted")]
+
+
+def verdict(analysis: Analysis, findings: Sequence[Finding]) -> Text:
+    warnings = [finding for finding in findings if finding.severity == "warning"]
+    aspects = [aspect for aspect in _ASPECTS if aspect != "intervals" or not analysis.model.penalised]
+    if not analysis.has_residuals:
+        return Text("The coefficients reproduce these rows, but no residuals are left to judge them by.", "alarm")
+    doubted = [aspect for aspect in aspects if any(aspect in finding.affects for finding in warnings)]
+    sound = [aspect for aspect in aspects if aspect not in doubted]
+    if any(finding.code == "few-rows" for finding in findings):
+        return Text(f"There are too few rows to check the {listing(aspects)}.", "alarm")
+    if not doubted:
+        return Text(f"The checks found no reason to doubt the {listing(sound, joiner='or')}.", "calm")
+    rest = f"; the checks found no fault with the {listing(sound, joiner='or')}" if sound and "coefficients" not in doubted else ""
+    return Text(f"Treat the {listing(doubted)} with care{rest}.", "alarm")
+
+
+def _findings_table(findings: Sequence[Finding]) -> Table:
+    rows = []
+    for position, finding in enumerate(findings):
+        body: list[Block] = [Text(finding.title, "strong"), Text(finding.evidence)]
+        for remedy in finding.remedies:
+            body += [Text(remedy.outcome, "muted"), Code(remedy.cell)]
+        badge = Text("▲ Warning" if finding.severity == "warning" else "Note", finding.severity)
+        rows.append(Row([[badge], body], ruled=position > 0))
+    return Table([Column("", "text"), Column("", "text")], rows)
+
+
+def findings_section(findings: Sequence[Finding]) -> list[Block]:
+    rest = findings[_OPEN_FINDINGS:]
+    kinds = [count(n, kind) for kind in ("warning", "note") if (n := sum(f.severity == kind for f in rest))]
+    folded = [Fold(f"More: {listing(kinds)}", [_findings_table(rest)])] if rest else []
+    return [_findings_table(findings[:_OPEN_FINDINGS]), *folded] if findings else []
+
+
+def fit_section(analysis: Analysis) -> list[Block]:
+    model, inference, cv = analysis.model, analysis.inference, analysis.validation
+    figures = {"R²": r_squared(inference.rsquared), "Adjusted R²": r_squared(inference.rsquared_adj), "RMSE": number(analysis.rmse)}
+    notes = []
+    if cv is not None and analysis.has_residuals:
+        mean, spread = cv.r2_summary
+        figures["Held-out R²"] = f"{r_squared(mean)} ± {number(spread) if spread > 10 else f'{spread:.3f}'}" if np.isfinite(mean) else r_squared(mean)
+        figures |= {"Held-out RMSE": number(cv.rmse), "Mean only": number(cv.baseline_rmse)}
+        scheme = {"shuffled": "shuffled folds", "clusters": "folds of whole clusters", "forward": "folds, forward in time"}
+        notes.append(f"{len(cv.r2)} {scheme[cv.folding.scheme]}")
+    if np.isfinite((test := inference.overall).fvalue):
+        notes.append(f"F({test.df_num:,}, {test.df_denom:,}) = {number(test.fvalue)}, {p_phrase(test.pvalue)}")
+    notes += ["R² is uncentred"] * (not model.formula.intercept) + ["R² is of the transformed rows"] * model.options.generalised
+    table = Table([Column(title, "right") for title in figures], [Row(list(figures.values()))])
+    return [Text("Fit", "heading"), table, *([Text(" · ".join(notes), "muted")] if notes else [])]
+
+
+def outlier_section(analysis: Analysis) -> list[Block]:
+    model, everything = analysis.model, analysis.with_outliers
+    if everything is None or everything.rows == model.rows:
+        return []
+    before, errors = dict(zip(everything.names, everything.coefficients, strict=True)), analysis.inference.errors
+    rows = []
+    for name, after, error in list(zip(model.names, model.coefficients, errors, strict=True))[:30]:
+        old = before.get(name, np.nan)
+        change = f"{number(100 * (after / old - 1), 2, signed=True)}%" if old and after / old > 0 else ""
+        rows.append(Row([code(name), number(old, digits_for(old, error)), number(after, digits_for(after, error)), change]))
+    rows.append(Row(["Rows", f"{everything.rows:,}", f"{model.rows:,}", ""], ruled=True))
+    rows.append(Row(["R²", r_squared(Inference(everything).rsquared), r_squared(analysis.inference.rsquared), ""]))
+    columns = [Column("Term", "name"), Column("With"), Column("Without"), Column("Change", "right")]
+    return [Text("With and without the outliers", "heading"), Table(columns, rows)]
+
+
+def main_sections(analysis: Analysis, findings: Sequence[Finding]) -> Document:
+    return [
+        *header(analysis.model),
+        verdict(analysis, findings),
+        *findings_section(findings),
+        Text("Coefficients", "heading"),
+        *Coefficients(analysis).blocks(),
+        *outlier_section(analysis),
+        *fit_section(analysis),
+    ]
