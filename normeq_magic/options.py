@@ -121,9 +121,7 @@ class Options:
         _or_auto(_number("a number between -1 and 1, or auto", lambda rho: abs(rho) < 1)),
         bare="auto",
     )
-    error_cov: Array | None = option(
-        "MATRIX", "GLS with a known n×n error covariance.", _square_matrix, evaluated=True
-    )
+    error_cov: Array | None = option("MATRIX", "GLS with a known n×n error covariance.", _square_matrix, evaluated=True)
     ridge: Tunable = option(
         "[LAMBDA]",
         "Ridge on standardised predictors. Without a value, λ is chosen.",
@@ -145,9 +143,7 @@ class Options:
         _number("a number between 0 and 1, such as 0.95", lambda p: 0 < p < 1),
         default=0.95,
     )
-    expect: str | None = option(
-        "SIGNS", 'Raise a finding when a sign differs, as in "area > 0, age < 0".', _text
-    )
+    expect: str | None = option("SIGNS", 'Raise a finding when a sign differs, as in "area > 0, age < 0".', _text)
 
     def __post_init__(self) -> None:
         given = self.given()

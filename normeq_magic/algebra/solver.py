@@ -234,4 +234,8 @@ class _Solver:
             errors += spreads * PRODUCT_ERROR * (np.abs(self.basis.unshifted(shifted)) @ self.noise.sizes)
         elif problem.intercept:
             errors[0] += EPSILON * (np.abs(shifted) @ np.abs(problem.shift))
-        return errors, spreads, float(EPSILON * (steady + cancelling) / 2 * np.max(squared.sum(axis=0) / np.abs(variances)))
+        return (
+            errors,
+            spreads,
+            float(EPSILON * (steady + cancelling) / 2 * np.max(squared.sum(axis=0) / np.abs(variances))),
+        )

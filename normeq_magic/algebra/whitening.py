@@ -87,7 +87,10 @@ def estimate_rho(moments: Array, columns: Array) -> float:
         weights = -Factor.of(gram, columns).solve(gram[-1])
         weights[-1] = 1
         spread = weights @ earlier @ weights
-        previous, rho = rho, float(np.clip(weights @ mixed @ weights / spread, -RHO_LIMIT, RHO_LIMIT)) if spread > 0 else 0.0
+        previous, rho = (
+            rho,
+            float(np.clip(weights @ mixed @ weights / spread, -RHO_LIMIT, RHO_LIMIT)) if spread > 0 else 0.0,
+        )
         if abs(rho - previous) < 1e-13:
             break
     return rho

@@ -33,7 +33,10 @@ class Comparison(Displayed):
             for label, analysis in self._analyses.items():
                 fit, nested = Fit(analysis), nesting(analysis, self._analyses)
                 rows[label] = {
-                    **{name: getattr(fit, name) for name in ("formula", "nobs", "df_resid", "rsquared", "rsquared_adj", "aic", "bic")},
+                    **{
+                        name: getattr(fit, name)
+                        for name in ("formula", "nobs", "df_resid", "rsquared", "rsquared_adj", "aic", "bic")
+                    },
                     "cv_rmse": errors[label],
                     "nested": nested and nested.within,
                     "fvalue": nested.test.fvalue if nested else np.nan,

@@ -48,7 +48,9 @@ def _called(data: Any, formulas: list[str], options: dict[str, Any]) -> list[Fit
 
 def _name_of(value: Any, namespace: ChainMap[str, Any], otherwise: str) -> str:
     """What the caller calls it, so that a suggested cell can be pasted."""
-    names = (name for scope in namespace.maps for name, held in list(scope.items()) if held is value and name[0].isalpha())
+    names = (
+        name for scope in namespace.maps for name, held in list(scope.items()) if held is value and name[0].isalpha()
+    )
     return next(names, otherwise)
 
 

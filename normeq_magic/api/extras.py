@@ -63,7 +63,11 @@ class Extras:
 
 
 def _code(fit: Fit) -> list[Block]:
-    return [Text("The same fit in statsmodels", "heading"), Code(fit.code("statsmodels")), Fold("In R", [Code(fit.code("r"))])]
+    return [
+        Text("The same fit in statsmodels", "heading"),
+        Code(fit.code("statsmodels")),
+        Fold("In R", [Code(fit.code("r"))]),
+    ]
 
 
 def _predict(fit: Fit, new: Any) -> list[Block]:
@@ -71,7 +75,9 @@ def _predict(fit: Fit, new: Any) -> list[Block]:
     kind = "prediction" if model.options.error_cov is None else "confidence"
     table = fit.predict_interval(new, kind)
     if not isinstance(table, pd.DataFrame):
-        raise NormeqError("--predict shows rows that fit in memory.", "For a Dask frame, call .predict(new), which is lazy.")
+        raise NormeqError(
+            "--predict shows rows that fit in memory.", "For a Dask frame, call .predict(new), which is lazy."
+        )
     original = None
     if back is not None and back.function is not None:
         original, correction = back.inner.label, back.correction(fit._inference)

@@ -98,7 +98,9 @@ class Fit(Displayed):
 
     @_work
     def cov_params(self) -> pd.DataFrame:
-        return pd.DataFrame(self._inference.to_reported(self._inference.working_covariance), self._terms.view(), self._terms.view())
+        return pd.DataFrame(
+            self._inference.to_reported(self._inference.working_covariance), self._terms.view(), self._terms.view()
+        )
 
     @property
     def table(self) -> pd.DataFrame:
@@ -182,7 +184,9 @@ class Fit(Displayed):
     @property
     def excluded(self) -> pd.DataFrame:
         """How many rows were left out, each counted under the first reason that it met."""
-        counted = [(*reason, rows) for reason, rows in self._model.data.totals.left_out.items() if reason.kind != "lacks"]
+        counted = [
+            (*reason, rows) for reason, rows in self._model.data.totals.left_out.items() if reason.kind != "lacks"
+        ]
         return pd.DataFrame(counted, columns=["reason", "subject", "rows"]).astype({"rows": int})
 
     @_work
@@ -200,7 +204,12 @@ class Fit(Displayed):
         """Type II: each term after all others, apart from the interactions that contain it."""
         inference = self._inference
         rows = {
-            term: (np.nan if inference.robust else test.fvalue * test.df_num * inference.variance, test.df_num, test.fvalue, test.pvalue)
+            term: (
+                np.nan if inference.robust else test.fvalue * test.df_num * inference.variance,
+                test.df_num,
+                test.fvalue,
+                test.pvalue,
+            )
             for term, test in inference.type_two().items()
         }
         rows["Residual"] = (self._model.solution.rss, self.df_resid, np.nan, np.nan)  # type: ignore[assignment]

@@ -50,7 +50,10 @@ class Steps(Displayed):
         self.xtx, self.cholesky, self.inverse = (
             pd.DataFrame(matrix, terms, terms, copy=True) for matrix in (found.xtx, found.cholesky, found.inverse)
         )
-        self.xty, self.theta = pd.Series(found.xty, terms, copy=True), pd.Series(model.coefficients, model.names, copy=True)
+        self.xty, self.theta = (
+            pd.Series(found.xty, terms, copy=True),
+            pd.Series(model.coefficients, model.names, copy=True),
+        )
 
     @property
     def _document(self) -> Document:

@@ -31,7 +31,9 @@ class Stretch(NamedTuple):
     steps: Array | None
 
     def then(self, later: "Stretch") -> "Stretch":
-        weights, steps = (None if a is None else np.concatenate([a, b]) for a, b in zip(self[1:], later[1:], strict=True))
+        weights, steps = (
+            None if a is None else np.concatenate([a, b]) for a, b in zip(self[1:], later[1:], strict=True)
+        )
         return Stretch(Matrix.joined([self.matrix, later.matrix]), weights, steps)
 
     def last(self, rows: int) -> "Stretch":

@@ -80,7 +80,9 @@ class Layout:
         if self.width - 2 + formula.intercept > MOST_COLUMNS:
             widest = max(self.spans, key=lambda span: span.size)
             raise too_many_columns(widest.label, f"{widest.size:,} of the model's {self.width - 2:,}")
-        dense = [column for span in self.spans if not span.sparse for column in range(span.start, span.start + span.size)]
+        dense = [
+            column for span in self.spans if not span.sparse for column in range(span.start, span.start + span.size)
+        ]
         self.at = np.array([0, *dense, self.width - 1])
 
     @cached_property

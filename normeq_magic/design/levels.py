@@ -54,7 +54,9 @@ class Seen:
             texts, base = [level_text(label) for label in labels], level_text(node.keywords["base"])
             if base not in texts:
                 hint = did_you_mean(base, texts, f"Its levels are {names(texts, 10)}.")
-                raise NormeqError(f"{code(node.args[0].label)} has no level {code(base)} in the rows used.", hint, node.place)
+                raise NormeqError(
+                    f"{code(node.args[0].label)} has no level {code(base)} in the rows used.", hint, node.place
+                )
             labels = labels.take(sorted(range(len(texts)), key=lambda position: texts[position] != base))
         return Levels(node, labels)
 
@@ -101,6 +103,8 @@ class Levels:
                 positions = self.labels.get_indexer(coded.labels)
             if len(unmatched := np.flatnonzero(positions < 0)):
                 by_text = {text: position for position, text in enumerate(self.texts)}
-                positions[unmatched] = [by_text.get(level_text(label), -1) for label in coded.labels[unmatched].tolist()]
+                positions[unmatched] = [
+                    by_text.get(level_text(label), -1) for label in coded.labels[unmatched].tolist()
+                ]
             self._latest = coded.labels, positions
         return positions

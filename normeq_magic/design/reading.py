@@ -182,7 +182,8 @@ def _dates(node: Node, census: Census, known: Parser | None) -> Dates:
     if census.rows("not date") or not possible:
         example = census.example("not date", "not month first")
         raise NormeqError(
-            f"{name} is read as dates, but {example} is not one" + ("." if census.rows("not date") else " in the same style."),
+            f"{name} is read as dates, but {example} is not one"
+            + ("." if census.rows("not date") else " in the same style."),
             f"If it means a missing value: {_assignment(node, f'….replace({example}, None)')}\n"
             f"For categories, write C({node.text}).",
             node.place,

@@ -26,7 +26,9 @@ class Request:
     typed: Mapping[str, str] = field(default_factory=dict)  # text for what only the notebook can spell
 
     @classmethod
-    def parse(cls, source: Source, formulas: Sequence[Place], options: Options, namespace: Mapping[str, Any]) -> "Request":
+    def parse(
+        cls, source: Source, formulas: Sequence[Place], options: Options, namespace: Mapping[str, Any]
+    ) -> "Request":
         scope = Scope(source.names, source.index_names, namespace)
         expressions = {
             name: parse_option(text, scope, usage)

@@ -125,7 +125,9 @@ class Selection:
             masks[Reason("zero weight", self.weights.label)] = values.number(self.weights) == 0
         if self.fences:
             response = values.number(self.fences.response)
-            masks[Reason("outlier", self.fences.response.label)] = (response < self.fences.low) | (response > self.fences.high)
+            masks[Reason("outlier", self.fences.response.label)] = (response < self.fences.low) | (
+                response > self.fences.high
+            )
         return masks
 
     def _refuse_negative_weights(self, rows: Rows) -> None:
@@ -146,13 +148,17 @@ def no_rows_error(left_out: dict[Reason, int]) -> NormeqError:
     lacking = {reason.subject: rows for reason, rows in left_out.items() if reason.kind == "lacks"}
     considered = sum(rows for reason, rows in left_out.items() if reason.kind not in ("lacks", "where"))
     if not considered:
-        kept = f"--where {code(next(iter(left_out)).subject)} holds for no row." if left_out else "The data has no rows."
+        kept = (
+            f"--where {code(next(iter(left_out)).subject)} holds for no row." if left_out else "The data has no rows."
+        )
         return NormeqError(kept)
     if not lacking:
         return NormeqError(f"No row is left: {describe(left_out)}.")
     worst = max(lacking, key=lacking.__getitem__)
     extent = "every row" if lacking[worst] == considered else f"{lacking[worst]:,} of {considered:,} rows"
-    return NormeqError(f"No complete row is left: {code(worst)} has no value in {extent}.", "Leave it out of the model.")
+    return NormeqError(
+        f"No complete row is left: {code(worst)} has no value in {extent}.", "Leave it out of the model."
+    )
 
 
 _PHRASES = {

@@ -17,9 +17,13 @@ _MARKERS = {
     "inf", "-inf", "#n/a", "#div/0!", "#value!", "#ref!", "#num!",
 }  # fmt: skip
 _UNITS = "$€£¥₹₩%"
-_DECORATED = re.compile(rf"(\()?[-+]?\s*([{_UNITS}])?\s*[-+]?([09.,][09.,' ]*?(?:[eE][-+]?[09]+)?)\s*([{_UNITS}])?(?(1)\))")
+_DECORATED = re.compile(
+    rf"(\()?[-+]?\s*([{_UNITS}])?\s*[-+]?([09.,][09.,' ]*?(?:[eE][-+]?[09]+)?)\s*([{_UNITS}])?(?(1)\))"
+)
 _POWER = "(?:[eE][-+]?[09]+)?"
-_POINT = re.compile(rf"(?:(?:[09]+|9[09]{{0,2}}(?:[, '][09]{{3}})+|9[09]?(?:,[09]{{2}})+,[09]{{3}})(?:\.[09]*)?|\.[09]+){_POWER}")
+_POINT = re.compile(
+    rf"(?:(?:[09]+|9[09]{{0,2}}(?:[, '][09]{{3}})+|9[09]?(?:,[09]{{2}})+,[09]{{3}})(?:\.[09]*)?|\.[09]+){_POWER}"
+)
 _COMMA = re.compile(rf"(?:[09]+|9[09]{{0,2}}(?:[. '][09]{{3}})+)(?:,[09]+)?{_POWER}")
 _SHAPES = str.maketrans("12345678", "9" * 8)
 
@@ -68,7 +72,9 @@ def _spelling(shape: str) -> Spelling:
     if match and not (match[2] and match[4]) and len(re.findall(r"(?<![eE])[-+(]", stripped)) < 2:
         digits, unit = match[3], match[2] or match[4] or ""
         point = bool(_POINT.fullmatch(digits))
-        comma = bool(_COMMA.fullmatch(digits)) and not (point and unit and unit in "$£¥₹₩" and re.search("[.,]", digits))
+        comma = bool(_COMMA.fullmatch(digits)) and not (
+            point and unit and unit in "$£¥₹₩" and re.search("[.,]", digits)
+        )
         if point or comma:
             two_values = point and comma and ("," in digits or "." in digits)
             zero_led = stripped.isdigit() and len(stripped) > 1 and stripped[0] == "0"
@@ -86,7 +92,9 @@ class Numbers:
         valid = np.array([s.comma if self.decimal_comma else s.point for s in spellings], bool)[places]
         separators = {",": ".", ".": None} if self.decimal_comma else {",": None}
         table = str.maketrans({"(": "-"} | dict.fromkeys(_UNITS + " \t\r\n')") | separators)  # type: ignore[arg-type]
-        return np.array([float(text.translate(table)) if ok else np.nan for text, ok in zip(labels, valid, strict=True)])
+        return np.array(
+            [float(text.translate(table)) if ok else np.nan for text, ok in zip(labels, valid, strict=True)]
+        )
 
 
 @dataclass(frozen=True)
@@ -97,7 +105,9 @@ class Dates:
         """NaT for whatever is not a date of this style. Times with a zone become UTC."""
         places, spellings = shapes(labels)
         valid = np.array([s.date for s in spellings], bool)[places]
-        texts = np.array([self._year_first(t.strip()) if ok else "" for t, ok in zip(labels, valid, strict=True)], object)
+        texts = np.array(
+            [self._year_first(t.strip()) if ok else "" for t, ok in zip(labels, valid, strict=True)], object
+        )
         dates = _parsed(texts, "ISO8601")
         worded = [i for i in np.flatnonzero(np.isnat(dates)) if re.search("[A-Za-z]{2}", texts[i])]
         if worded:

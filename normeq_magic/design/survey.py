@@ -124,7 +124,9 @@ class _Surveyor:
                 return self._record(answers)
 
     def _is_pending(self, node: Node) -> bool:
-        return bool(self.learnt) and any(n.kind == "learnt" and n not in self.survey.state.transforms for n in node.walk())
+        return bool(self.learnt) and any(
+            n.kind == "learnt" and n not in self.survey.state.transforms for n in node.walk()
+        )
 
     def _known_parts(self, node: Node) -> Iterator[Node]:
         if not self._is_pending(node):
@@ -147,7 +149,9 @@ class _Surveyor:
             return
 
         def earliest(_: int, rows: Rows) -> Extent | None:
-            days = np.concatenate([instants(rows.column(node)) for node in dates if kind_of(rows.values[node]) == "date"])
+            days = np.concatenate(
+                [instants(rows.column(node)) for node in dates if kind_of(rows.values[node]) == "date"]
+            )
             days = days[~np.isnat(days)]
             return Extent(days.min(), days.max()) if len(days) else None
 

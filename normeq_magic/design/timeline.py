@@ -23,7 +23,11 @@ def readings(column: Column, clock: str = "elapsed") -> Array:
     if isinstance(column, Coded):
         return column.codes.astype(np.int64)
     if kind_of(column) != "date":
-        return column.astype(np.int64) if isinstance(column, np.ndarray) and column.dtype.kind in "iu" else as_floats(column)
+        return (
+            column.astype(np.int64)
+            if isinstance(column, np.ndarray) and column.dtype.kind in "iu"
+            else as_floats(column)
+        )
     if clock == "elapsed":
         dates = instants(column)
         return dates.astype("M8[us]").view(np.int64)

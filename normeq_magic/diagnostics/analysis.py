@@ -91,4 +91,6 @@ class Analysis:
         back, held_out = self.retransformation, self.held_out
         if back is None or held_out is None:
             return np.nan
-        return held_out.rmse if self.model.formula.response.kind == "column" else held_out.original_rmse(self.model, back)
+        return (
+            held_out.rmse if self.model.formula.response.kind == "column" else held_out.original_rmse(self.model, back)
+        )

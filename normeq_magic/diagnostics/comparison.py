@@ -24,7 +24,9 @@ def held_out_errors(analyses: Mapping[str, Analysis]) -> tuple[dict[str, float],
     responses = {analysis.model.formula.response for analysis in analyses.values()}
     if len(responses) > 1:
         return dict.fromkeys(analyses, np.nan), None
-    return {label: a.validation.rmse if a.validation else np.nan for label, a in analyses.items()}, responses.pop().label
+    return {
+        label: a.validation.rmse if a.validation else np.nan for label, a in analyses.items()
+    }, responses.pop().label
 
 
 def nesting(analysis: Analysis, others: Mapping[str, Analysis]) -> Nesting | None:
@@ -35,7 +37,9 @@ def nesting(analysis: Analysis, others: Mapping[str, Analysis]) -> Nesting | Non
         if smaller.response != formula.response or smaller.intercept != formula.intercept or model.penalised:
             continue
         if inner < {frozenset(term) for term in formula.terms}:
-            test = analysis.inference.test_terms([span for span in model.layout.spans if frozenset(span.term) not in inner])
+            test = analysis.inference.test_terms(
+                [span for span in model.layout.spans if frozenset(span.term) not in inner]
+            )
             if test.df_num == len(model.kept) - len(other.model.kept) > 0:
                 return Nesting(label, test)
     return None

@@ -36,12 +36,21 @@ class Points:
         if extremes is not None:
             rows = Sample.joined([rows, extremes[np.flatnonzero(~np.isin(extremes.ranks, rows.ranks))]])
         standardised = gauge.standardised(rows.errors, rows.leverage)
-        studentised = standardised if analysis.model.penalised or gauge.df_resid < 3 else gauge.studentised(standardised)
-        return cls(rows, even, np.where(np.isinf(studentised), standardised, studentised), gauge.cooks(standardised, rows.leverage))
+        studentised = (
+            standardised if analysis.model.penalised or gauge.df_resid < 3 else gauge.studentised(standardised)
+        )
+        return cls(
+            rows,
+            even,
+            np.where(np.isinf(studentised), standardised, studentised),
+            gauge.cooks(standardised, rows.leverage),
+        )
 
     def worst(self, sizes: Array, above: float, count: int = 3) -> list[int]:
         sizes = np.nan_to_num(sizes)
-        return sorted((row for row in largest(sizes, count).tolist() if sizes[row] > above), key=lambda row: -sizes[row])
+        return sorted(
+            (row for row in largest(sizes, count).tolist() if sizes[row] > above), key=lambda row: -sizes[row]
+        )
 
 
 def smooth(x: Array, y: Array) -> tuple[Array, Array]:
@@ -81,7 +90,15 @@ def quantile_plot(points: Points, analysis: Analysis) -> QuantilePlot:
         bar = np.sort(np.abs(values[order]))[-2 * _QQ_TAIL] if total > len(order) else 0
         low, high = (min(int(np.count_nonzero(side * values[order] >= bar)), _QQ_TAIL) for side in (-1, 1))
         even = order[order < points.even]
-        picks = np.unique(np.concatenate([np.linspace(0, len(even) - 1, _QQ_MIDDLE).astype(int), np.r_[:_QQ_TAIL], len(even) - 1 - np.r_[:_QQ_TAIL]]))
+        picks = np.unique(
+            np.concatenate(
+                [
+                    np.linspace(0, len(even) - 1, _QQ_MIDDLE).astype(int),
+                    np.r_[:_QQ_TAIL],
+                    len(even) - 1 - np.r_[:_QQ_TAIL],
+                ]
+            )
+        )
         middle = (picks + 0.5) * total / len(even) - 0.5
         inside = (middle >= low) & (middle < total - high)
         ranks = np.concatenate([np.arange(low), middle[inside], np.arange(total - high, total)])
@@ -96,7 +113,11 @@ def quantile_plot(points: Points, analysis: Analysis) -> QuantilePlot:
 def only_predictor(analysis: Analysis) -> Node | None:
     """The one numeric variable that the whole model is a function of."""
     variables, model = list(analysis.scan.sample.variables), analysis.model
-    return variables[0] if len(variables) == 1 and not model.survey.levels and len(model.kept) > model.formula.intercept else None
+    return (
+        variables[0]
+        if len(variables) == 1 and not model.survey.levels and len(model.kept) > model.formula.intercept
+        else None
+    )
 
 
 def fitted_band(analysis: Analysis, points: Points, variable: Node) -> tuple[Array, Array, Array]:
@@ -112,8 +133,14 @@ def fitted_band(analysis: Analysis, points: Points, variable: Node) -> tuple[Arr
             pass
     order = np.argsort(values)
     rows = points.rows[order[np.unique(np.searchsorted(values[order], np.linspace(values.min(), values.max(), 120)))]]
-    variances = rows.white.quadratic(analysis.inference.working_covariance) / (1 if rows.weights is None else rows.weights)
-    return rows.variables[variable], rows.fitted, half_width * np.sqrt(variances * (np.nan if model.options.generalised else 1))
+    variances = rows.white.quadratic(analysis.inference.working_covariance) / (
+        1 if rows.weights is None else rows.weights
+    )
+    return (
+        rows.variables[variable],
+        rows.fitted,
+        half_width * np.sqrt(variances * (np.nan if model.options.generalised else 1)),
+    )
 
 
 def separable(analysis: Analysis) -> dict[Node, Array]:
@@ -143,5 +170,7 @@ def ridge_path(model: Model) -> tuple[Array, Array, list[str]]:
     intercept = model.formula.intercept
     path = RidgePath.of(model.gram, ridge_scales(model.data.gram, intercept), model.rows, intercept)
     grid = path.grid()
-    penalties = np.geomspace(min(grid[0] * model.rows, (model.ridge or np.inf) / 10), max(grid[-1], (model.ridge or 0) * 10), 80)
+    penalties = np.geomspace(
+        min(grid[0] * model.rows, (model.ridge or np.inf) / 10), max(grid[-1], (model.ridge or 0) * 10), 80
+    )
     return penalties, path.standardised(penalties), [model.layout.names[column] for column in path.columns]

@@ -63,7 +63,10 @@ def durbin_watson(analysis: Analysis) -> Test:
         orthonormal = (factor.inverse_lower / factor.norms[factor.kept]) @ scan.sample.white.to_array()[factor.kept]
         steps = np.diff(orthonormal)
         products, bends = steps @ steps.T, np.diff(steps, prepend=0, append=0)
-        first, second = 2 * (rows - 1) - products.trace(), 2 * (3 * rows - 4) - 2 * (bends**2).sum() + (products**2).sum()
+        first, second = (
+            2 * (rows - 1) - products.trace(),
+            2 * (3 * rows - 4) - 2 * (bends**2).sum() + (products**2).sum(),
+        )
         mean = first / spare
         variance = 2 * (second - first * mean) / (spare * (spare + 2))
     return statistic, 2 * ndtr(-abs(statistic - mean) / np.sqrt(variance)) if variance > 1e-12 else np.nan

@@ -46,7 +46,9 @@ class Sample:
                 return {key: np.concatenate([part[key] for part in parts]) for key in first}
             if isinstance(first, pd.Index):
                 return first.append(list(parts[1:]))
-            return None if first is None else Matrix.joined(parts) if isinstance(first, Matrix) else np.concatenate(parts)
+            return (
+                None if first is None else Matrix.joined(parts) if isinstance(first, Matrix) else np.concatenate(parts)
+            )
 
         return samples[0] if len(samples) == 1 else Sample(*map(whole, *(vars(sample).values() for sample in samples)))
 

@@ -117,7 +117,9 @@ class _Scanner:
             }
             ranks = np.arange(block.first, block.first + len(block)) if rows is None else block.first + rows
             values = (fitted, residuals, errors, leverage, weights, white)
-            return Sample(ranks, chosen.labels, *(v if rows is None or v is None else v[rows] for v in values), variables)  # type: ignore[call-arg,arg-type]
+            return Sample(
+                ranks, chosen.labels, *(v if rows is None or v is None else v[rows] for v in values), variables
+            )  # type: ignore[call-arg,arg-type]
 
         picked = None if self.stride == 1 else sampled(block.first, len(block), self.stride)
         return Sums(

@@ -47,7 +47,9 @@ class Folding:
         if survey.time is not None or options.serial or options.generalised:
             count = min(wanted, rows // max(_LEAST_HELD_OUT, 0 if shifted else len(model.kept) + 1) - 1)
             tied = count > 1 and survey.timeline is not None and survey.timeline.ties
-            folding = cls(count, rows, "forward", shifted, survey.time, None, _boundaries(model, count) if tied else None)
+            folding = cls(
+                count, rows, "forward", shifted, survey.time, None, _boundaries(model, count) if tied else None
+            )
         elif survey.clusters is not None:
             count = min(count, len(survey.clusters))
             folding = cls(count, rows, "clusters", shifted, model.request.expressions["cluster"], survey.clusters)
@@ -172,5 +174,7 @@ def _train(model: Model, white: Array, weighted: Array, rows: int, response: Arr
     if model.options.pinv:
         basis = Basis(model.solution.basis.shift)
         original = -basis.unshifted(response - coefficients)
-        return -basis.from_original(minimum_norm(original, factor.kept, factor.skipped, basis.unshifted(factor.relations())))
+        return -basis.from_original(
+            minimum_norm(original, factor.kept, factor.skipped, basis.unshifted(factor.relations()))
+        )
     return np.asarray(response - coefficients)

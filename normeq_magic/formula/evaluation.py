@@ -17,7 +17,18 @@ from .nodes import OPAQUE, Node
 from .operators import COMPARISONS, MEMBERSHIP, arithmetic, compare, rounded
 
 _DAY = np.timedelta64(1, "D")
-_ACROSS_ROWS = {"shift", "diff", "pct_change", "rank", "duplicated", "ffill", "bfill", "interpolate", "cummax", "cummin"}
+_ACROSS_ROWS = {
+    "shift",
+    "diff",
+    "pct_change",
+    "rank",
+    "duplicated",
+    "ffill",
+    "bfill",
+    "interpolate",
+    "cummax",
+    "cummin",
+}
 
 
 @dataclass(frozen=True, eq=False)

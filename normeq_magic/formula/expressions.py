@@ -139,7 +139,9 @@ class _Reader:
                 parts = list(map(self._comparison, ops, [left, *others], others))
                 return parts[0] if len(parts) == 1 else self._operation(ast.And(), *parts)
             case ast.Attribute(owner, name):
-                wanted: Usage = "date" if name == "dt" else "raw" if name in ("str", "astype", "isin", "map") else "auto"
+                wanted: Usage = (
+                    "date" if name == "dt" else "raw" if name in ("str", "astype", "isin", "map") else "auto"
+                )
                 return self._opaque(Node("attribute", name, (self.node(owner, wanted),)))
             case ast.Subscript(owner, key):
                 return self._opaque(Node("item", None, (self.node(owner, "raw"), self.node(key, "raw"))))
@@ -198,7 +200,11 @@ class _Reader:
         first, *rest = (arg.value for arg in node.args)
         if node.kind == "call":
             return self._folded(first, *rest, **{name: arg.value for name, arg in node.keywords.items()})
-        return self._folded(getattr, first, node.value) if node.kind == "attribute" else self._folded(lambda: first[rest[0]])
+        return (
+            self._folded(getattr, first, node.value)
+            if node.kind == "attribute"
+            else self._folded(lambda: first[rest[0]])
+        )
 
     def _call(self, tree: ast.Call, usage: Usage) -> Node:
         if any(keyword.arg is None for keyword in tree.keywords):

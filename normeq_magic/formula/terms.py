@@ -76,7 +76,9 @@ def parse_formula(place: Place, scope: Scope) -> Formula:
         raise NormeqError("The model has neither terms nor an intercept.", place=span(right))
     for factor in (factor for term in terms for factor in term):
         if factor == response or (factor.kind == response.kind == "column" and factor.value == response.value):
-            raise NormeqError(f"{code(factor.text)} is on both sides of the ~.", "Remove it from the right.", factor.place)
+            raise NormeqError(
+                f"{code(factor.text)} is on both sides of the ~.", "Remove it from the right.", factor.place
+            )
     typed = re.sub(r"\s*\n\s*", " ", span(right).typed)
     return Formula(response, terms, parser.intercept, typed, tuple(parser.idle))
 

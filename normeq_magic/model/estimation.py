@@ -72,7 +72,9 @@ class Model:
     def reported(self) -> Array:
         """The columns that have a coefficient."""
         solution = self.solution
-        return np.union1d(self.kept, [*solution.aliased, *solution.empty]).astype(int) if self.options.pinv else self.kept
+        return (
+            np.union1d(self.kept, [*solution.aliased, *solution.empty]).astype(int) if self.options.pinv else self.kept
+        )
 
     @cached_property
     def null_relations(self) -> Array:
@@ -158,12 +160,21 @@ def _solve(data: Data, gram: Array, penalty: Array | None = None) -> Solution:
     least_weight = 0.0 if mixed else data.totals.weights.least if data.totals.weights else 1.0
     layout = design.layout
     problem = Problem(
-        gram, design.basis.shift, data.rows, layout.formula.intercept, layout.provenance(), least_weight, measure, penalty
+        gram,
+        design.basis.shift,
+        data.rows,
+        layout.formula.intercept,
+        layout.provenance(),
+        least_weight,
+        measure,
+        penalty,
     )
     try:
         return solve(problem)
     except ArithmeticError as error:
-        raise NormeqError(f"No reliable solution exists: {error}.", "Use poly(x, k) for high powers, or fewer terms.") from None
+        raise NormeqError(
+            f"No reliable solution exists: {error}.", "Use poly(x, k) for high powers, or fewer terms."
+        ) from None
 
 
 def _ridge(data: Data, gram: Array, options: Options) -> tuple[float | None, Array | None]:
@@ -171,7 +182,9 @@ def _ridge(data: Data, gram: Array, options: Options) -> tuple[float | None, Arr
         return None if options.ridge is None else 0.0, None
     intercept = data.design.layout.formula.intercept
     scales = ridge_scales(data.gram, intercept)
-    ridge = RidgePath.of(gram, scales, data.rows, intercept).best_penalty() if options.ridge == "auto" else options.ridge
+    ridge = (
+        RidgePath.of(gram, scales, data.rows, intercept).best_penalty() if options.ridge == "auto" else options.ridge
+    )
     return ridge, ridge * scales**2
 
 
@@ -182,7 +195,9 @@ def _whitening(data: Data, options: Options) -> Whitening:
         return Whitening(options.ar1)
     ordinary = _solve(data, data.gram)
     if ordinary.perfect:
-        raise NormeqError("The fit leaves no residuals to estimate ρ from.", "Give it, as in --ar1 0.5, or leave it out.")
+        raise NormeqError(
+            "The fit leaves no residuals to estimate ρ from.", "Give it, as in --ar1 0.5, or leave it out."
+        )
 
     def moments(block: Block) -> Array:
         return lag_moments(block.extended_white, block.extended.steps, block.lead)

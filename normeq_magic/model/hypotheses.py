@@ -85,7 +85,9 @@ def parse_restrictions(text: str, model: Model) -> tuple[Array, Array]:
         raise NormeqError("test() takes equations, such as area = 0.", "For a sign, use --expect.")
     weights = np.array([statement.weights for statement in statements])
     for column in np.setdiff1d(np.flatnonzero(weights.any(axis=0)), model.kept):
-        raise NormeqError(f"{code(model.layout.names[column])} is aliased, so it has no coefficient of its own to test.")
+        raise NormeqError(
+            f"{code(model.layout.names[column])} is aliased, so it has no coefficient of its own to test."
+        )
     if len(Factor.of(weights @ weights.T, np.arange(len(weights))).skipped):
         raise NormeqError(f"In {code(text)}, one restriction repeats or contradicts the others.")
     return weights[:, model.kept], np.array([statement.target for statement in statements])

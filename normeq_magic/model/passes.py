@@ -128,7 +128,9 @@ def _accumulate(source: Source, design: Design) -> tuple[Totals, Array]:
             return totals(number, window, trusting=False)
         if weights is None:
             return Totals(gram, {number: len(rows)}, rows.left_out, None, 0.0)
-        return Totals(gram, {number: len(rows)}, rows.left_out, Extent(weights.min(), weights.max()), np.log(weights).sum())
+        return Totals(
+            gram, {number: len(rows)}, rows.left_out, Extent(weights.min(), weights.max()), np.log(weights).sum()
+        )
 
     def summarise(number: int, part: Table) -> Totals | None:
         total = None

@@ -40,12 +40,18 @@ def derive(model: Model) -> Derivation:
     def first_rows(_: int, part: Table) -> list[tuple[Array, list[str]]]:
         rows = design.sift(part, trusting=False)
         rows = rows.narrowed(np.arange(min(len(rows), SHOWN_ROWS)))
-        return [(design.layout.matrix(rows, 0 * plain.shift).to_array().T, list(map(str, rows.labels)))] if len(rows) else []
+        return (
+            [(design.layout.matrix(rows, 0 * plain.shift).to_array().T, list(map(str, rows.labels)))]
+            if len(rows)
+            else []
+        )
 
     heads = model.data.source.fold(first_rows)[:SHOWN_ROWS]
     head = np.vstack([rows for rows, _ in heads])[:SHOWN_ROWS, [*kept, -1]]
     labels = [label for _, some in heads for label in some][:SHOWN_ROWS]
-    return Derivation(head, labels, moments[np.ix_(kept, kept)], moments[kept, -1], lower, inverse, lower.T @ theta, theta)
+    return Derivation(
+        head, labels, moments[np.ix_(kept, kept)], moments[kept, -1], lower, inverse, lower.T @ theta, theta
+    )
 
 
 def run_descent(model: Model, rate: float | None, epochs: int) -> tuple[Trajectory, Array]:

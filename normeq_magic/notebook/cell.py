@@ -50,7 +50,9 @@ def parse_cell(line: str, body: str = "") -> Cell:
     data = re.match(r"[ \t]*([^\s~]+)", masked)
     if data is None or _FLAG.match(masked, data.start(1)) or masked[data.end() :].lstrip(" \t").startswith("~"):
         place = Place(text, *data.span(1)) if data else None
-        raise NormeqError("The data must come first.", "Write %%normeq df price ~ area + age. %normeq? has the rest.", place)
+        raise NormeqError(
+            "The data must come first.", "Write %%normeq df price ~ area + age. %normeq? has the rest.", place
+        )
     cell, models = Cell(Place(text, *data.span(1)), hidden=hidden), _Models()
     for found in re.compile(r"[^\n]+").finditer(masked, data.end()):
         flags = list(_FLAG.finditer(masked, *found.span()))
@@ -97,17 +99,23 @@ class _Models:
             label = _LABEL.match(masked)
             start = label.end() if label else 0
             split = masked.find("~") if "~" in masked else len(text)
-            self.formulas.append((label and unquoted(text[: label.end(1)]).strip("`"), text[start:split].strip() + " ~"))
+            self.formulas.append(
+                (label and unquoted(text[: label.end(1)]).strip("`"), text[start:split].strip() + " ~")
+            )
             text, masked = text[split + 1 :], masked[split + 1 :]
         name, formula = self.formulas[-1]
         for terms in _between_commas(text, masked):
             joined = formula.endswith(_CONTINUED) or terms.startswith(_CONTINUED)
-            formula += " " + (terms.removeprefix("+").lstrip() if formula.endswith(("~", "+")) else terms if joined else f"+ {terms}")
+            formula += " " + (
+                terms.removeprefix("+").lstrip() if formula.endswith(("~", "+")) else terms if joined else f"+ {terms}"
+            )
         self.formulas[-1] = name, formula
 
     def finished(self) -> dict[str, Place]:
         if not self.formulas:
-            raise NormeqError("The formula is missing.", "Write it after the data, as in %%normeq df price ~ area + age.")
+            raise NormeqError(
+                "The formula is missing.", "Write it after the data, as in %%normeq df price ~ area + age."
+            )
         models: dict[str, Place] = {}
         for position, (label, formula) in enumerate(self.formulas, 1):
             if (name := label or f"model{position}") in models:

@@ -51,7 +51,10 @@ Examples:
 
 def help_text() -> str:
     heads = {name: f"    {flag(name)} {spec.placeholder}".ljust(24) for name, spec in ALL_OPTIONS.items()}
-    lines = (textwrap.fill(ALL_OPTIONS[name].help, 100, initial_indent=head, subsequent_indent=" " * 24) for name, head in heads.items())
+    lines = (
+        textwrap.fill(ALL_OPTIONS[name].help, 100, initial_indent=head, subsequent_indent=" " * 24)
+        for name, head in heads.items()
+    )
     return _HELP.format(options="\n".join(lines))
 
 
@@ -60,8 +63,12 @@ def evaluate(place: Place, namespace: Mapping[str, Any]) -> Any:
         return eval(place.typed, dict(namespace))
     except NameError as error:
         tables = [name for name, value in namespace.items() if hasattr(type(value), "columns") and name[0] != "_"]
-        otherwise = f"The notebook has {', '.join(tables[:6])}." if tables else "Load the data first; a path needs quotes."
-        raise NormeqError(f"There is no variable {error.name}.", did_you_mean(error.name or "", tables, otherwise), place) from None
+        otherwise = (
+            f"The notebook has {', '.join(tables[:6])}." if tables else "Load the data first; a path needs quotes."
+        )
+        raise NormeqError(
+            f"There is no variable {error.name}.", did_you_mean(error.name or "", tables, otherwise), place
+        ) from None
     except Exception as error:  # the user's own code
         raise NormeqError(f"This could not be evaluated: {type(error).__name__}: {error}", place=place) from None
 

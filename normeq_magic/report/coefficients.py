@@ -64,7 +64,10 @@ class Coefficients:
         budget, spans = _FOLDED_ROWS, self.model.layout.spans
         for index, span in enumerate(spans):
             if len(rows) >= _OPEN_ROWS and len(spans) - index > 2:
-                later = [self._summary(s) if s.size > 1 else self._row(s.start, s) for s in spans[index : index + max(budget, 0)]]
+                later = [
+                    self._summary(s) if s.size > 1 else self._row(s.start, s)
+                    for s in spans[index : index + max(budget, 0)]
+                ]
                 folds.append(Fold(f"{count(len(spans) - index, 'more term')}", self._cut(later, len(spans) - index)))
                 break
             if span.size <= _LONG_FACTOR:
@@ -74,7 +77,9 @@ class Coefficients:
             shown = min(span.size, max(budget, 0))
             budget -= shown
             title = f"{code(span.label)}: {count(span.size, 'coefficient')}"
-            folds.append(Fold(title, self._cut(self._span_rows(span, shown)[span.sparse and self._heads(span) :], span.size)))
+            folds.append(
+                Fold(title, self._cut(self._span_rows(span, shown)[span.sparse and self._heads(span) :], span.size))
+            )
         return [self._table(rows), *folds]
 
     def _cut(self, rows: list[Row], total: int) -> list[Block]:
@@ -104,7 +109,11 @@ class Coefficients:
     def _summary(self, span: Span) -> Row:
         joint = self.tested and len(self.model.kept) <= _MOST_TESTED
         pvalue = p_value(self.inference.test_terms([span]).pvalue) if joint else ""
-        size = f"{count(span.size + 1, 'level')}, against {code(self._baseline(span))}" if self._heads(span) else count(span.size, "column")
+        size = (
+            f"{count(span.size + 1, 'level')}, against {code(self._baseline(span))}"
+            if self._heads(span)
+            else count(span.size, "column")
+        )
         return Row([code(span.label), *self._blanks("", pvalue), self._vif(span), "", size])
 
     def _numbers(self, column: int) -> list[Cell]:
@@ -121,7 +130,18 @@ class Coefficients:
     def _row(self, column: int, span: Span | None) -> Row:
         name = code(self.model.layout.names[column])
         if column not in self.positions:
-            return Row([name, "dropped: " + ("no rows" if column in self.model.solution.empty and span and span.sparse else "adds nothing to the columns above")], muted=True)
+            return Row(
+                [
+                    name,
+                    "dropped: "
+                    + (
+                        "no rows"
+                        if column in self.model.solution.empty and span and span.sparse
+                        else "adds nothing to the columns above"
+                    ),
+                ],
+                muted=True,
+            )
         if span is None:
             return Row([name, *self._numbers(column), "", "", ""])
         effect = self.effects[self.positions[column]]

@@ -37,7 +37,10 @@ def _coefficient_rows(analyses: Mapping[str, Analysis]) -> list[Row]:
 def _statistic_rows(analyses: Mapping[str, Analysis], table: pd.DataFrame, units: str | None) -> list[Row]:
     responses = [code(analysis.model.formula.response.label) for analysis in analyses.values()]
     rows = [Row(["Response", *responses], ruled=True), Row(["Rows", *(f"{rows:,}" for rows in table["nobs"])])]
-    rows += [Row([title, *map(r_squared, table[key])]) for title, key in (("R²", "rsquared"), ("Adjusted R²", "rsquared_adj"))]
+    rows += [
+        Row([title, *map(r_squared, table[key])])
+        for title, key in (("R²", "rsquared"), ("Adjusted R²", "rsquared_adj"))
+    ]
     if len(set(responses)) == 1 and table["aic"].notna().any():  # likelihoods of different responses do not compare
         rows.append(Row(["AIC", *(f"{aic:,.1f}" if np.isfinite(aic) else BLANK for aic in table["aic"])]))
     if units is not None:
@@ -80,7 +83,9 @@ def comparison_document(
     ]
     if rest := coefficients[_OPEN_COEFFICIENTS:]:
         cut = [Text(f"The rest are in {code('.params')}.", "muted")] * (len(rest) > _MOST_COEFFICIENTS)
-        blocks.append(Fold(count(len(rest), "more coefficient"), [Table(_columns(analyses), rest[:_MOST_COEFFICIENTS]), *cut]))
+        blocks.append(
+            Fold(count(len(rest), "more coefficient"), [Table(_columns(analyses), rest[:_MOST_COEFFICIENTS]), *cut])
+        )
     for label, found in findings.items():
         warned = [finding.code for finding in found if finding.severity == "warning"]
         if found:

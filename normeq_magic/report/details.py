@@ -17,7 +17,12 @@ from ..version import __version__
 from ..wording import code, count, listing, number, p_value
 from .document import Block, Column, Fold, Row, Table, Text, facts
 
-_TEST_NAMES = {"breusch_pagan": "Breusch–Pagan", "reset": "RESET", "jarque_bera": "Jarque–Bera", "durbin_watson": "Durbin–Watson"}
+_TEST_NAMES = {
+    "breusch_pagan": "Breusch–Pagan",
+    "reset": "RESET",
+    "jarque_bera": "Jarque–Bera",
+    "durbin_watson": "Durbin–Watson",
+}
 
 
 def folded_sections(analysis: Analysis, passed: Sequence[str]) -> list[Block]:
@@ -35,7 +40,9 @@ def _checks(analysis: Analysis, passed: Sequence[str]) -> Fold:
     ]
     if tests:
         blocks.append(Table([Column("Test", "name"), Column("Statistic"), Column("p", "right")], tests))
-        blocks.append(Text("A small p is no warning by itself: with many rows, harmless flaws are significant too.", "muted"))
+        blocks.append(
+            Text("A small p is no warning by itself: with many rows, harmless flaws are significant too.", "muted")
+        )
     return Fold(f"{count(len(passed), 'check')} passed", blocks)
 
 
@@ -46,17 +53,29 @@ def _influential(analysis: Analysis) -> Fold:
     top = np.array(sorted(largest(cooks, 5), key=lambda row: -cooks[row]))
     values = (rows.fitted + rows.residuals, rows.fitted, gauge.studentised(standardised), rows.leverage, cooks)
     titles = (code(analysis.model.formula.response.label), "Fitted", "Studentised", "Leverage", "Cook's D")
-    body = [Row([code(label), *(number(v[row]) for v in values)]) for row, label in zip(top, rows.labels[top], strict=True)]
+    body = [
+        Row([code(label), *(number(v[row]) for v in values)]) for row, label in zip(top, rows.labels[top], strict=True)
+    ]
     return Fold("Most influential rows", [Table([Column("Row", "name"), *map(Column, titles)], body)])
 
 
 def _conditioning(model: Model) -> Fold:
-    rank = "under the penalty, " * model.penalised + f"{len(model.kept):,} of {count(model.layout.width - 2 + model.formula.intercept, 'column')}"
+    rank = (
+        "under the penalty, " * model.penalised
+        + f"{len(model.kept):,} of {count(model.layout.width - 2 + model.formula.intercept, 'column')}"
+    )
     pairs = [("Rank", rank)]
     if found := spectrum(model):
-        values = [number(value) for value in found.singular_values[[0, 1, 2, -3, -2, -1]]] if len(found.singular_values) > 8 else []
+        values = (
+            [number(value) for value in found.singular_values[[0, 1, 2, -3, -2, -1]]]
+            if len(found.singular_values) > 8
+            else []
+        )
         shown = [*values[:3], "…", *values[3:]] if values else map(number, found.singular_values)
-        conditions = (f"{value:.1e}".replace("e+0", "e").replace("e+", "e") if value > 1e5 else number(value) for value in found[1:3])
+        conditions = (
+            f"{value:.1e}".replace("e+0", "e").replace("e+", "e") if value > 1e5 else number(value)
+            for value in found[1:3]
+        )
         pairs += [
             ("Singular values", f"{', '.join(shown)} (columns centred and scaled)"),
             ("Condition of XᵀX", "{} as typed, {} centred and scaled".format(*conditions)),
@@ -84,7 +103,10 @@ def _audit(model: Model) -> Fold:
                 ("Solver", route),
                 ("Correct digits", f"about {digits}, by the error estimate of the worst coefficient or standard error"),
                 ("Versions", f"{versions}, Python {platform.python_version()}"),
-                ("BLAS", f"{listing(sorted(libraries)) or 'the system library'}; up to {count(threads.workers(), 'thread')}"),
+                (
+                    "BLAS",
+                    f"{listing(sorted(libraries)) or 'the system library'}; up to {count(threads.workers(), 'thread')}",
+                ),
                 ("Cell", code(model.cell)),
             )
         ],

@@ -60,7 +60,9 @@ class Table:
             longest = max(tails, default=0)
             for cells, tail in zip(whole, tails, strict=True):
                 if cells[position] and longest:
-                    cells[position] = f"{cells[position]}{point_space * (not tail)}{digit_space * (longest - max(tail, 1))}"
+                    cells[position] = (
+                        f"{cells[position]}{point_space * (not tail)}{digit_space * (longest - max(tail, 1))}"
+                    )
         return [row._replace(cells=cells) for row, cells in zip(self.rows, grid, strict=True)]
 
 

@@ -16,7 +16,10 @@ def _grid(table: Table) -> tuple[list[list[str]], list[bool]]:
     """The header and rows without the bars, and which columns align left."""
     count = len(table.columns)
     rows = [[column.title for column in table.columns]]
-    rows += [["" if isinstance(c, Bar) else str(c) for c in row.cells] + [""] * (count - len(row.cells)) for row in table.rows]
+    rows += [
+        ["" if isinstance(c, Bar) else str(c) for c in row.cells] + [""] * (count - len(row.cells))
+        for row in table.rows
+    ]
     used = [position for position in range(count) if any(row[position] for row in rows)]
     return [[row[i] for i in used] for row in rows], [table.columns[i].align in ("text", "name") for i in used]
 
@@ -27,7 +30,11 @@ def markdown(table: Table) -> str:
         return re.sub(r"[\\`*_\[\]|$~&]|<(?!0)", lambda match: "&lt;" if match[0] == "<" else "\\" + match[0], text)
 
     (header, *rows), left = _grid(table)
-    lines = [list(map(escaped, header)), [":--" if flush else "--:" for flush in left], *(list(map(escaped, r)) for r in rows)]
+    lines = [
+        list(map(escaped, header)),
+        [":--" if flush else "--:" for flush in left],
+        *(list(map(escaped, r)) for r in rows),
+    ]
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
@@ -42,4 +49,15 @@ def latex(table: Table) -> str:
     header, *rows = (" & ".join(map(escaped, row)) + r" \\" for row in grid)
     body = [line for row, text in zip(table.rows, rows, strict=True) for line in [r"\midrule"] * row.ruled + [text]]
     alignment = "".join("l" if flush else "r" for flush in left)
-    return "\n".join([rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", header, r"\midrule", *body, r"\bottomrule", r"\end{tabular}", ""])
+    return "\n".join(
+        [
+            rf"\begin{{tabular}}{{{alignment}}}",
+            r"\toprule",
+            header,
+            r"\midrule",
+            *body,
+            r"\bottomrule",
+            r"\end{tabular}",
+            "",
+        ]
+    )

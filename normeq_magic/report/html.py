@@ -26,7 +26,12 @@ _STYLES = {
     "alarm": _VERDICT + "#e8890c;background:rgba(240,140,0,.1)",
     "calm": _VERDICT + "#2e9e5b;background:rgba(46,158,91,.1)",
 }
-_ALIGN = {"text": "text-align:left", "name": "text-align:left", "number": "text-align:right", "right": "text-align:right"}
+_ALIGN = {
+    "text": "text-align:left",
+    "name": "text-align:left",
+    "number": "text-align:right",
+    "right": "text-align:right",
+}
 _BAR_WIDTH = 64
 _LONGEST_UNBROKEN = 32
 
@@ -49,7 +54,9 @@ def page(blocks: Sequence[Block]) -> str:
 def _inline(text: str) -> str:
     if "`" not in text:
         return escape(text)
-    return "".join(f'<code style="{_CODE}">{escape(piece)}</code>' if code else escape(piece) for piece, code in pieces(text))
+    return "".join(
+        f'<code style="{_CODE}">{escape(piece)}</code>' if code else escape(piece) for piece, code in pieces(text)
+    )
 
 
 def _blocks(blocks: Sequence[Block]) -> str:
@@ -93,9 +100,15 @@ def _row(row: Row, columns: Sequence[Column]) -> str:
         align = "text" if spanning else column.align
         short = isinstance(cell, str) and len(cell) <= _LONGEST_UNBROKEN
         style = _ALIGN[align] + (";white-space:pre" if align in ("number", "right") else "")
-        style += ";white-space:nowrap" if align == "name" and short else ";word-break:break-word" if align == "name" else ""
+        style += (
+            ";white-space:nowrap" if align == "name" and short else ";word-break:break-word" if align == "name" else ""
+        )
         style += ";padding:5px 7px;vertical-align:top" if isinstance(cell, list) else ";padding:2px 7px"
-        content = _cell(cell).replace("pre-wrap", "pre", 1) if align == "name" and short and str(cell)[:1] == "`" else _cell(cell)
+        content = (
+            _cell(cell).replace("pre-wrap", "pre", 1)
+            if align == "name" and short and str(cell)[:1] == "`"
+            else _cell(cell)
+        )
         cells.append(f'<td{f" colspan={spare + 1}" if spanning else ""} style="{style}">{content}</td>')
     style = "background:transparent" + ";opacity:.72" * row.muted + f";border-top:{_RULE}" * row.ruled
     return f'<tr style="{style}">{"".join(cells)}</tr>'

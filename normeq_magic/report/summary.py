@@ -56,7 +56,10 @@ def rows_used(model: Model) -> str:
 def header(model: Model) -> list[Block]:
     title = model.formula.text
     title = title if len(title) <= _LONGEST_TITLE else title[:_LONGEST_TITLE] + " …"
-    return [Text(code(title), "title"), Text(f"{estimator(model)} · {kind_of_errors(model)} · {rows_used(model)}", "muted")]
+    return [
+        Text(code(title), "title"),
+        Text(f"{estimator(model)} · {kind_of_errors(model)} · {rows_used(model)}", "muted"),
+    ]
 
 
 def verdict(analysis: Analysis, findings: Sequence[Finding]) -> Text:
@@ -70,7 +73,11 @@ def verdict(analysis: Analysis, findings: Sequence[Finding]) -> Text:
         return Text(f"There are too few rows to check the {listing(aspects)}.", "alarm")
     if not doubted:
         return Text(f"The checks found no reason to doubt the {listing(sound, joiner='or')}.", "calm")
-    rest = f"; the checks found no fault with the {listing(sound, joiner='or')}" if sound and "coefficients" not in doubted else ""
+    rest = (
+        f"; the checks found no fault with the {listing(sound, joiner='or')}"
+        if sound and "coefficients" not in doubted
+        else ""
+    )
     return Text(f"Treat the {listing(doubted)} with care{rest}.", "alarm")
 
 
@@ -94,17 +101,31 @@ def findings_section(findings: Sequence[Finding]) -> list[Block]:
 
 def fit_section(analysis: Analysis) -> list[Block]:
     model, inference, cv = analysis.model, analysis.inference, analysis.validation
-    figures = {"R²": r_squared(inference.rsquared), "Adjusted R²": r_squared(inference.rsquared_adj), "RMSE": number(analysis.rmse)}
+    figures = {
+        "R²": r_squared(inference.rsquared),
+        "Adjusted R²": r_squared(inference.rsquared_adj),
+        "RMSE": number(analysis.rmse),
+    }
     notes = []
     if cv is not None and analysis.has_residuals:
         mean, spread = cv.r2_summary
-        figures["Held-out R²"] = f"{r_squared(mean)} ± {number(spread) if spread > 10 else f'{spread:.3f}'}" if np.isfinite(mean) else r_squared(mean)
+        figures["Held-out R²"] = (
+            f"{r_squared(mean)} ± {number(spread) if spread > 10 else f'{spread:.3f}'}"
+            if np.isfinite(mean)
+            else r_squared(mean)
+        )
         figures |= {"Held-out RMSE": number(cv.rmse), "Mean only": number(cv.baseline_rmse)}
-        scheme = {"shuffled": "shuffled folds", "clusters": "folds of whole clusters", "forward": "folds, forward in time"}
+        scheme = {
+            "shuffled": "shuffled folds",
+            "clusters": "folds of whole clusters",
+            "forward": "folds, forward in time",
+        }
         notes.append(f"{len(cv.r2)} {scheme[cv.folding.scheme]}")
     if np.isfinite((test := inference.overall).fvalue):
         notes.append(f"F({test.df_num:,}, {test.df_denom:,}) = {number(test.fvalue)}, {p_phrase(test.pvalue)}")
-    notes += ["R² is uncentred"] * (not model.formula.intercept) + ["R² is of the transformed rows"] * model.options.generalised
+    notes += ["R² is uncentred"] * (not model.formula.intercept) + [
+        "R² is of the transformed rows"
+    ] * model.options.generalised
     table = Table([Column(title, "right") for title in figures], [Row(list(figures.values()))])
     return [Text("Fit", "heading"), table, *([Text(" · ".join(notes), "muted")] if notes else [])]
 
@@ -118,7 +139,9 @@ def outlier_section(analysis: Analysis) -> list[Block]:
     for name, after, error in list(zip(model.names, model.coefficients, errors, strict=True))[:30]:
         old = before.get(name, np.nan)
         change = f"{number(100 * (after / old - 1), 2, signed=True)}%" if old and after / old > 0 else ""
-        rows.append(Row([code(name), number(old, digits_for(old, error)), number(after, digits_for(after, error)), change]))
+        rows.append(
+            Row([code(name), number(old, digits_for(old, error)), number(after, digits_for(after, error)), change])
+        )
     rows.append(Row(["Rows", f"{everything.rows:,}", f"{model.rows:,}", ""], ruled=True))
     rows.append(Row(["R²", r_squared(Inference(everything).rsquared), r_squared(analysis.inference.rsquared), ""]))
     columns = [Column("Term", "name"), Column("With"), Column("Without"), Column("Change", "right")]

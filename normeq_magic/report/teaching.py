@@ -21,7 +21,12 @@ def _elided(size: int) -> list[int | None]:
 def _matrix(values: Array, row_names: Sequence[str], column_names: Sequence[str], more_rows: bool = False) -> Table:
     columns = _elided(len(column_names))
     rows = [
-        Row(["⋮" if i is None else code(row_names[i]), *("⋮" if i is None else "…" if j is None else trimmed(values[i, j], 6) for j in columns)])
+        Row(
+            [
+                "⋮" if i is None else code(row_names[i]),
+                *("⋮" if i is None else "…" if j is None else trimmed(values[i, j], 6) for j in columns),
+            ]
+        )
         for i in _elided(len(row_names)) + [None] * more_rows
     ]
     return Table([Column("", "name"), *(Column("…" if j is None else code(column_names[j])) for j in columns)], rows)
@@ -35,10 +40,15 @@ def steps_document(model: Model, found: Derivation) -> Document:
     symbols = [
         *["W holds the weights on its diagonal."] * (between == "W"),
         *["Ω is the covariance of the errors."] * options.generalised,
-        *[f"λ is {trimmed(model.ridge or 0)}, and D holds each predictor's variance on its diagonal."] * model.penalised,
+        *[f"λ is {trimmed(model.ridge or 0)}, and D holds each predictor's variance on its diagonal."]
+        * model.penalised,
     ]
     dropped = np.union1d(model.solution.aliased, model.solution.empty).astype(int)
-    left_out = f" It leaves out {names(model.layout.names[c] for c in dropped)}, which would make {xtx} singular." if len(dropped) else ""
+    left_out = (
+        f" It leaves out {names(model.layout.names[c] for c in dropped)}, which would make {xtx} singular."
+        if len(dropped)
+        else ""
+    )
     ones = " The column of ones carries the intercept." if model.formula.intercept else ""
     size = f"X has {count(model.rows, 'row')} and {count(len(terms), 'column')}."
 
@@ -58,13 +68,22 @@ def steps_document(model: Model, found: Derivation) -> Document:
     ]  # fmt: skip
     blocks: list[Block] = [
         Text("The normal equation, step by step", "title"),
-        Text(" ".join([f"The squared error of {code(model.formula.text)} is least where {system} θ = {xty}.", *symbols])),
+        Text(
+            " ".join([f"The squared error of {code(model.formula.text)} is least where {system} θ = {xty}.", *symbols])
+        ),
     ]
     for position, (title, explanation, table) in enumerate(steps, 1):
         blocks += [Text(f"{position}. {title}", "heading"), Text(explanation, "muted"), table]
     if options.pinv and len(dropped):
-        blocks.append(Text(f"{code('--pinv')} then spreads θ over the aliased columns too, as the shortest vector with the same fit."))
-    return [*blocks, Text("The solver takes these steps on centred and scaled columns, which keeps more digits.", "muted")]
+        blocks.append(
+            Text(
+                f"{code('--pinv')} then spreads θ over the aliased columns too, as the shortest vector with the same fit."
+            )
+        )
+    return [
+        *blocks,
+        Text("The solver takes these steps on centred and scaled columns, which keeps more digits.", "muted"),
+    ]
 
 
 def _first_unknown(name: str, right: Array, lower: Array, solved: Array, end: int) -> str:
@@ -73,8 +92,14 @@ def _first_unknown(name: str, right: Array, lower: Array, solved: Array, end: in
 
 
 def descent_document(model: Model, path: Trajectory, params: Array, picture: Picture) -> Document:
-    epochs, distance, limit = count(len(path.losses) - 1, "epoch"), f"‖θ − θ̂‖ = {number(path.distances[-1], 2)}", number(path.largest_stable_rate)
-    faster = f"Raise the rate (it is stable below {limit})" if path.rate < path.largest_stable_rate / 4 else "Add epochs"
+    epochs, distance, limit = (
+        count(len(path.losses) - 1, "epoch"),
+        f"‖θ − θ̂‖ = {number(path.distances[-1], 2)}",
+        number(path.largest_stable_rate),
+    )
+    faster = (
+        f"Raise the rate (it is stable below {limit})" if path.rate < path.largest_stable_rate / 4 else "Add epochs"
+    )
     outcome = {
         "converged": f"It converged: {distance} after {epochs}, under {CONVERGED:g}.",
         "stalled": f"It stalled: {distance} after {epochs}, still over {CONVERGED:g}. {faster}; correlated columns slow it down.",
@@ -82,7 +107,9 @@ def descent_document(model: Model, path: Trajectory, params: Array, picture: Pic
     }[path.outcome]
     exact = model.solution.coefficients[model.kept]
     rows = [
-        Row(["⋮"] if i is None else [code(model.layout.names[model.kept[i]]), number(params[i], 6), number(exact[i], 6)])
+        Row(
+            ["⋮"] if i is None else [code(model.layout.names[model.kept[i]]), number(params[i], 6), number(exact[i], 6)]
+        )
         for i in (range(len(exact)) if len(exact) <= 20 else _elided(len(exact)))
     ]
     return [

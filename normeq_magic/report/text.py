@@ -54,7 +54,10 @@ def _table(table: Table, width: int) -> Iterator[str]:
     rows += [["" if isinstance(cell, Bar) else str(cell) for cell in row.cells] for row in table.aligned(" ", " ")]
     rows = [[_printable(unmarked(cell)) for cell in row] for row in rows]
     count = len(table.columns)
-    sizes = [max((display_width(row[i]) for row in rows if i < len(row) - (len(row) < count)), default=0) for i in range(count)]
+    sizes = [
+        max((display_width(row[i]) for row in rows if i < len(row) - (len(row) < count)), default=0)
+        for i in range(count)
+    ]
     for row in rows:
         cells = []
         for position, (cell, size, column) in enumerate(zip(row, sizes, table.columns, strict=False), 1):

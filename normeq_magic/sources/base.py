@@ -82,9 +82,7 @@ class Source(ABC):
         """A few rows that show the columns' types and rough sizes."""
         return convert(self._raw_head, self.conversions)
 
-    def fold(
-        self, task: Callable[[int, Table], Summary], part_rows: int = PART_ROWS, threads: bool = True
-    ) -> Summary:
+    def fold(self, task: Callable[[int, Table], Summary], part_rows: int = PART_ROWS, threads: bool = True) -> Summary:
         """Merge, in row order, the task's summary of each numbered part."""
 
         def run(numbered: tuple[int, Table]) -> tuple[int, Summary]:

@@ -84,7 +84,9 @@ class PandasFrame(InMemory):
             return self.original.index.get_level_values(name).to_series()
         series = self.original[self.labels[name]]
         # Under copy-on-write, holding a Series makes pandas copy before the next edit.
-        return series.copy() if pd.__version__.startswith("2.") and pd.options.mode.copy_on_write is not True else series
+        return (
+            series.copy() if pd.__version__.startswith("2.") and pd.options.mode.copy_on_write is not True else series
+        )
 
     def _convert(self, held: Any, name: str) -> Column:
         return from_series(held, name)

@@ -123,7 +123,9 @@ def near(review: Review) -> Results:
     factor, spans = solution.factor, model.layout.span_of
     if model.penalised or review.inference.df_resid < 3:
         return
-    stored = {node.text: values for node, values in review.analysis.scan.sample.variables.items() if node.kind == "column"}
+    stored = {
+        node.text: values for node, values in review.analysis.scan.sample.variables.items() if node.kind == "column"
+    }
     values = {c: stored.get(spans[c].term[0].text) for c in model.kept.tolist() if c and spans[c].is_number}
     leftovers = factor.lower.diagonal() * factor.norms[model.kept] / np.sqrt(model.gram[0, 0])
     equations = []

@@ -70,7 +70,9 @@ def _promising(review: Review) -> list[tuple[Term, Array]]:
     for position in np.flatnonzero(gains * spare > threshold * (errors @ errors - gains)):
         unit = new[position] / np.sqrt(sizes[position])
         left_out = ((errors - unit * (unit @ errors)) / np.maximum(1 - residuals.leverage - unit**2, 1e-6))[free]
-        if left_out @ left_out < (1 - _GAIN) * before and gains[position] > _ROBUST_T**2 * np.sum((unit[free] * left_out) ** 2):
+        if left_out @ left_out < (1 - _GAIN) * before and gains[position] > _ROBUST_T**2 * np.sum(
+            (unit[free] * left_out) ** 2
+        ):
             found.append((left_out @ left_out * (1.01 if len(candidates[position][0]) > 1 else 1), position, unit))
     return [(candidates[position][0], unit) for _, position, unit in sorted(found, key=lambda entry: entry[:2])]
 
@@ -86,13 +88,16 @@ def check(review: Review) -> Results:
             continue
         residuals, gain = review.residuals, 1 - after.rmse / before.rmse
         residuals.errors = residuals.errors - unit * (unit @ residuals.errors)
-        added = remedy(f"Adding {code(term_label(term))} takes held-out RMSE {contrasted(before.rmse, after.rmse)}.", tried)
+        added = remedy(
+            f"Adding {code(term_label(term))} takes held-out RMSE {contrasted(before.rmse, after.rmse)}.", tried
+        )
         logged = logged_response(review, better_than=after.rmse)
         variable: Node = term[0] if len(term) > 1 else term[0].args[0]
         yield Finding(
             "curvature",
             "warning",
-            f"The effect of {code(variable.label)} " + (f"depends on {code(term[1].label)}" if len(term) > 1 else "bends"),
+            f"The effect of {code(variable.label)} "
+            + (f"depends on {code(term[1].label)}" if len(term) > 1 else "bends"),
             f"The model misses a pattern that makes up {percent(gain)} of its error, "
             "so it is too high for some rows and too low for others.",
             (added, *logged),

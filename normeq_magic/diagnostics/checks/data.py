@@ -18,7 +18,9 @@ def missing_rows(review: Review) -> Results:
         yield Passed("No row lacks a value.")
         return
     considered = model.rows + sum(rows for reason, rows in left_out.items() if reason.kind not in ("lacks", "where"))
-    lacking = sorted(((rows, reason.subject) for reason, rows in left_out.items() if reason.kind == "lacks"), reverse=True)
+    lacking = sorted(
+        ((rows, reason.subject) for reason, rows in left_out.items() if reason.kind == "lacks"), reverse=True
+    )
     evidence = "Missing or not finite: " + listing((f"{code(name)} in {rows:,}" for rows, name in lacking), 12) + "."
     many = lost > _MANY_MISSING * considered
     yield Finding(
@@ -46,7 +48,9 @@ def typed_text(review: Review) -> Results:
     for reading in {reading.column.value: reading for reading in review.model.survey.readings.values()}.values():
         name, parser = code(reading.column.value), reading.parser
         if parser is None:
-            sentences.append(f"{name} holds digits, read as categories; write {code(f'I({reading.column.text})')} for numbers.")
+            sentences.append(
+                f"{name} holds digits, read as categories; write {code(f'I({reading.column.text})')} for numbers."
+            )
             continue
         shown = ""
         if reading.example:
@@ -70,7 +74,9 @@ def dates(review: Review) -> Results:
         start = "" if origin is None else str(origin.astype("M8[s]")).replace("T", " ").removesuffix(" 00:00:00")
         since = f", dates from {start}" if "date" in timed.values() else ""
         verb = "is" if len(timed) == 1 else "are"
-        yield Finding("elapsed-days", "note", "Time is in days", f"{names(timed)} {verb} counted in elapsed days{since}.")
+        yield Finding(
+            "elapsed-days", "note", "Time is in days", f"{names(timed)} {verb} counted in elapsed days{since}."
+        )
 
 
 def similar_levels(review: Review) -> Results:
@@ -81,7 +87,9 @@ def similar_levels(review: Review) -> Results:
         groups = [listing(code(repr(text)) for text in group) for group in spellings.values() if len(group) > 1]
         if groups:
             inner = node.args[0] if node.kind == "category" else node
-            tidy = f"df[{inner.value!r}] = df[{inner.value!r}].str.strip().str.lower()" if inner.kind == "column" else ""
+            tidy = (
+                f"df[{inner.value!r}] = df[{inner.value!r}].str.strip().str.lower()" if inner.kind == "column" else ""
+            )
             yield Finding(
                 "similar-levels",
                 "warning",
@@ -115,7 +123,9 @@ def outliers_removed(review: Review) -> Results:
         if name in before and scale > 0 and (name != "Intercept" or len(before) == 1)
     ]
     evidence = f"They have {limits}.{max(moves, default=(0, ''))[1]} Trimming on the response tends to flatten slopes."
-    yield Finding("outliers-removed", "note", f"{code('--outliers')} dropped {count(dropped, 'row')}", evidence, consequence=0.9)
+    yield Finding(
+        "outliers-removed", "note", f"{code('--outliers')} dropped {count(dropped, 'row')}", evidence, consequence=0.9
+    )
 
 
 def scales(review: Review) -> Results:
@@ -124,7 +134,9 @@ def scales(review: Review) -> Results:
     if len(columns) > 1:
         small, large = min(columns, key=deviations.__getitem__), max(columns, key=deviations.__getitem__)
         if deviations[large] > _FAR_APART * deviations[small]:
-            first, second = (f"{code(model.layout.names[c])} has an SD of {number(deviations[c])}" for c in (large, small))
+            first, second = (
+                f"{code(model.layout.names[c])} has an SD of {number(deviations[c])}" for c in (large, small)
+            )
             evidence = f"{first} and {second}. The solver rescales them, so no digits are lost."
             yield Finding("scales", "note", "Scales are far apart", evidence, consequence=-1)
 

@@ -26,7 +26,9 @@ def no_residuals(review: Review) -> Results:
         evidence = f"The residuals are zero up to rounding, so no test applies. Check whether {response} was computed from these columns."
     else:
         if not review.can_judge_residuals:
-            evidence = f"With {review.inference.df_resid:.3g} residual degrees of freedom, a flaw in the model would not show."
+            evidence = (
+                f"With {review.inference.df_resid:.3g} residual degrees of freedom, a flaw in the model would not show."
+            )
             yield Finding("few-rows", "note", "Too few rows to check the assumptions", evidence, consequence=1)
         return
     yield Finding(kind, "warning", title, evidence, affects=("intervals",), consequence=100)

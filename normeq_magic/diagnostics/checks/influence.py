@@ -43,7 +43,9 @@ class _Removal:
         inverse = np.linalg.inv(remaining)
         misses = inverse @ rows.errors
         variance = max(solution.rss - misses @ rows.errors, 1e-14 * solution.rss) / spare
-        return cls(rows, misses, misses / np.sqrt(variance * inverse.diagonal()), directions * misses[:, None], variance)
+        return cls(
+            rows, misses, misses / np.sqrt(variance * inverse.diagonal()), directions * misses[:, None], variance
+        )
 
 
 def _outliers(review: Review) -> _Removal | None:
@@ -71,12 +73,17 @@ def check(review: Review) -> Results:
     unit = inference.errors_from(model.solution.inverse)
     unit = np.where((unit > 0) & ((model.reported > 0) | (len(model.reported) == 1)), unit, np.inf)
     pulls = _reported(review, outliers.pulls) / unit
-    groups = [_pulling(pulls[:, position] * side) for position in largest(np.abs(pulls).sum(axis=0), 4) for side in (1, -1)]
+    groups = [
+        _pulling(pulls[:, position] * side) for position in largest(np.abs(pulls).sum(axis=0), 4) for side in (1, -1)
+    ]
     best: tuple[float, int, float, _Removal] | None = None
     for group in dict.fromkeys(groups):
         if (removal := _Removal.of(review, outliers.rows[np.array(group, int)])) is None:
             continue
-        changes, chance = _reported(review, removal.pulls).sum(axis=0), np.maximum(unit * inference.variance**0.5, _robust_without(review, removal))
+        changes, chance = (
+            _reported(review, removal.pulls).sum(axis=0),
+            np.maximum(unit * inference.variance**0.5, _robust_without(review, removal)),
+        )
         moves = np.abs(changes) / chance
         if moves.max() > (best[0] if best else 1):
             best = float(moves.max()), int(moves.argmax()), float(changes[moves.argmax()]), removal

@@ -38,7 +38,11 @@ def check(review: Review) -> Results:
     low, high = np.quantile(z, [(1 - level) / 2, (1 + level) / 2])
 
     def mends(other: Review) -> str | None:
-        return "the tails are about normal" if _end_error(other.residuals.standardised(), level) < 0.8 * _END_ERROR else None
+        return (
+            "the tails are about normal"
+            if _end_error(other.residuals.standardised(), level) < 0.8 * _END_ERROR
+            else None
+        )
 
     shape = f"skewed to the {'right' if skew > 0 else 'left'}" if abs(skew) > 0.7 else "not normal"
     yield Finding(

@@ -37,7 +37,9 @@ def check(review: Review) -> Results:
         )
     elif _folds_disagree(cv) and not any(map(review.raised, ("influence", "unequal-variance", "autocorrelation"))):
         evidence = f"Held-out RMSE runs from {number(cv.errors.min() ** 0.5)} to {number(cv.errors.max() ** 0.5)} between folds, "
-        evidence += f"so the relation is not the same across {'time' if cv.folding.scheme == 'forward' else 'clusters'}."
+        evidence += (
+            f"so the relation is not the same across {'time' if cv.folding.scheme == 'forward' else 'clusters'}."
+        )
         yield Finding("overfit", "warning", "The folds disagree", evidence, _ridge(review, cv), ("predictions",), 1.0)
     else:
         yield Passed("The model does about as well on rows that it has not seen.")

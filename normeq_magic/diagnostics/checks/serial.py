@@ -27,7 +27,9 @@ def lag_one(analysis: Analysis) -> float:
 def _matters(analysis: Analysis) -> bool:
     rows = analysis.model.rows
     expected = -min(analysis.inference.dimension, 3) / rows
-    return bool(abs(lag_one(analysis)) > _LEAST_RHO and abs(lag_one(analysis) - expected) * rows**0.5 > -ndtri(FALSE_ALARMS / 2))
+    return bool(
+        abs(lag_one(analysis)) > _LEAST_RHO and abs(lag_one(analysis) - expected) * rows**0.5 > -ndtri(FALSE_ALARMS / 2)
+    )
 
 
 def _possible_times(model: Model) -> Iterator[Node]:

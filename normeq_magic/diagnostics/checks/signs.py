@@ -13,7 +13,10 @@ def check(review: Review) -> Results:
     model = review.model
     for statement in review.analysis.expectations:
         column = int(np.flatnonzero(statement.weights)[0])
-        bound, side = statement.target / statement.weights[column] + 0.0, statement.sign * np.sign(statement.weights[column])
+        bound, side = (
+            statement.target / statement.weights[column] + 0.0,
+            statement.sign * np.sign(statement.weights[column]),
+        )
         name, expected = code(model.layout.names[column]), f"{'above' if side > 0 else 'below'} {trimmed(bound)}"
         if column not in model.reported:
             yield Finding("unexpected-sign", "note", f"{name} was dropped", f"It cannot be checked as {expected}.")
@@ -47,7 +50,9 @@ def _history(review: Review, column: int, bound: float, side: float) -> str:
         return "No other term is involved."
     if (alone - bound) * side <= 0:
         return f"On its own it is {number(alone)}, so the other terms are not the cause."
-    slope, culprit = min(((_slope(review, column, [own, span]), span) for span in others), key=lambda pair: pair[0] * side)
+    slope, culprit = min(
+        ((_slope(review, column, [own, span]), span) for span in others), key=lambda pair: pair[0] * side
+    )
     if (slope - bound) * side <= 0:
         return f"On its own it is {number(alone)}; holding {code(culprit.label)} fixed flips it to {number(slope)}."
     return f"On its own it is {number(alone)}. No one term flips it; {code(culprit.label)} moves it most, to {number(slope)}."

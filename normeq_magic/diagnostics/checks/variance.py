@@ -34,7 +34,10 @@ class _Grouping:
     def of(cls, node: Node | None, values: Array, z: Array, categorical: bool) -> "_Grouping":
         edges, members = None, values
         if not categorical:
-            groups, ranked = int(np.clip(len(z) // 15, 2, 5 if len(z) < 1000 else 10)), np.sort(values[:: 1 + len(z) // 2000])
+            groups, ranked = (
+                int(np.clip(len(z) // 15, 2, 5 if len(z) < 1000 else 10)),
+                np.sort(values[:: 1 + len(z) // 2000]),
+            )
             edges = np.unique(ranked[np.arange(1, groups) * len(ranked) // groups])
             members = np.zeros(len(z), np.int8)
             for edge in edges if edges[0] > ranked[0] else np.append(edges[1:], np.nextafter(edges[0], np.inf)):
@@ -46,7 +49,11 @@ class _Grouping:
         between = np.sum(np.bincount(members, roots - mean) ** 2 / np.maximum(sizes, 1))
         within = roots @ roots - len(z) * mean**2 - between
         valid = 1 < occupied < len(z) and within > 1e-12 * len(z)
-        pvalue = fdtrc(occupied - 1, len(z) - occupied, between / (occupied - 1) / within * (len(z) - occupied)) if valid else 1.0
+        pvalue = (
+            fdtrc(occupied - 1, len(z) - occupied, between / (occupied - 1) / within * (len(z) - occupied))
+            if valid
+            else 1.0
+        )
         return cls(node, edges, members, sizes, np.sqrt(np.bincount(members, z * z) / np.maximum(sizes, 1)), pvalue)
 
     @property
@@ -69,10 +76,19 @@ class _Grouping:
         values = (sample.fitted if self.node is None else sample.variables[self.node])[review.residuals.free]
         own = values[self.members == self.widest]
         subject = f"the fitted {code(model.formula.response.label)}" if self.node is None else code(self.node.label)
-        low, high = (trimmed(value, 3 + int(np.clip(np.log10(abs(values.mean()) / values.std() + 1), 0, 9))) for value in (own.min(), own.max()))
+        low, high = (
+            trimmed(value, 3 + int(np.clip(np.log10(abs(values.mean()) / values.std() + 1), 0, 9)))
+            for value in (own.min(), own.max())
+        )
         if low == high:
             return f"{subject} is {low}"
-        span = f"{low} or more" if own.max() == values.max() else f"{high} or less" if own.min() == values.min() else f"{low} to {high}"
+        span = (
+            f"{low} or more"
+            if own.max() == values.max()
+            else f"{high} or less"
+            if own.min() == values.min()
+            else f"{low} to {high}"
+        )
         return f"{subject} is {span}"
 
 
@@ -95,7 +111,11 @@ def _hint(values: Array, sizes: Array) -> float:
 
 def check(review: Review) -> Results:
     model, level = review.model, review.options.level
-    if not review.can_judge_residuals or not len(review.inference.slopes) or review.residuals.free.sum() < 2 * _LEAST_GROUP:
+    if (
+        not review.can_judge_residuals
+        or not len(review.inference.slopes)
+        or review.residuals.free.sum() < 2 * _LEAST_GROUP
+    ):
         return
     groupings = _groupings(review)
     significant = [g for g in groupings if g.pvalue < FALSE_ALARMS / (len(review.residuals.sample.variables) + 1)]
@@ -152,7 +172,11 @@ def _robust_errors(review: Review) -> tuple[float, str, tuple[Remedy, ...]]:
     ratio, name = max(ratios[position], 1 / ratios[position] / 1.07), code(model.names[position])
     switched = model.request.changed(model.formula, cov="HC3").cell(model.formula)
     if ratio <= _ERROR_RATIO:
-        return ratio, "", (Remedy(f"Robust errors change little: at most {percent(np.abs(ratios - 1).max())}.", switched),)
+        return (
+            ratio,
+            "",
+            (Remedy(f"Robust errors change little: at most {percent(np.abs(ratios - 1).max())}.", switched),),
+        )
     sentence = f"The robust error of {name} is {number(robust[position])}, against the classical {number(inference.errors[position])}."
     widths = (inference.critical(model.options.level) * errors[position] for errors in (inference.errors, robust))
     return ratio, sentence, (Remedy(f"Robust errors take its margin {contrasted(*widths)}.", switched),)

@@ -70,4 +70,6 @@ def descent_figure(path: Trajectory) -> "Sheet":
 
 
 def descent_picture(path: Trajectory) -> Picture:
-    return Picture(lambda: descent_figure(path).png(), f"The loss and the distance from the solution by epoch. It {path.outcome}.")
+    return Picture(
+        lambda: descent_figure(path).png(), f"The loss and the distance from the solution by epoch. It {path.outcome}."
+    )

@@ -97,11 +97,18 @@ def _ticks(low: float, high: float, most: int) -> tuple[Array, list[str]]:
     size = max(abs(low), abs(high))
     if not 1e-4 < size < 1e15:
         digits = max(math.floor(math.log10(size)) - math.floor(math.log10(step)), 0)
-        return positions, [f"{value:.{digits}e}".replace("e+", "e").replace("e-0", "e-") if value else "0" for value in positions]
-    scale, suffix = next(((s, name) for s, name in ((1e9, "B"), (1e6, "M"), (1e3, "k")) if size >= max(s, 1e4) and step >= s / 10), (1, ""))
+        return positions, [
+            f"{value:.{digits}e}".replace("e+", "e").replace("e-0", "e-") if value else "0" for value in positions
+        ]
+    scale, suffix = next(
+        ((s, name) for s, name in ((1e9, "B"), (1e6, "M"), (1e3, "k")) if size >= max(s, 1e4) and step >= s / 10),
+        (1, ""),
+    )
     decimals = max(0, -math.floor(math.log10(step / scale) + 1e-9))
     separator = "," if size >= 1e4 else ""
-    return positions, [f"{value / scale:{separator}.{decimals}f}{suffix}".replace("-", "−") if value else "0" for value in positions]
+    return positions, [
+        f"{value / scale:{separator}.{decimals}f}{suffix}".replace("-", "−") if value else "0" for value in positions
+    ]
 
 
 class Panel:
@@ -147,7 +154,9 @@ class Panel:
         across, down, ((left, right), (bottom, top)) = int(self.width / 4), 46, self.limits
         shown = np.isfinite(x) & np.isfinite(y)
         x, y, even = x[shown], y[shown], int(shown[:even].sum())
-        cells = ((y - bottom) / (top - bottom) * down).astype(int) * across + ((x - left) / (right - left) * across).astype(int)
+        cells = ((y - bottom) / (top - bottom) * down).astype(int) * across + (
+            (x - left) / (right - left) * across
+        ).astype(int)
         counts = np.bincount(cells[:even], minlength=across * down)
         colours = _DENSITY(np.sqrt(counts / counts.max()), bytes=True)
         colours[counts < 3] = 255

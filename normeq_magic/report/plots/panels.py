@@ -52,7 +52,13 @@ class _Painter:
     def residuals(self, panel: Panel) -> None:
         rows, options = self.rows, self.model.options
         kind = "whitened " if options.generalised else "weighted " if options.weights else ""
-        panel.frame("Residuals against fitted", rows.fitted, rows.errors, (f"fitted {self.response}", "fitted"), (kind + "residual", ""))
+        panel.frame(
+            "Residuals against fitted",
+            rows.fitted,
+            rows.errors,
+            (f"fitted {self.response}", "fitted"),
+            (kind + "residual", ""),
+        )
         panel.level(0)
         self._scatter(panel, rows.fitted, rows.errors)
 
@@ -68,7 +74,13 @@ class _Painter:
 
     def scale_location(self, panel: Panel) -> None:
         x, y = self.rows.fitted, np.sqrt(np.abs(self.points.studentised))
-        panel.frame("Scale and location", x, np.append(y, 0), (f"fitted {self.response}", "fitted"), ("√|studentised residual|", ""))
+        panel.frame(
+            "Scale and location",
+            x,
+            np.append(y, 0),
+            (f"fitted {self.response}", "fitted"),
+            ("√|studentised residual|", ""),
+        )
         self._scatter(panel, x, y)
 
     def leverage(self, panel: Panel) -> None:
@@ -80,9 +92,17 @@ class _Painter:
         distances = [0.5, 1.0] if greatest > 0.25 else [float(f"{greatest / 2:.0e}")]
         for distance, dashes in zip(distances, ("--", ":"), strict=False):
             contour = gauge.studentised(np.sqrt(distance * gauge.dimension * (1 - along) / along))
-            panel.line(np.r_[along, np.nan, along], np.r_[contour, np.nan, -contour], linestyle=dashes, linewidth=0.9, label=f"D = {distance:g}")
+            panel.line(
+                np.r_[along, np.nan, along],
+                np.r_[contour, np.nan, -contour],
+                linestyle=dashes,
+                linewidth=0.9,
+                label=f"D = {distance:g}",
+            )
         panel.axes.legend(loc="upper right", frameon=False, fontsize=7)
-        self._scatter(panel, np.where(x < 1, x, np.nan), y, smooth=False, tagged=self.points.worst(self.points.cooks, 0))
+        self._scatter(
+            panel, np.where(x < 1, x, np.nan), y, smooth=False, tagged=self.points.worst(self.points.cooks, 0)
+        )
 
     def partial(self, node: Node, effect: Array, panel: Panel) -> None:
         x, y = self.rows.variables[node], effect + self.rows.residuals
@@ -98,7 +118,12 @@ class _Painter:
         panel.level(0)
         panel.line(x, paths[:, named[:200]], BLUE, linewidth=1, alpha=0.8 if len(names) < 20 else 0.35)
         if self.model.ridge:
-            panel.line([np.log10(self.model.ridge)] * 2, panel.limits[1], linestyle="--", label=f"λ = {trimmed(self.model.ridge, 3)}")
+            panel.line(
+                [np.log10(self.model.ridge)] * 2,
+                panel.limits[1],
+                linestyle="--",
+                label=f"λ = {trimmed(self.model.ridge, 3)}",
+            )
             panel.axes.legend(loc="upper right", frameon=False, fontsize=7)
         lift, named = 0.035 * np.ptp(panel.limits[1]), named[:_MOST_NAMED]
         panel.tags([x[0]] * len(named), (paths[0, named] + lift).tolist(), [names[i] for i in named])
@@ -123,12 +148,22 @@ def draw(analysis: Analysis, names: Sequence[str]) -> Sheet:
 def draw_descent(path: Trajectory) -> Sheet:
     epochs = np.arange(len(path.losses), dtype=float)
     distances = np.log10(np.maximum(path.distances, 1e-17))
-    losses, name = (np.log10(path.losses), "log₁₀ loss") if path.outcome == "diverged" else (path.losses, "half the mean squared error")
+    losses, name = (
+        (np.log10(path.losses), "log₁₀ loss")
+        if path.outcome == "diverged"
+        else (path.losses, "half the mean squared error")
+    )
     with styled():
         sheet, (first, second) = Sheet.of(2)
         first.frame("Loss", epochs, losses, ("epoch", ""), (name, ""))
         first.line(epochs, losses, BLUE)
-        second.frame("Distance from the solution", epochs, np.append(distances, np.log10(CONVERGED)), ("epoch", ""), ("log₁₀ distance", ""))
+        second.frame(
+            "Distance from the solution",
+            epochs,
+            np.append(distances, np.log10(CONVERGED)),
+            ("epoch", ""),
+            ("log₁₀ distance", ""),
+        )
         second.line(second.limits[0], [np.log10(CONVERGED)] * 2, FAINT, linestyle="--", linewidth=0.9)
         second.line(epochs, distances, BLUE)
     return sheet

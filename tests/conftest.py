@@ -1,0 +1,18 @@
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=30)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def project():
+    return Path(__file__).parents[1]
+
+
+@pytest.fixture
+def ames(project):
+    return pd.read_csv(project / "examples" / "ames.csv")
