@@ -10,10 +10,15 @@ from ..summaries import Array
 
 PIVOT_FLOOR = 1e-10
 """Below this, a pivot of the scaled matrix is mostly rounding error."""
+_LEAST_BORDERED = 300  # columns
+
+
+def _consecutive(columns: Array) -> bool:
+    return len(columns) > 0 and columns[-1] - columns[0] == len(columns) - 1
 
 
 def submatrix(matrix: Array, chosen: Array) -> Array:
-    if len(chosen) and chosen[-1] - chosen[0] == len(chosen) - 1:
+    if _consecutive(chosen):
         return matrix[chosen[0] : chosen[-1] + 1, chosen[0] : chosen[-1] + 1]
     return matrix.take(chosen, axis=0).take(chosen, axis=1)
 
@@ -42,6 +47,13 @@ def _skipping(matrix: Array, floors: Array, most: int) -> tuple[Array, Array]:
     return np.concatenate([kept, kept_later]), lower
 
 
+def _scaled(gram: Array, rows: Array, columns: Array, norms: Array) -> Array:
+    block = submatrix(gram, rows) if rows is columns else gram[rows].take(columns, axis=1)
+    scaled: Array = block / norms[columns]
+    scaled /= norms[rows, None]
+    return scaled
+
+
 @dataclass(frozen=True, eq=False)
 class Factor:
     """The factor of some columns of a cross-product matrix, scaled to a unit diagonal."""
@@ -49,18 +61,22 @@ class Factor:
     kept: Array
     skipped: Array
     norms: Array  # of all the matrix's columns; 1 for an empty one
-    lower: Array
+    _lower: Array
     skipped_rows: Array
 
-    @classmethod
-    def of(cls, gram: Array, columns: Array, floors: Array | float = PIVOT_FLOOR, most: int | None = None) -> "Factor":
+    @staticmethod
+    def of(gram: Array, columns: Array, floors: Array | float = PIVOT_FLOOR, most: int | None = None) -> "Factor":
         norms = np.sqrt(np.maximum(gram.diagonal(), 0))
         norms[norms == 0] = 1
-        scaled = submatrix(gram, columns) / norms[columns]
-        scaled /= norms[columns, None]
-        limit = len(columns) if most is None else most
-        keep, lower = _skipping(scaled, np.broadcast_to(floors, columns.shape), limit)
-        return cls(columns[keep], columns[~keep], norms, lower if keep.all() else lower[keep], lower[~keep])
+        limit, floors = len(columns) if most is None else most, np.broadcast_to(floors, columns.shape)
+        if _LEAST_BORDERED <= len(columns) <= limit and (bordered := _Bordered.attempt(gram, columns, norms, floors)):
+            return bordered
+        keep, lower = _skipping(_scaled(gram, columns, columns, norms), floors, limit)
+        return Factor(columns[keep], columns[~keep], norms, lower if keep.all() else lower[keep], lower[~keep])
+
+    @property
+    def lower(self) -> Array:
+        return self._lower
 
     @cached_property
     def inverse_lower(self) -> Array:
@@ -88,28 +104,119 @@ class Factor:
         np.fill_diagonal(full, triangle.diagonal())
         return full
 
+    @property
+    def inverse_diagonal(self) -> Array:
+        """Of the scaled matrix: 1 over the share of each column that all the others leave unexplained."""
+        return self.scaled_inverse.diagonal()
+
     def inverse(self, size: int) -> Array:
         """The inverse in the matrix's own units and numbering, with zeros for the other columns."""
         norms, full = self.norms[self.kept], np.zeros((size, size))
-        full[np.ix_(self.kept, self.kept)] = self.scaled_inverse / norms / norms[:, None]
+        if _consecutive(self.kept):
+            block = submatrix(full, self.kept)
+            np.divide(self.scaled_inverse, norms, out=block)
+            block /= norms[:, None]
+        else:
+            full[np.ix_(self.kept, self.kept)] = self.scaled_inverse / norms / norms[:, None]
         return full
 
     def solve(self, right: Array) -> Array:
         """Coefficients for right-hand sides along the last axis, with zeros for the columns not kept."""
         solution, norms = np.zeros_like(right), self.norms[self.kept]
         if len(self.kept):
-            scaled = lapack.dpotrs(self.lower, (right[..., self.kept] / norms).T, lower=True)[0]
-            solution[..., self.kept] = scaled.T / norms
+            solution[..., self.kept] = self._solve_scaled(right[..., self.kept] / norms) / norms
         return solution
+
+    def _solve_scaled(self, right: Array) -> Array:
+        return np.asarray(lapack.dpotrs(self.lower, right.T, lower=True)[0].T)
+
+    def _scaled_relations(self) -> Array:
+        return np.asarray(blas.dtrsm(-1.0, self.lower, self.skipped_rows, side=1, lower=True))
 
     def relations(self) -> Array:
         """A row for each skipped column: that column less its regression on the earlier kept ones."""
         rows = np.zeros((len(self.skipped), len(self.norms)))
         if len(self.skipped) and len(self.kept):
-            scaled = blas.dtrsm(1.0, self.lower, self.skipped_rows, side=1, lower=True)
-            rows[:, self.kept] = -scaled * self.norms[self.skipped, None] / self.norms[self.kept]
+            rows[:, self.kept] = self._scaled_relations() * self.norms[self.skipped, None] / self.norms[self.kept]
         rows[np.arange(len(self.skipped)), self.skipped] = 1
         return rows
+
+
+@dataclass(frozen=True, eq=False)
+class _Bordered(Factor):
+    """Most columns are the levels of one factor, whose block is diagonal.
+
+    Taking them first leaves only a thin border to factor: the scaled inverse is diag(levels) + rootᵀ·root.
+    The full triangle, which costs the cube of the levels, is computed only if it is asked for.
+    """
+
+    gram: Array
+    levels: Array  # which of the kept columns are
+    root: Array
+    scaled_relations: Array
+
+    @staticmethod
+    def attempt(gram: Array, columns: Array, norms: Array, floors: Array) -> "_Bordered | None":
+        """None unless the result is sure to be that of working from left to right."""
+        breaks = np.flatnonzero(np.concatenate([[1], gram[columns[:-1], columns[1:]], [1]]))
+        longest = np.diff(breaks).argmax()
+        start, stop = breaks[longest : longest + 2] + np.array([1, -1])  # the ends may belong to other terms
+        if 2 * (stop - start) < len(columns):
+            return None
+        block = gram[columns[start] : columns[stop - 1] + 1, columns[start] : columns[stop - 1] + 1]
+        if np.count_nonzero(block != 0) > np.count_nonzero(block.diagonal()):
+            return None
+        positions = np.arange(len(columns))
+        inside = (start <= positions) & (positions < stop)
+        keep, border = inside & (gram.diagonal()[columns] > 0), np.flatnonzero(~inside)
+        rows = _scaled(gram, columns[border], columns, norms)
+        # Each border column less its regression on the levels, and the cross-products of what is left.
+        leftovers = -rows * keep
+        remainder = rows[:, border] - leftovers @ leftovers.T
+        leftovers[np.arange(len(border)), border] = 1
+        chosen, lower = _skipping(remainder, floors[border], len(border))
+        keep[border] = chosen
+        if not chosen.any() or not chosen[:start].all():
+            return None
+        root = blas.dtrsm(1.0, lower[chosen], leftovers[chosen], lower=True)
+        if ((inside + np.einsum("ij,ij->j", root, root)) * floors >= 1).any():
+            return None
+        skipped_rows, relations = np.zeros((2, np.count_nonzero(~keep), len(columns)))
+        dependent = ~inside[~keep]
+        skipped_rows[dependent] = rows[~chosen] * inside
+        skipped_rows[np.ix_(dependent, border[chosen])] = lower[~chosen]
+        relations[dependent] = leftovers[~chosen] - lower[~chosen] @ root
+        parts = (skipped_rows[:, keep], gram, inside[keep], root[:, keep], relations[:, keep])
+        return _Bordered(columns[keep], columns[~keep], norms, lower[chosen], *parts)
+
+    @cached_property
+    def lower(self) -> Array:
+        return np.linalg.cholesky(_scaled(self.gram, self.kept, self.kept, self.norms))
+
+    @cached_property
+    def scaled_inverse(self) -> Array:
+        return _plus_diagonal(self.root, self.levels)
+
+    @property
+    def inverse_diagonal(self) -> Array:
+        return np.asarray(self.levels + np.einsum("ij,ij->j", self.root, self.root))
+
+    def inverse(self, size: int) -> Array:
+        root, diagonal, norms = np.zeros((len(self.root), size)), np.zeros(size), self.norms[self.kept]
+        root[:, self.kept], diagonal[self.kept] = self.root / norms, self.levels / norms**2
+        return _plus_diagonal(root, diagonal)
+
+    def _solve_scaled(self, right: Array) -> Array:
+        return np.asarray(right * self.levels + right @ self.root.T @ self.root)
+
+    def _scaled_relations(self) -> Array:
+        return self.scaled_relations
+
+
+def _plus_diagonal(root: Array, diagonal: Array) -> Array:
+    total: Array = root.T.copy() @ root  # with the copy, NumPy does not mirror a triangle, which is slower
+    total.reshape(-1)[:: len(total) + 1] += diagonal
+    return total
 
 
 def centred(gram: Array) -> Array:

@@ -65,14 +65,18 @@ class Matrix:
         dense_part: Array = self.dense @ self.dense.T
         if not self.slots and len(self.at) == self.width:
             return dense_part
-        half = np.zeros((self.width + 1, self.width + 1))
-        half[self.at] = self._slots_against(self.dense)
-        half[np.ix_(self.at, self.at)] = dense_part / 2
-        diagonal = half.reshape(-1)[:: self.width + 2]
+        total = np.zeros((self.width + 1, self.width + 1))
         for position, slot in enumerate(self.slots):
-            diagonal += np.bincount(slot.columns, product(slot.values, slot.values), self.width + 1) / 2
-            _add_pairs(half, slot, self.slots[position + 1 :])
-        return half[:-1, :-1] + half[:-1, :-1].T
+            _add_pairs(total, slot, self.slots[position + 1 :], mirrored=total.size > len(self))
+        if len(self.slots) > 1 and total.size <= len(self):
+            total = total + total.T
+        diagonal = total.reshape(-1)[:: self.width + 2]
+        for slot in self.slots:
+            diagonal += np.bincount(slot.columns, product(slot.values, slot.values), self.width + 1)
+        total[self.at] = against = self._slots_against(self.dense)
+        total[:, self.at] = against.T
+        total[np.ix_(self.at, self.at)] = dense_part
+        return total[:-1, :-1]
 
     def cross(self, other: "Matrix") -> Array:
         """Zᵀ·other, for a matrix of the same rows and layout."""
@@ -131,10 +135,12 @@ class Matrix:
         return full[:-1]
 
 
-def _add_pairs(total: Array, slot: Slot, others: Sequence[Slot]) -> None:
+def _add_pairs(total: Array, slot: Slot, others: Sequence[Slot], mirrored: bool = False) -> None:
     if not others:
         return
     row_starts, cells = slot.columns * len(total), total.reshape(-1)
     for other in others:
         values = product(slot.values, other.values)
         np.add.at(cells, row_starts + other.columns, 1.0 if values is None else values)
+        if mirrored:
+            np.add.at(cells, other.columns * len(total) + slot.columns, 1.0 if values is None else values)

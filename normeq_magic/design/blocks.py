@@ -20,7 +20,7 @@ from .selection import Rows
 from .survey import Survey
 
 _BLOCK_CELLS = 1 << 19
-_BLOCK_ROWS = (2048, 32768)
+_BLOCK_ROWS = (8192, 32768)
 
 
 class Stretch(NamedTuple):
@@ -89,7 +89,12 @@ class Design:
         """Small enough for the cache, but large enough to repay a summary of width² numbers."""
         dense = len(self.layout.at)
         cached = min(max(_BLOCK_CELLS // dense, _BLOCK_ROWS[0]), _BLOCK_ROWS[1])
-        return max(cached, min(self.layout.width**2 // dense, 1 << 20))
+        return max(cached, min(self.layout.width**2 // dense, 1 << 20), 3 * len(self.survey.clusters or ()))
+
+    @property
+    def part_rows(self) -> int:
+        """The survey's own where later rows need the tails of its parts."""
+        return self.survey.part_rows if self.survey.tails else max(self.survey.part_rows, self.block_rows)
 
     @cached_property
     def _suspects(self) -> tuple[Node, ...]:

@@ -66,7 +66,14 @@ class Span:
         """Whether it is one plain column of numbers."""
         return len(self.term) == 1 and not self.sparse and learnt.width(self.term[0]) is None
 
+    @cached_property
+    def is_column(self) -> bool:
+        """Whether it is a column of the data, as it stands."""
+        return self.is_number and self.term[0].kind == "column"
+
     def names(self) -> list[str]:
+        if self.is_column:
+            return [self.label]
         labels = [coding.labels() for coding in reversed(self.codings)]
         return [":".join(reversed(parts)) for parts in itertools.product(*labels)]
 
@@ -132,6 +139,9 @@ class Layout:
         """(None, values) for each dense column in turn, and (column numbers, values) for each slot."""
         positions: dict[Node, Array] = {}
         for span in self.spans:
+            if span.is_column:
+                yield None, rows.number(span.term[0])
+                continue
             cells: Any = span.start
             baseline, stride = None, 1
             products: list[tuple[int, Any]] = [(0, None)]

@@ -28,20 +28,28 @@ def level_text(label: Any) -> str:
 class Seen:
     """Labels that occur. Past `most` of them, no more are gathered."""
 
-    labels: pd.Index
+    candidates: pd.Index
+    occurs: Array
     declared: pd.Index | None
     most: float
 
     @classmethod
     def of(cls, column: Column, most: float) -> "Seen":
         coded = as_coded(column)
-        return cls(coded.labels[coded.label_counts() > 0], coded.labels if coded.declared else None, most)
+        return cls(coded.labels, coded.label_counts() > 0, coded.labels if coded.declared else None, most)
+
+    @cached_property
+    def labels(self) -> pd.Index:
+        return self.candidates[self.occurs]
 
     def __add__(self, other: "Seen") -> "Seen":
-        if len(self.labels) > self.most:
+        if np.count_nonzero(self.occurs) > self.most:
             return self
-        labels = self.labels if self.labels.equals(other.labels) else self.labels.append(other.labels).unique()
-        return Seen(labels, _wider_order(self.declared, other.declared), self.most)
+        declared = _wider_order(self.declared, other.declared)
+        if self.candidates.equals(other.candidates):
+            return Seen(self.candidates, self.occurs | other.occurs, declared, self.most)
+        labels = self.labels.append(other.labels).unique()
+        return Seen(labels, np.ones(len(labels), bool), declared, self.most)
 
     def ordered(self, node: Node) -> "Levels":
         if self.declared is not None:

@@ -26,6 +26,7 @@ from .selection import Fences, Rows, Selection, no_rows_error
 from .timeline import Timeline, measure_gaps, readings
 
 _PART_CELLS = 1 << 22
+_SHARED_CELLS = 1 << 19
 _LEAST_PART_ROWS = 1 << 13
 _LONGEST_DEFAULT_LAG = 250  # the rule of thumb at ten thousand million rows
 
@@ -75,8 +76,7 @@ def take_survey(source: Source, request: Request) -> tuple[Source, Survey]:
     """The source with its text typed and its rows in time order, and what was learnt of them."""
     where, time = request.expressions.get("where"), request.expressions.get("time")
     selection = Selection(where, request.required, request.expressions.get("weights"))
-    part_rows = min(PART_ROWS, max(_LEAST_PART_ROWS, _PART_CELLS // len(selection.required)))
-    survey, columns = Survey(selection, part_rows, time=time), used_columns(request)
+    survey, columns = Survey(selection, _part_rows(source, len(selection.required)), time=time), used_columns(request)
     if where is not None:
         source, survey.readings = read_text(source, where.columns, None)
     source, readings = read_text(source, columns, where)
@@ -87,6 +87,12 @@ def take_survey(source: Source, request: Request) -> tuple[Source, Survey]:
         source = _in_time_order(source, time)
     _Surveyor(source, request, survey).run()
     return source, survey
+
+
+def _part_rows(source: Source, columns: int) -> int:
+    """Parts that keep a few threads equally busy. They never depend on the machine, so neither do the bits."""
+    most, rows = min(PART_ROWS, max(_LEAST_PART_ROWS, _PART_CELLS // columns)), source.row_count or PART_ROWS
+    return most if rows * columns < _SHARED_CELLS else -(-rows // (4 * -(-rows // (4 * most))))
 
 
 def _in_time_order(source: InMemory, time: Node) -> InMemory:

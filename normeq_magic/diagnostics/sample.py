@@ -62,7 +62,9 @@ def extreme_rows(errors: Array, leverage: Array, fitted: Array) -> Array:
     free = np.where(leverage < 1, leverage, 0)
     squares = errors**2 / (1 - free)
     others = [largest(values, _EXTREME_OTHERS) for values in (squares * free / (1 - free), free)]
-    return np.unique(np.concatenate([largest(squares, EXTREME_ERRORS), *others, [fitted.argmin(), fitted.argmax()]]))
+    chosen = np.zeros(len(errors), bool)
+    chosen[np.concatenate([largest(squares, EXTREME_ERRORS), *others, [fitted.argmin(), fitted.argmax()]])] = True
+    return np.flatnonzero(chosen)
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,7 +18,7 @@ from ..summaries import Array, Extent, merge
 from ..threads import single_threaded_blas
 from ..wording import code
 
-_WIDE = 1024  # from here BLAS threads itself well, and a summary for each thread would cost much memory
+_WIDE = 4096  # from here products are long enough for BLAS's own threads, and a summary for each of ours is too big
 _MAGNITUDES = (1e-140, 1e140)
 _BADLY_CENTRED = 1e-4
 
@@ -71,7 +71,7 @@ def _fold(source: Source, design: Design, task: Any) -> Any:
     width = design.layout.width
     whole = design.whitening.covariance_root is not None
     with blas_for(width):
-        return source.fold(task, (source.row_count or 0) if whole else design.survey.part_rows, threads=width <= _WIDE)
+        return source.fold(task, (source.row_count or 0) if whole else design.part_rows, threads=width <= _WIDE)
 
 
 def first_pass(source: Source, survey: Survey, layout: Layout) -> Data:

@@ -117,6 +117,12 @@ def as_coded(column: Column) -> Coded:
     """Any column as categories."""
     if isinstance(column, Coded):
         return column
+    if isinstance(column, np.ndarray) and column.dtype.kind == "i" and len(column):
+        least = int(column.min())
+        if int(column.max()) - least < 4 * len(column):  # counting is several times quicker than hashing
+            offsets = np.subtract(column, least, dtype=np.intp)
+            present = np.bincount(offsets) > 0
+            return Coded((present.cumsum() - 1).take(offsets), pd.Index(np.flatnonzero(present) + least))
     codes, labels = pd.factorize(column)
     if kind_of(column) == "number":
         labels = np.asarray(labels)
