@@ -8,6 +8,7 @@ from contextvars import ContextVar
 
 DELAY = 1.0
 _REFRESH = 0.2
+_WIDTH = 80
 
 Screen = Callable[[str], None]
 """Shows one line of text in place of the last; the empty line clears it."""
@@ -28,23 +29,32 @@ open_screen: Callable[[], Screen] = standard_error  # a notebook puts its own he
 
 
 class _Bar:
+    began: float
+    total: int | None
+    unit: str
+
     def __init__(self) -> None:
         self.due = time.monotonic() + DELAY
         self.screen: Screen | None = None
-        self.passes, self.pass_began = 0, 0.0
+        self.passes = 0
 
-    def advance(self, done: int, total: int | None, unit: str) -> None:
+    def begin(self, total: int | None, unit: str) -> None:
+        self.passes += 1
+        self.began, self.total, self.unit = time.monotonic(), total, unit
+        self.advance(0)
+
+    def advance(self, done: int) -> None:
         now = time.monotonic()
-        if done == 0:
-            self.passes, self.pass_began = self.passes + 1, now
         if now < self.due:
             return
-        from tqdm import tqdm
+        from tqdm import tqdm  # most fits end before they need it
 
         self.due = now + _REFRESH
         self.screen = self.screen or open_screen()
-        title, elapsed = f"normeq, pass {self.passes}", now - self.pass_began
-        self.screen(tqdm.format_meter(done, total, elapsed, 80, title, unit=unit, unit_scale=True))
+        title, large = f"normeq, pass {self.passes}", (self.total or done) >= 10_000
+        self.screen(
+            tqdm.format_meter(done, self.total, now - self.began, _WIDTH, title, unit=f" {self.unit}", unit_scale=large)
+        )
 
 
 _current: ContextVar[_Bar | None] = ContextVar("progress", default=None)
@@ -66,7 +76,13 @@ def shown() -> Iterator[None]:
             bar.screen("")
 
 
-def advance(done: int, total: int | None, unit: str = " rows") -> None:
-    """Report how far the current pass has come; 0 starts a new one."""
+def begin(total: int | None, unit: str) -> None:
+    """Start a pass over so many units, if their number is known."""
     if bar := _current.get():
-        bar.advance(done, total, unit)
+        bar.begin(total, unit)
+
+
+def advance(done: int) -> None:
+    """Report how many units the current pass has finished."""
+    if bar := _current.get():
+        bar.advance(done)

@@ -10,16 +10,17 @@ import pandas as pd
 from ..errors import NormeqError
 from .base import Source
 from .memory import PandasFrame
+from .stream import reading
 
 # (library, class or base class) -> (our module, our class, the extra that it needs).
 # Matching by name keeps these libraries unimported until their data turns up.
 _FOREIGN = {
     ("polars", "DataFrame"): ("arrow", "PolarsFrame", "arrow"),
-    ("polars", "LazyFrame"): ("arrow", "PolarsQuery", "arrow"),
+    ("polars", "LazyFrame"): ("queries", "PolarsQuery", "arrow"),
     ("pyarrow", "Table"): ("arrow", "ArrowTable", "arrow"),
     ("pyarrow", "RecordBatch"): ("arrow", "ArrowTable", "arrow"),
     ("pyarrow", "Dataset"): ("files", "Dataset", "arrow"),
-    ("duckdb", "DuckDBPyRelation"): ("arrow", "DuckDBRelation", "arrow"),
+    ("duckdb", "DuckDBPyRelation"): ("queries", "DuckDBRelation", "arrow"),
     ("dask", "DataFrame"): ("dask", "DaskFrame", "dask"),
     ("dask_expr", "DataFrame"): ("dask", "DaskFrame", "dask"),
 }
@@ -52,12 +53,8 @@ def _foreign(data: Any, module: str, name: str, extra: str) -> Source:
     except ImportError as error:
         raise NormeqError(
             f"This kind of data needs {error.name}, which is not installed.",
-            f'Install the extra normeq_magic[{extra}]: in a clone of the project, pip install ".[{extra}]"',
+            f'Run pip install "normeq_magic[{extra}]"',
         ) from error
-    try:
+    with reading("The data"):
         source: Source = reader(data)
-    except NormeqError:
-        raise
-    except Exception as error:  # each library has its own family of errors
-        raise NormeqError(f"The data could not be opened: {error}") from error
     return source

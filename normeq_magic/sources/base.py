@@ -3,9 +3,8 @@
 import copy
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -16,11 +15,15 @@ from ..errors import NormeqError
 from ..summaries import Summary, merge
 from ..threads import map_in_order
 from ..wording import code
-from .columns import as_series, is_empty
 from .table import Table
 
 PART_ROWS = 1 << 17
+MOST_DATE_COLUMNS = 3
 Conversion = Callable[[Table], Table]
+
+
+class SourceError(NormeqError):
+    """The data cannot be read, or has changed. Unlike a refused model, this must end a report."""
 
 
 class Source(ABC):
@@ -36,15 +39,24 @@ class Source(ABC):
     def read(self, part_rows: int) -> Generator[Table, None, None]:
         """The selected columns, part by part. Sources with parts of their own may ignore the size."""
 
+    @abstractmethod
+    def head(self) -> Table:
+        """A few rows that show the columns' types and rough sizes."""
+
+    @abstractmethod
+    def possible_dates(self) -> list[str]:
+        """Columns that may give the rows a time order, although the model does not use them."""
+
     def select(self, names: Sequence[str]) -> Self:
         """Only these columns, safe from later edits where the data is in memory."""
         known = list(self.names)
         if len(set(known)) < len(known):
-            for name in (name for name in names if known.count(name) > 1):
-                raise NormeqError(
-                    f"The data has {known.count(name)} columns named {code(name)}.",
-                    "Rename or drop all but one, as in df.loc[:, ~df.columns.duplicated()].",
-                )
+            for name in names:
+                if known.count(name) > 1:
+                    raise NormeqError(
+                        f"The data has {known.count(name)} columns named {code(name)}.",
+                        "Rename or drop all but one, as in df.loc[:, ~df.columns.duplicated()].",
+                    )
         return self._with(selected=list(names))
 
     def converted(self, conversion: Conversion) -> Self:
@@ -53,34 +65,7 @@ class Source(ABC):
     def _with(self, **changes: Any) -> Self:
         changed = copy.copy(self)
         vars(changed).update(changes)
-        if "selected" in changes:
-            vars(changed).pop("_raw_head", None)
         return changed
-
-    @cached_property
-    def _raw_head(self) -> Table:
-        first = None
-        with closing(self.read(PART_ROWS)) as parts:
-            for part in filter(len, parts):
-                head = part.take(np.arange(0, len(part), max(1, len(part) // 256)))
-                first = first or head
-                if not any(is_empty(part[name]) for name in self.selected):
-                    return head
-        if first is None:
-            raise NormeqError("The data has no rows.")
-        return first
-
-    def possible_dates(self) -> list[str]:
-        """Columns that may give the rows a time order, although the model does not use them."""
-        try:
-            head = self._with(conversions=()).select([*self.names, *self.index_names])._raw_head
-        except NormeqError:  # a fault in a column that the model does not use is no concern of the fit
-            return []
-        return [str(name) for name in head.columns if rising_dates(as_series(head[name][:8]).tolist())]
-
-    def head(self) -> Table:
-        """A few rows that show the columns' types and rough sizes."""
-        return convert(self._raw_head, self.conversions)
 
     def fold(self, task: Callable[[int, Table], Summary], part_rows: int = PART_ROWS, threads: bool = True) -> Summary:
         """Merge, in row order, the task's summary of each numbered part."""
@@ -92,19 +77,16 @@ class Source(ABC):
         several = threads and (self.row_count is None or self.row_count > part_rows)
         total: Any = None
         done = 0
-        progress.advance(done, self.row_count)
+        progress.begin(self.row_count, "rows")
         with closing(self.read(part_rows)) as parts:
-            results: Iterator[tuple[int, Summary]] = (map_in_order if several else map)(run, enumerate(parts))
-            try:
+            results = map_in_order(run, enumerate(parts)) if several else (run(part) for part in enumerate(parts))
+            with closing(results):  # type: ignore[type-var]
                 for rows, summary in results:
                     total, done = merge(total, summary), done + rows
-                    progress.advance(done, self.row_count)
-            finally:
-                if isinstance(results, Generator):
-                    results.close()
+                    progress.advance(done)
         return total  # type: ignore[no-any-return]
 
-    def lazy_rows(self, task: Callable[[int, Table], pd.DataFrame], empty: pd.DataFrame) -> Any:
+    def lazy_rows(self, task: Callable[[int, Table], pd.DataFrame | None], empty: pd.DataFrame) -> Any:
         """A frame of the task's rows that is computed on demand, or None if the source has none."""
         return None
 

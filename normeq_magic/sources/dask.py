@@ -1,119 +1,179 @@
 """Dask DataFrames: the work runs on the user's scheduler, and only summaries come back."""
 
-import itertools
-import sys
-from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import contextmanager
+import pickle
+import uuid
+from collections.abc import Callable, Generator, Iterable, Sequence
+from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any
 
-import dask
+import cloudpickle
 import dask.dataframe as dd
 import pandas as pd
-from dask.callbacks import Callback
 
-from .. import progress
 from ..errors import NormeqError
 from ..summaries import Summary, merge
-from .base import PART_ROWS, Conversion, Source, summarise_part
+from .base import PART_ROWS, Conversion, summarise_part
 from .columns import from_series
+from .scheduling import Graph, compute
+from .stream import FIRST_CELLS, Checksums, Part, Stream, Types, check_same, checksums, reading, thinned
 from .table import Table
 
 _FAN_IN = 8
+_REMEDY = "call .persist() on the frame, or write it to Parquet and fit that"
 
 
-def _to_table(frame: pd.DataFrame) -> Table:
-    return Table.of({str(label): from_series(series, str(label)) for label, series in frame.items()}, frame.index)
+def _to_part(names: Sequence[str], number: int, frame: pd.DataFrame) -> Part:
+    """A name that is no column is the index's."""
+    stored = {str(label): series for label, series in frame.items()}
+    columns = {name: from_series(stored[name] if name in stored else frame.index.to_series(), name) for name in names}
+    return Part(f"partition {number}", Table.of(columns, frame.index))
 
 
-def _run(task: Callable[[int, Table], Any], conversions: Sequence[Conversion], number: int, frame: pd.DataFrame) -> Any:
-    return summarise_part(task, number, _to_table(frame), conversions) if len(frame) else None
+@dataclass(frozen=True, eq=False)
+class _Job:
+    """What a pass does to each partition."""
+
+    task: Callable[[int, Table], Any]
+    names: Sequence[str]
+    types: Types
+    conversions: Sequence[Conversion]
+
+    def run(self, number: int, earlier: Checksums | None, frame: pd.DataFrame) -> tuple[Any, dict[int, Checksums]]:
+        part = _to_part(self.names, number, frame)
+        found = checksums(part.table) if len(frame) else {}
+        check_same(earlier, found, part.place, _REMEDY)
+        if not len(frame):
+            return None, {number: found}
+        return summarise_part(self.task, number, self.types.conformed(part), self.conversions), {number: found}
+
+    def packed(self) -> bytes:
+        """Bytes, from which each task makes its own copy.
+
+        A shared object fills its caches while its worker pickles it for another, and Dask then waits for ever.
+        """
+        try:
+            return bytes(cloudpickle.dumps(self))
+        except (pickle.PicklingError, TypeError) as error:
+            raise NormeqError(
+                f"A function in the formula cannot be sent to Dask's workers: {error}.",
+                "Add its result to the frame as a column, or let it use no connections, locks or open files.",
+            ) from error
 
 
-def _merge_all(*summaries: Any) -> Any:
-    return reduce(merge, summaries)
+def _summary(number: int, earlier: Checksums | None, job: bytes, frame: pd.DataFrame) -> Any:
+    """A refusal is returned, so that workers log no traceback and the first in row order is the one shown."""
+    try:
+        return pickle.loads(job).run(number, earlier, frame)
+    except NormeqError as error:
+        return error
 
 
-def _spaced(frame: pd.DataFrame) -> pd.DataFrame:
-    return frame.iloc[:: max(1, len(frame) // 256)]
+def _merged(*summaries: Any) -> Any:
+    return next((error for error in summaries if isinstance(error, NormeqError)), None) or reduce(merge, summaries)
 
 
-def _or_empty(rows: pd.DataFrame | None, empty: pd.DataFrame) -> pd.DataFrame:
+def _rows(empty: pd.DataFrame, number: int, earlier: Checksums | None, job: bytes, frame: pd.DataFrame) -> pd.DataFrame:
+    rows, _ = pickle.loads(job).run(number, earlier, frame)
     return empty if rows is None else rows
 
 
-class DaskFrame(Source):
+def _sample(names: Sequence[str], number: int, frame: pd.DataFrame) -> Part | NormeqError | None:
+    try:
+        place, table = _to_part(names, number, frame)
+    except NormeqError as error:
+        return error
+    return Part(place, thinned(table)) if len(table) else None
+
+
+def _first_rows(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.head(FIRST_CELLS)
+
+
+def _raised(result: Any) -> Any:
+    if isinstance(result, NormeqError):
+        raise result
+    return result
+
+
+def _fresh_name(step: str) -> str:
+    return f"normeq-{step}-{uuid.uuid4().hex}"
+
+
+class _Partitions:
+    """Some columns of a frame as a graph, optimised once so that every pass has the same partitions."""
+
+    def __init__(self, frame: Any) -> None:
+        optimised = frame.optimize()
+        self.graph: Graph = dict(optimised.__dask_graph__())
+        self.keys, self.divisions = optimised.__dask_keys__(), optimised.divisions
+
+    def each(self, work: Callable[[int], Callable[[pd.DataFrame], Any]]) -> Generator[Any, None, None]:
+        """A result for each partition. The first usually suffices, so they are computed in growing batches."""
+        start = 0
+        while start < len(self.keys):
+            name, numbers = _fresh_name("head"), range(len(self.keys))[start : _FAN_IN * start + 1]
+            tasks: Graph = {(name, number): (work(number), self.keys[number]) for number in numbers}
+            yield from compute(self.graph | tasks, list(tasks), list(tasks))
+            start = numbers.stop
+
+
+class DaskFrame(Stream):
+    _partitions: _Partitions
+    _seen: dict[int, Checksums]  # by partition
+
     def __init__(self, frame: Any) -> None:
         self.frame = frame.copy()
         self.names = [str(label) for label in frame.columns]
-        self.index_names = [n for n in [frame.index.name] if isinstance(n, str) and n not in self.names]
+        self.index_names = [name for name in [frame.index.name] if isinstance(name, str) and name not in self.names]
 
-    def _partitions(self) -> list[Any]:
-        frame = self.frame
-        for name in set(self.selected) & set(self.index_names):
-            frame = frame.assign(**{name: frame.index})
-        return list(frame[[label for label in frame.columns if str(label) in self.selected]].to_delayed())
+    def _projected(self, names: Sequence[str]) -> _Partitions:
+        with reading("The Dask frame"):
+            return _Partitions(self.frame[[label for label in self.frame.columns if str(label) in names]])
+
+    def _prepare(self) -> None:
+        self._partitions, self._seen = self._projected(self.selected), {}
 
     def read(self, part_rows: int) -> Generator[Table, None, None]:
-        """A few rows of each partition: enough for `head`, since passes go through `fold`."""
-        with _own_errors():
-            for partition in self._partitions():
-                table = _to_table(dask.delayed(_spaced)(partition).compute())
-                yield table if len(table) else Table.of({}, table.index)
+        raise TypeError("The partitions stay on the workers: use fold.")
 
-    def _tasks(self, task: Callable[[int, Table], Any]) -> list[Any]:
-        # As one node of the graph, the task and all that it holds travel to each worker once.
-        shared = dask.delayed(_Packed(partial(_run, task, self.conversions)), traverse=False, pure=False)
-        call = dask.delayed(_Packed.call, pure=False)
-        return [call(shared, number, partition) for number, partition in enumerate(self._partitions())]
+    def _samples(self) -> Generator[Part, None, None]:
+        samples = self._partitions.each(lambda number: partial(_sample, self.selected, number))
+        yield from (_raised(sample) for sample in samples if sample is not None)
+
+    def _first_cells(self) -> Iterable[tuple[str, list[object]]]:
+        names = [str(label) for label, dtype in self.frame.dtypes.items() if dtype.kind in "MOU"]
+        if not names and not self.index_names:
+            return []
+        starts = self._projected(names).each(lambda _: _first_rows)
+        first = next(start for start in starts if len(start))
+        index = [(name, first.index.tolist()) for name in self.index_names]
+        return [*index, *((str(label), series.tolist()) for label, series in first.items())]
+
+    def _mapped(self, function: Callable[..., Any], task: Callable[[int, Table], Any]) -> tuple[Graph, list[Any]]:
+        """The graph that calls the function on each partition, and the keys of those calls."""
+        name, job_key = _fresh_name("part"), _fresh_name("job")
+        calls: Graph = {
+            (name, number): (partial(function, number, self._seen.get(number)), job_key, key)
+            for number, key in enumerate(self._partitions.keys)
+        }
+        # As one node of the graph, the job travels to each worker once.
+        job = _Job(task, self.selected, self.types, self.conversions).packed()
+        return self._partitions.graph | calls | {job_key: job}, list(calls)
 
     def fold(self, task: Callable[[int, Table], Summary], part_rows: int = PART_ROWS, threads: bool = True) -> Summary:
-        with _own_errors():
-            level, join = self._tasks(task), dask.delayed(_merge_all, pure=False)
-            while len(level) > 1:
-                level = [join(*level[start : start + _FAN_IN]) for start in range(0, len(level), _FAN_IN)]
-            return _compute(level[0])  # type: ignore[no-any-return]
+        graph, leaves = self._mapped(_summary, task)
+        level = leaves
+        while len(level) > 1:
+            name = _fresh_name("merge")
+            merges: Graph = {(name, at): (_merged, *level[at : at + _FAN_IN]) for at in range(0, len(level), _FAN_IN)}
+            graph |= merges
+            level = list(merges)
+        total, seen = _raised(compute(graph, level, leaves)[0])
+        self._seen.update(seen)
+        return total  # type: ignore[no-any-return]
 
-    def lazy_rows(self, task: Callable[[int, Table], pd.DataFrame], empty: pd.DataFrame) -> Any:
+    def lazy_rows(self, task: Callable[[int, Table], pd.DataFrame | None], empty: pd.DataFrame) -> Any:
         meta = empty.set_axis(self.frame._meta.index)
-        return dd.from_delayed([dask.delayed(_or_empty)(rows, meta) for rows in self._tasks(task)], meta=meta)
-
-
-class _Packed:
-    """Hides a function from Dask, which would otherwise search its arguments for graphs."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self.function = function
-
-    def call(self, *arguments: Any) -> Any:
-        return self.function(*arguments)
-
-
-@contextmanager
-def _own_errors() -> Iterator[None]:
-    try:
-        yield
-    except NormeqError:
-        raise
-    except Exception as error:  # whatever the user's graph raised on a worker
-        raise NormeqError(f"Dask could not compute the data: {type(error).__name__}: {error}") from error
-
-
-def _compute(root: Any) -> Any:
-    progress.advance(0, None)
-    client = getattr(dask.base.get_scheduler(), "__self__", None)
-    if "distributed" not in sys.modules or not isinstance(client, sys.modules["distributed"].Client):
-        finished = itertools.count(1)
-        with Callback(posttask=lambda *_: progress.advance(next(finished), None, " tasks")):
-            return root.compute()
-    future = client.compute(root)
-    try:
-        for polls in itertools.count(1):
-            try:
-                return future.result(timeout=0.25)
-            except TimeoutError:
-                if future.done():
-                    return future.result()
-                progress.advance(polls, None, "")
-    finally:
-        future.cancel()  # after an interrupt, nothing is left running
+        graph, keys = self._mapped(partial(_rows, meta), task)
+        return dd.from_graph(graph, meta, self._partitions.divisions, keys, "normeq-rows")

@@ -1,12 +1,10 @@
 """Parquet files and PyArrow datasets. Every fault names the file that has it."""
 
-import glob
 import os
-import re
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
-from typing import Any, Self
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.dataset as ds
@@ -15,132 +13,156 @@ import pyarrow.parquet as pq
 
 from ..errors import NormeqError
 from ..wording import code
-from .arrow import ArrowStream, data_columns, regrouped
-from .base import PART_ROWS
+from .arrow import may_hold_dates, split_names
+from .base import SourceError
+from .batches import ArrowStream, regrouped
+from .folders import find_files, folder_keys
+from .stream import reading
+
+_BUFFER_BYTES = 1 << 16  # for each column; without a buffer, a whole row group is read at once
 
 
-@contextmanager
-def _reading(path: str) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, pa.ArrowException) as error:
-        raise NormeqError(
-            f"{path} could not be read: {error}",
-            "The file may be cut short, or not Parquet. Load other formats first, as in pd.read_csv(...).",
-        ) from error
+def _reading_file(path: str) -> AbstractContextManager[None]:
+    return reading(path, "The file may be cut short, or not Parquet. Load other formats first, as in pd.read_csv(...).")
 
 
-def _family(kind: pa.DataType) -> str:
-    types = pa.types
-    if types.is_integer(kind) or types.is_floating(kind) or types.is_decimal(kind) or types.is_boolean(kind):
-        return "numbers"
-    return "dates" if types.is_temporal(kind) else "text"
+class Watch:
+    """Notices files that change after this is made, by their size and time of writing."""
+
+    def __init__(self, filesystem: pyarrow.fs.FileSystem, paths: Sequence[str]) -> None:
+        self.filesystem = filesystem
+        self.stamps = dict(zip(paths, self._stamps(paths), strict=True))
+
+    def _stamps(self, paths: Sequence[str]) -> list[tuple[int | None, int | None]]:
+        with reading("The list of files"):
+            return [(info.size, info.mtime_ns) for info in self.filesystem.get_file_info(list(paths))]
+
+    def check(self, paths: Sequence[str]) -> None:
+        for path, stamp in zip(paths, self._stamps(paths), strict=True):
+            if stamp != self.stamps[path]:
+                raise SourceError(f"{path} has changed or gone since the fit first read it.", "Fit again.")
+
+    @contextmanager
+    def unchanged(self, paths: Sequence[str]) -> Iterator[None]:
+        """A change is also the better explanation of an error in reading."""
+        self.check(paths)
+        try:
+            yield
+        except SourceError:
+            self.check(paths)
+            raise
+        self.check(paths)
 
 
-class Dataset(ArrowStream):
-    """A PyArrow dataset. Its files must not change while a fit depends on them."""
-
-    def __init__(self, dataset: ds.Dataset, fragments: Sequence[Any] | None = None) -> None:
-        self.dataset, self.names = dataset, data_columns(dataset.schema)
-        if fragments is None and isinstance(dataset, ds.FileSystemDataset):
-            fragments = [dataset.format.make_fragment(path, dataset.filesystem) for path in dataset.files]
-        self.fragments = fragments or []
-        self.stamps = {fragment.path: self._stamp(fragment.path) for fragment in self.fragments}
-
-    def _stamp(self, path: str) -> tuple[int | None, int | None]:
-        info = self.dataset.filesystem.get_file_info(path)
-        return info.size, info.mtime_ns
-
-    def _check_unchanged(self, paths: Iterable[str]) -> None:
-        for path in paths:
-            if self._stamp(path) != self.stamps[path]:
-                raise NormeqError(f"{path} has changed or gone since the fit first read it.", "Fit again.")
-
-    def select(self, names: Sequence[str]) -> Self:
-        first_seen: dict[str, tuple[str, str]] = {}
-        for fragment in self.fragments:
-            with _reading(fragment.path):
-                schema = fragment.physical_schema
-            for name in names:
-                if name in schema.names and not pa.types.is_null(kind := schema.types[schema.names.index(name)]):
-                    family, path = first_seen.setdefault(name, (_family(kind), fragment.path))
-                    if family != _family(kind):
-                        raise NormeqError(
-                            f"{code(name)} holds {family} in {path} but {_family(kind)} in {fragment.path}.",
-                            "Write the column with one type in every file.",
-                        )
-                elif name not in schema.names and f"/{name}=" not in fragment.path and self._stored(name):
-                    raise NormeqError(f"{fragment.path} has no column {code(name)}.", "Leave the file or column out.")
-        return super().select(names)
-
-    def _stored(self, name: str) -> bool:
-        """Whether the column is inside any file, rather than in the names of folders."""
-        for fragment in self.fragments:
-            with _reading(fragment.path):
-                if name in fragment.physical_schema.names:
-                    return True
-        return False
-
-    def batches(self) -> Iterable[pa.Table]:
-        self._check_unchanged(self.stamps)
-        scan = self.dataset.to_batches(
-            columns=list(self.selected), batch_size=PART_ROWS, batch_readahead=1, fragment_readahead=1
-        )
-        yield from map(pa.table, scan)
-        self._check_unchanged(self.stamps)
+def _check_has(path: str, held: Sequence[str], names: Sequence[str]) -> None:
+    for name in names:
+        if name not in held:
+            raise NormeqError(f"{path} has no column {code(name)}.", "Leave out the file or the column.")
+        if held.count(name) > 1:
+            raise NormeqError(f"{path} has {held.count(name)} columns named {code(name)}.", "Rename all but one.")
 
 
-class ParquetFiles(Dataset):
+@dataclass(frozen=True)
+class _File:
+    path: str
+    stored: list[str]
+    keys: dict[str, pa.Scalar]  # columns that are only in the names of its folders
+    rows: int
+
+    def tables(self, names: Sequence[str], size: int) -> Iterator[pa.Table]:
+        stored = [name for name in names if name not in self.keys]
+        with pq.ParquetFile(
+            self.path, pre_buffer=False, buffer_size=_BUFFER_BYTES, page_checksum_verification=True
+        ) as file:
+            for batch in file.iter_batches(size, columns=stored):
+                columns = [
+                    pa.repeat(self.keys[name], batch.num_rows) if name in self.keys else batch.column(name)
+                    for name in names
+                ]
+                yield pa.table(columns, names=names)
+
+
+class ParquetFiles(ArrowStream):
     """A file, folder or glob. Each file is read with its own types, one batch at a time."""
 
     def __init__(self, pattern: str | os.PathLike[str]) -> None:
-        paths, folder = _find(os.path.abspath(os.path.expanduser(pattern)))
-        with _reading(paths[0]):
-            dataset = ds.dataset(
-                paths,
-                format="parquet",
-                filesystem=pyarrow.fs.LocalFileSystem(),
-                partitioning="hive",
-                partition_base_dir=folder,
-            )
-        super().__init__(dataset, list(dataset.get_fragments()))
-        names, self.row_count = dict.fromkeys(self.names), 0
-        for fragment in self.fragments:
-            with _reading(fragment.path):
-                names |= dict.fromkeys(data_columns(fragment.physical_schema))
-                self.row_count += fragment.metadata.num_rows
-        self.names = list(names)
+        paths, root = find_files(pattern)
+        self.watch = Watch(pyarrow.fs.LocalFileSystem(), [path.as_posix() for path in paths])
+        self.files: list[_File] = []
+        self.dated: list[str] = []
+        names: dict[str, None] = {}
+        index: dict[str, None] = {}
+        for path, keys in zip(self.watch.stamps, folder_keys(paths, root), strict=True):
+            with _reading_file(path), pq.ParquetFile(path) as file:
+                schema, rows = file.schema_arrow, file.metadata.num_rows
+            columns, levels = split_names(schema)
+            names |= dict.fromkeys([*columns, *keys])
+            index |= dict.fromkeys(levels)
+            if rows and not self.files:
+                self.dated = [field.name for field in schema if may_hold_dates(field.type)]
+            if rows:  # a file with no rows often has no types or columns either
+                only_keys = {name: value for name, value in keys.items() if name not in schema.names}
+                self.files.append(_File(path, schema.names, only_keys, rows))
+        self.names, self.index_names = list(names), [name for name in index if name not in names]
+        self.row_count = sum(file.rows for file in self.files)
 
-    def parts(self) -> Iterator[pa.Table]:
-        for fragment in self.fragments:
-            self._check_unchanged([fragment.path])
-            with _reading(fragment.path):
-                yield from regrouped(self._file_batches(fragment))
-            self._check_unchanged([fragment.path])
+    def _prepare(self) -> None:
+        for file in self.files:
+            _check_has(file.path, [*file.stored, *file.keys], self.selected)
 
-    def _file_batches(self, fragment: Any) -> Iterator[pa.Table]:
-        stored = [name for name in self.selected if name in fragment.physical_schema.names]
-        keys = ds.get_partition_keys(fragment.partition_expression)
-        with pq.ParquetFile(fragment.path, pre_buffer=False, buffer_size=1 << 20) as file:
-            for batch in file.iter_batches(PART_ROWS, columns=stored):
-                columns = {name: batch.column(name) for name in stored}
-                for name in (name for name in self.selected if name not in columns):
-                    key = pa.scalar(keys.get(name), self.dataset.schema.field(name).type)
-                    columns[name] = pa.repeat(key, batch.num_rows)
-                yield pa.table(columns)
+    def tables(self, names: Sequence[str], size: int) -> Generator[tuple[str, pa.Table], None, None]:
+        for file in self.files:
+            with self.watch.unchanged([file.path]), _reading_file(file.path):
+                for table in regrouped(file.tables(names, size), size):
+                    self.watch.check([file.path])  # before its rows can cause an error of their own
+                    yield file.path, table
+
+    def _date_columns(self) -> list[str]:
+        return [name for name in self.dated if name in (*self.names, *self.index_names)]
 
 
-def _find(pattern: str) -> tuple[list[str], str]:
-    """The files, with part 9 before part 10, and the folder below which `key=value` names count."""
-    matches = [pattern] if os.path.exists(pattern) else glob.glob(pattern, recursive=True)
-    paths = set()
-    for match in map(Path, matches):
-        inside = (p.relative_to(match) for p in match.rglob("*") if p.is_file()) if match.is_dir() else [Path()]
-        # Writers leave markers such as _SUCCESS and .crc beside the data.
-        paths |= {match / p for p in inside if not any(name[0] in "._" for name in p.parts)}
-    files = [path.as_posix() for path in paths if not path.name.startswith("_") or len(paths) == 1]
-    if not files:
-        raise NormeqError(f"No Parquet file matches {pattern}.")
-    files.sort(key=lambda path: [int(s) if i % 2 else s for i, s in enumerate(re.split(r"(\d+)", path))])
-    fixed = pattern if os.path.exists(pattern) else re.split(r"[*?\[]", pattern)[0]
-    return files, Path(fixed if os.path.isdir(fixed) else os.path.dirname(fixed)).as_posix()
+class Dataset(ArrowStream):
+    """A PyArrow dataset, read through its own schema and filter."""
+
+    def __init__(self, dataset: ds.Dataset) -> None:
+        self.dataset = dataset
+        self.names, self.index_names = split_names(dataset.schema)
+        on_disk = isinstance(dataset, ds.FileSystemDataset)
+        self.paths: list[str] = dataset.files if on_disk else []
+        self.watch = Watch(dataset.filesystem if on_disk else pyarrow.fs.LocalFileSystem(), self.paths)
+
+    def _fragment(self, path: str) -> Any:
+        return self.dataset.format.make_fragment(path, self.dataset.filesystem)
+
+    def _prepare(self) -> None:
+        """PyArrow would fill a column that a file lacks with nulls."""
+        stored = {}
+        for path in self.paths:
+            with _reading_file(path):
+                stored[path] = self._fragment(path).physical_schema.names
+        in_files = [name for name in self.selected if any(name in names for names in stored.values())]
+        for path, names in stored.items():
+            _check_has(path, names, [name for name in in_files if f"/{name}=" not in path])
+
+    def tables(self, names: Sequence[str], size: int) -> Generator[tuple[str, pa.Table], None, None]:
+        with self.watch.unchanged(self.paths), reading("The dataset"):
+            try:
+                scan = self.dataset.to_batches(
+                    columns=list(names), batch_size=size, batch_readahead=1, fragment_readahead=1
+                )
+                for table in regrouped(map(pa.table, scan), size):
+                    yield "the dataset", table
+            except (OSError, pa.ArrowException):
+                self._blame_file(names)
+                raise
+
+    def _blame_file(self, names: Sequence[str]) -> None:
+        """A scan's error does not say which file it comes from."""
+        for path in self.paths:
+            with reading(path, "The file may be damaged, or have other types than the dataset's schema."):
+                for _ in self._fragment(path).to_batches(schema=self.dataset.schema, columns=list(names)):
+                    pass
+
+    def _date_columns(self) -> list[str]:
+        known = (*self.names, *self.index_names)
+        return [field.name for field in self.dataset.schema if may_hold_dates(field.type) and field.name in known]

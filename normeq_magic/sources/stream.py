@@ -1,0 +1,154 @@
+"""Data that is read again for each pass. Its parts must agree with each other, and with what earlier passes saw."""
+
+import zlib
+from abc import abstractmethod
+from collections.abc import Generator, Hashable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from ..errors import NormeqError
+from ..wording import code
+from .base import MOST_DATE_COLUMNS, Source, SourceError, convert, rising_dates
+from .columns import Coded, Column, as_floats, kind_of, missing
+from .table import Table
+
+_HEAD_ROWS = 256
+FIRST_CELLS = 8  # of a column, to see whether it holds dates in order
+Checksums = dict[Hashable, int]
+
+
+class Part(NamedTuple):
+    place: str  # for messages: a file's path, or "partition 3"
+    table: Table
+
+
+class Types:
+    """What each column holds, going by the first part in which it has a value."""
+
+    def __init__(self) -> None:
+        self.examples: dict[Hashable, tuple[str, Column]] = {}  # the place, and the column without its rows
+
+    def learn(self, part: Part) -> bool:
+        """Whether every column has a value in this part."""
+        filled = [name for name in part.table.columns if not _is_blank(part.table[name])]
+        for name in filled:
+            self.examples.setdefault(name, (part.place, _blank_like(part.table[name], 0)))
+        return len(filled) == len(part.table.columns)
+
+    def conformed(self, part: Part) -> Table:
+        """A column with no values in this part is stored under any type, so it takes the others'."""
+        table = part.table
+        for name, (place, example) in self.examples.items():
+            if (found := _contents(table[name])) == (expected := _contents(example)):
+                continue
+            if not _is_blank(table[name]):
+                raise NormeqError(
+                    f"{code(name)} holds {expected} in {place} but {found} in {part.place}.",
+                    "Write the column with one type throughout.",
+                )
+            table = table.adding({name: _blank_like(example, len(table))})
+        return table
+
+
+def _contents(column: Column) -> str:
+    kind = kind_of(column)
+    if kind == "date":
+        return f"dates in the time zone {column.tz}" if column.tz else "dates with no time zone"
+    return kind if kind == "text" else f"{kind}s"
+
+
+def _is_blank(column: Column) -> bool:
+    return not len(column) or ((absent := missing(column)) is not None and bool(absent.all()))
+
+
+def _blank_like(column: Column, rows: int) -> Column:
+    if isinstance(column, Coded):
+        return Coded(np.full(rows, -1), column.labels.take([]))
+    return np.full(rows, np.nan) if kind_of(column) == "number" else column.take(np.full(rows, -1), allow_fill=True)
+
+
+def thinned(table: Table) -> Table:
+    """A copy of a few evenly spread rows, and of each column's first value, however sparse it is."""
+    gaps = (missing(table[name]) for name in table.columns)
+    firsts = np.array([absent.argmin() for absent in gaps if absent is not None], int)
+    return table.take(np.union1d(np.arange(0, len(table), max(1, len(table) // _HEAD_ROWS)), firsts))
+
+
+def checksums(table: Table) -> Checksums:
+    """For each column, a number that changes with its values or their order."""
+
+    def checksum(column: Column) -> int:
+        if isinstance(column, Coded):
+            values = column.spread(pd.util.hash_pandas_object(column.labels), np.uint64(0))
+        else:
+            values = column.asi8 if kind_of(column) == "date" else as_floats(column)
+        return zlib.crc32(np.ascontiguousarray(values).data)
+
+    return {name: checksum(table[name]) for name in table.columns}
+
+
+def check_same(earlier: Checksums | None, now: Checksums, place: str, remedy: str) -> None:
+    if earlier is None or earlier == now:
+        return
+    name = next(name for name in earlier | now if earlier.get(name) != now.get(name))
+    raise SourceError(
+        f"The values of {code(name)} in {place} have changed, or changed order, since the fit first read them.",
+        f"If the data was rewritten, fit again. If its rows come in no fixed order, or at random, {remedy}.",
+    )
+
+
+@contextmanager
+def reading(what: str, hint: str = "") -> Iterator[None]:
+    try:
+        yield
+    except (NormeqError, MemoryError):
+        raise
+    except Exception as error:  # each library has its own family of errors
+        raise SourceError(f"{what} could not be read: {str(error).strip() or type(error).__name__}", hint) from error
+
+
+class Stream(Source):
+    types: Types
+    _head: Table
+
+    @abstractmethod
+    def _samples(self) -> Generator[Part, None, None]:
+        """A few rows of each part that has any."""
+
+    @abstractmethod
+    def _first_cells(self) -> Iterable[tuple[str, list[object]]]:
+        """The start of each column whose type could hold dates."""
+
+    def _prepare(self) -> None:
+        """Set up what belongs to one selection of columns."""
+
+    def select(self, names: Sequence[str]) -> Self:
+        if self.selected and set(names) <= set(self.selected):
+            return self  # a trial fit sees the same parts as the fit that it is compared with
+        source = super().select(names)
+        source._prepare()
+        source._find_head()
+        return source
+
+    def _find_head(self) -> None:
+        self.types, head = Types(), None
+        with closing(self._samples()) as samples:
+            for sample in samples:
+                head = sample
+                if self.types.learn(sample):
+                    break
+        if head is None:
+            raise NormeqError("The data has no rows.")
+        self._head = self.types.conformed(head)
+
+    def head(self) -> Table:
+        return convert(self._head, self.conversions)
+
+    def possible_dates(self) -> list[str]:
+        try:
+            return [name for name, cells in self._first_cells() if rising_dates(cells)][:MOST_DATE_COLUMNS]
+        except NormeqError:  # a fault in a column that the model does not use is no concern of the fit
+            return []
