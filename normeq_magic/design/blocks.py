@@ -84,17 +84,20 @@ class Design:
     starts: dict[int, int] = field(default_factory=dict)  # rows in use before each part
     trusting: bool = False  # no value is expected to be missing
 
+    @property
+    def _least_rows(self) -> int:
+        """What repays a summary of width² numbers, or of a row for each cluster."""
+        return max(min(self.layout.width**2 // len(self.layout.at), 1 << 20), len(self.survey.clusters or ()))
+
     @cached_property
     def block_rows(self) -> int:
-        """Small enough for the cache, but large enough to repay a summary of width² numbers."""
-        dense = len(self.layout.at)
-        cached = min(max(_BLOCK_CELLS // dense, _BLOCK_ROWS[0]), _BLOCK_ROWS[1])
-        return max(cached, min(self.layout.width**2 // dense, 1 << 20), 3 * len(self.survey.clusters or ()))
+        """Small enough for the cache, where the summaries allow it."""
+        return max(min(max(_BLOCK_CELLS // len(self.layout.at), _BLOCK_ROWS[0]), _BLOCK_ROWS[1]), self._least_rows)
 
     @property
     def part_rows(self) -> int:
         """The survey's own where later rows need the tails of its parts."""
-        return self.survey.part_rows if self.survey.tails else max(self.survey.part_rows, self.block_rows)
+        return self.survey.part_rows if self.survey.tails else max(self.survey.part_rows, self._least_rows)
 
     @cached_property
     def _suspects(self) -> tuple[Node, ...]:

@@ -22,6 +22,7 @@ from ..options import Options
 from ..sources.base import Source
 from ..sources.memory import InMemory
 from ..summaries import Array
+from ..threads import single_threaded_blas
 from ..wording import count
 from .passes import Data, blas_for, first_pass
 
@@ -117,10 +118,10 @@ def estimate(source: Source, request: Request) -> list[Model]:
             "--error-cov ties every row to every other, so it cannot work on data that is read in parts.",
             "Load the data into memory, or use --ar1, --cov HAC or --cluster.",
         )
-    with np.errstate(all="ignore"):
+    with single_threaded_blas():
         typed, survey = take_survey(snapshot, request)
-        layouts = [Layout(formula, survey.levels) for formula in request.formulas]
-        return [_fit(request, snapshot, typed, survey, layout) for layout in layouts]
+    layouts = [Layout(formula, survey.levels) for formula in request.formulas]
+    return [_fit(request, snapshot, typed, survey, layout) for layout in layouts]
 
 
 def _fit(request: Request, snapshot: Source, source: Source, survey: Survey, layout: Layout) -> Model:
