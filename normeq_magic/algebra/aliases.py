@@ -5,10 +5,11 @@ rounded to two decimals. So a relation is judged by its measured residual, again
 stored values of its own terms carry.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
 from ..summaries import Array
 from .twofold import PRODUCT_ERROR
@@ -63,6 +64,15 @@ class Noise:
         family = (degree > 0) & np.array([own <= inputs[column] for own in inputs])
         family[0] = True
         return np.where(family, min(1.0, self.spreads[column] / self.sizes[column]) ** (degree[column] - 1), 1.0)
+
+
+def in_kept_columns(aliases: Mapping[int, Array], width: int) -> tuple[Array, Array]:
+    """The aliased columns in order, with relations in which none of them helps to explain another."""
+    columns = np.array(sorted(aliases), int)
+    relations = np.array([aliases[column] for column in columns.tolist()]).reshape(-1, width)
+    if np.count_nonzero(among := relations[:, columns]) > len(columns):
+        relations = solve_triangular(among, relations, lower=True, unit_diagonal=True)
+    return columns, relations
 
 
 def hold_exactly(relations: Array, gram: Array, indicator: Array, least_weight: float) -> Array:

@@ -2,10 +2,11 @@
 
 Every column is first shifted by a rough centre. On the precise route, a column that is nearly a
 combination of earlier ones is replaced by what is left of it, and the response by its residual.
-Only that subtraction needs extended precision: all later statistics are ordinary float64.
+Only that subtraction may need extended precision: all later statistics are ordinary float64.
 """
 
 from dataclasses import dataclass, field, replace
+from enum import IntEnum
 from functools import cached_property
 from typing import NamedTuple
 
@@ -16,8 +17,16 @@ from ..summaries import Array, merge
 from .matrix import Matrix, Slot, padded
 from .twofold import Sliced, Twofold, sums_by_bin
 
-_CHUNK_CELLS = 1 << 16  # the slices of one chunk stay in cache
-_CHUNK_ROWS = (256, 4095)
+_CHUNK_CELLS = 1 << 17  # the slices of one chunk stay in cache
+_CHUNK_ROWS = (256, 8191)
+
+
+class Arithmetic(IntEnum):
+    """How the replaced columns are computed, cheapest first."""
+
+    FLOAT64 = 0
+    EXTENDED = 1
+    EXTENDED_GRADIENT = 2  # and the residuals' products with the columns too
 
 
 class Exact(NamedTuple):
@@ -32,10 +41,16 @@ class Basis:
     shift: Array
     replaced: Array = field(default_factory=lambda: np.zeros(0, int))
     recipes: Twofold | None = None  # each replaced column as a combination of shifted columns
+    arithmetic: Arithmetic = Arithmetic.FLOAT64
 
     @property
     def precise(self) -> bool:
         return len(self.replaced) > 0
+
+    @property
+    def extended(self) -> bool:
+        """Whether the working columns need `Exact` rows."""
+        return self.precise and self.arithmetic > Arithmetic.FLOAT64
 
     def _own(self) -> Array:
         """The recipes that would leave the replaced columns as they were."""
@@ -69,6 +84,15 @@ class Basis:
         others[..., self.replaced] = 0
         return np.asarray(self.unshifted(others) + weights[..., self.replaced] @ self.original_recipes.high)
 
+    def magnitudes(self, weights: Array) -> Array:
+        """The size of the terms that `to_original` adds up for each of the user's columns."""
+        sizes = np.abs(weights)
+        sizes[self.replaced] = 0
+        sizes[0] += sizes @ np.abs(self.shift)
+        if self.precise:
+            sizes += np.abs(weights[self.replaced]) @ np.abs(self.original_recipes.high)
+        return np.asarray(sizes)
+
     def from_original(self, weights: Array) -> Array:
         shifted = weights.copy()
         shifted[..., 0] += weights @ self.shift
@@ -77,7 +101,7 @@ class Basis:
     def replacing(self, columns: Array, combinations: Array) -> "Basis":
         """Replace columns by combinations of working columns, each with weight 1 on itself."""
         replaced = np.union1d(self.replaced, columns)
-        grown = Basis(self.shift, replaced)
+        grown = replace(self, replaced=replaced)
         high, low = grown._own(), np.zeros((len(replaced), len(self.shift)))
         if self.recipes is not None:
             old = np.searchsorted(replaced, self.replaced)
@@ -93,7 +117,22 @@ class Basis:
         staying = ~np.isin(self.replaced, columns)
         if self.recipes is None or not staying.any():
             return Basis(self.shift)
-        return Basis(self.shift, self.replaced[staying], self.recipes[staying])
+        return replace(self, replaced=self.replaced[staying], recipes=self.recipes[staying])
+
+    def _weights_on(self, columns: Array) -> Array:
+        """What each recipe takes from these columns, other than from its own."""
+        assert self.recipes is not None
+        return np.where(self.replaced[:, None] == columns, 0, self.recipes.high[:, columns])
+
+    def draws_on(self, columns: Array) -> bool:
+        return self.precise and bool(self._weights_on(columns).any())
+
+    def eliminating(self, columns: Array, relations: Array) -> "Basis":
+        """Rewrite the recipes without these columns, by the relations that make each from the others."""
+        assert self.recipes is not None
+        recipes = self.recipes - self._weights_on(columns) @ relations
+        recipes.high[:, columns], recipes.low[:, columns] = self._own()[:, columns], 0
+        return replace(self, recipes=recipes)
 
     @cached_property
     def original_recipes(self) -> Twofold:
@@ -106,33 +145,41 @@ class Basis:
 
     def working(self, shifted: Matrix, exact: Exact | None) -> Matrix:
         """Rows in the working columns."""
-        if not self.precise:
-            return shifted
-        assert exact is not None
-        return self.measure(shifted, exact, None, gradient=False)[0]
+        return self.measure(shifted, exact, None, gradient=False)[0] if self.precise else shifted
 
     def measure(
-        self, shifted: Matrix, exact: Exact, weights: Array | None, gradient: bool = True
+        self, shifted: Matrix, exact: Exact | None, weights: Array | None, gradient: bool = True
     ) -> tuple[Matrix, Twofold | None]:
-        """Rows in the working columns, and ZᵀW·(working response) for the user's columns Z."""
+        """Rows in the working columns and, in the fullest arithmetic, ZᵀW·(residuals) for the user's columns Z."""
+        assert self.recipes is not None
+        if self.extended:
+            assert exact is not None
+            columns, total = self._extended(exact, weights, gradient and self.arithmetic > Arithmetic.EXTENDED)
+        else:
+            columns, total = shifted.times(self.recipes.high), None
         at = np.concatenate([shifted.at, np.setdiff1d(self.replaced, shifted.at)])
         dense = np.empty((len(at), len(shifted)))
         dense[: len(shifted.at)] = shifted.dense
         order = np.argsort(at)
-        targets = order[np.searchsorted(at, self.replaced, sorter=order)]
-        total = None
-        step = int(np.clip(_CHUNK_CELLS // len(at), *_CHUNK_ROWS))
-        for start in range(0, len(shifted), step):
+        dense[order[np.searchsorted(at, self.replaced, sorter=order)]] = columns
+        slots = shifted.slots
+        if len(at) > len(shifted.at):  # a factor's column has become dense, and leaves its slot
+            renumbered = np.arange(shifted.width + 1)
+            renumbered[self.replaced] = shifted.width
+            slots = tuple(Slot(renumbered[numbers], values) for numbers, values in slots)
+        return Matrix(dense, at, slots, shifted.width), total
+
+    def _extended(self, exact: Exact, weights: Array | None, gradient: bool) -> tuple[Array, Twofold | None]:
+        columns, total = np.empty((len(self.replaced), len(exact.high))), None
+        step = int(np.clip(_CHUNK_CELLS // len(exact.high.at), *_CHUNK_ROWS))
+        for start in range(0, len(exact.high), step):
             rows = slice(start, start + step)
             chunk = _Chunk(exact.high[rows], exact.low[rows])
-            columns = chunk.combined(self.original_recipes)
-            dense[targets, rows] = columns.high
+            columns[:, rows] = chunk.combined_rounded(self.original_recipes)
             if gradient:
-                total = merge(total, chunk.against(columns[-1] if weights is None else columns[-1] * weights[rows]))
-        renumbered = np.arange(shifted.width + 1)
-        renumbered[self.replaced] = shifted.width
-        slots = tuple(Slot(renumbered[columns], values) for columns, values in shifted.slots)
-        return Matrix(dense, at, slots, shifted.width), total
+                residuals = chunk.combined(self.original_recipes[-1:])[0]
+                total = merge(total, chunk.against(residuals if weights is None else residuals * weights[rows]))
+        return columns, total
 
     def working_gradient(self, gradient: Twofold) -> Array:
         """Cross-products with the user's columns, as cross-products with the working columns."""
@@ -158,6 +205,11 @@ class _Chunk:
             entries = Twofold(padded(recipes.high), padded(recipes.low))[:, columns]
             total = total + (entries if values is None else entries * values)
         return total
+
+    def combined_rounded(self, recipes: Twofold) -> Array:
+        if self.slots:
+            return np.asarray(self.combined(recipes).high)
+        return self.dense.combined_rounded(recipes[:, self.at])
 
     def against(self, vector: Twofold) -> Twofold:
         high, low = np.zeros((2, self.width + 1))

@@ -1,20 +1,40 @@
 """Solve the normal equation, and take the precise route when the error estimate calls for it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from ..summaries import Array
-from .aliases import EPSILON, Noise, Provenance, hold_exactly
-from .basis import Basis
-from .cholesky import PIVOT_FLOOR, Factor, submatrix
-from .twofold import PRODUCT_ERROR, Twofold
+from .aliases import EPSILON, Noise, Provenance, hold_exactly, in_kept_columns
+from .basis import Arithmetic, Basis
+from .cholesky import PIVOT_FLOOR, Factor
+from .rounding import Rounding
+from .twofold import Twofold
 
-_MOST_ROUNDS = 12
-_TINY_CELLS = 2000  # so small that a further pass costs nothing, and all digits are worth having
+_MOST_ROUNDS = 14
 _PIVOT_ERROR = 1e-12
+_NOISE_MULTIPLE = 2  # a coefficient within this many of its own rounding errors is zero
+
+
+class _Standard(NamedTuple):
+    """What a solution must reach. The less a further pass costs, the more is asked."""
+
+    most_cells: float
+    error: float  # relative, of each coefficient and standard error
+    inflation: float  # a column with more cancellation is replaced
+    allowance: float  # in well-conditioned data, a coefficient that chance puts near zero may miss by this factor
+    arithmetic: Arithmetic  # the least for a further pass
+
+
+_TINY = _Standard(2000, 1e-14, 10, 1, Arithmetic.EXTENDED_GRADIENT)
+_STANDARDS = (
+    _TINY,
+    _Standard(250_000, 5e-11, 1e3, 1, Arithmetic.EXTENDED_GRADIENT),
+    _Standard(np.inf, 5e-11, 1e3, 100, Arithmetic.FLOAT64),
+)
 
 Measure = Callable[[Basis], tuple[Array, Twofold | None]]
 """One pass: the replaced columns' cross-products with all working columns, and the exact gradient."""
@@ -47,6 +67,7 @@ class Solution:
     perfect: bool
     error: float  # estimated, relative, of the worst coefficient or standard error
     passes: int
+    extended: bool  # whether any pass was in double-double
 
     @cached_property
     def inverse(self) -> Array:
@@ -58,6 +79,12 @@ def solve(problem: Problem) -> Solution:
     return _Solver(problem).run()
 
 
+class _Round(NamedTuple):
+    solution: Solution
+    shortfall: float  # the estimated error over the standard's
+    demand: float  # the most that a coefficient's standard error exceeds it by
+
+
 class _Solver:
     """Each round factors the working columns, and replaces those that cost digits by their residuals."""
 
@@ -66,30 +93,60 @@ class _Solver:
         self.width = len(problem.gram)
         self.response = np.array([self.width - 1])
         self.noise = Noise(problem.gram, problem.shift, problem.provenance)
-        self.tiny = problem.rows * self.width <= _TINY_CELLS
-        self.target, self.worst_inflation = (1e-14, 10.0) if self.tiny else (5e-11, 1e3)
+        unweighted = problem.least_weight == 1 and problem.gram[0, 0] == problem.rows
+        self.rounding = Rounding(self.noise, problem.rows, problem.intercept, not unweighted)
+        self.standard = next(each for each in _STANDARDS if problem.rows * self.width <= each.most_cells)
         columns = np.arange(0 if problem.intercept else 1, self.width - 1)
         present = self.noise.sizes[columns] > 0
         self.active, self.empty = columns[present], columns[~present]
         self.aliases: dict[int, Array] = {}
-        self.last_error, self.exact_gradient = np.inf, False
+        self.exact_gradient = False
 
     def run(self) -> Solution:
+        last_shortfall = np.inf
         for passes in range(1, _MOST_ROUNDS + 1):
             system = self._penalised()
             factor = Factor.of(system, self.active, self._floors(system), self._most_columns())
             suspects, relations, surplus = self._settle_aliases(factor, system)
-            solution = self._solution(factor, system, surplus, passes)
-            inflated = factor.inflation > self.worst_inflation
-            refined = self.basis.precise and not inflated.any() and solution.error > self.last_error / 2
-            if not len(suspects) and (solution.error <= self.target or refined):
-                return solution
-            self.last_error = solution.error
-            self._rebase(
-                np.concatenate([suspects, factor.kept[inflated], self.response]),
-                np.vstack([relations, factor.leftovers(inflated), solution.residual_weights]),
+            solution, shortfall, demand = self._round(factor, system, surplus, passes)
+            if self.basis.draws_on(solution.aliased):  # a column that an earlier round relied on has proved an alias
+                self._measure(self.basis.eliminating(solution.aliased, solution.relations))
+                last_shortfall = np.inf
+                continue
+            inflated = factor.inflation > self.standard.inflation
+            stalled = self.basis.precise and not len(suspects) and not inflated.any() and shortfall > last_shortfall / 2
+            if not len(suspects) and (shortfall <= 1 or (stalled and self.basis.arithmetic == max(Arithmetic))):
+                return self._for_later_passes(solution)
+            last_shortfall = np.inf if len(suspects) else shortfall
+            columns = np.concatenate([suspects, factor.kept[inflated], self.response])
+            combinations = np.vstack([relations, factor.leftovers(inflated), solution.residual_weights])
+            arithmetic = max(
+                self.standard.arithmetic,
+                self.basis.arithmetic,
+                Arithmetic.EXTENDED if len(suspects) else self._cheapest(combinations, system, demand),
+                Arithmetic.EXTENDED_GRADIENT if stalled else Arithmetic.FLOAT64,
             )
+            self._measure(replace(self.basis.replacing(columns, combinations), arithmetic=arithmetic))
         raise ArithmeticError("the columns are too nearly dependent for 30-digit arithmetic")
+
+    def _cheapest(self, combinations: Array, system: Array, demand: float) -> Arithmetic:
+        """The least arithmetic that should meet the standard, once these combinations are working columns."""
+        allowed = self.standard.error / (2 * self.rounding.cancelling * self.problem.rows**0.5)
+        if EPSILON * demand > allowed:
+            return Arithmetic.EXTENDED_GRADIENT
+        noise = self.rounding.of_float64(self.basis.to_shifted(combinations))
+        squares = np.einsum("ij,ij->i", combinations @ system, combinations)
+        limit = min(allowed / max(demand, 1e-9), self.standard.error / 4)
+        return Arithmetic.FLOAT64 if (noise**2 <= limit**2 * squares).all() else Arithmetic.EXTENDED
+
+    def _for_later_passes(self, solution: Solution) -> Solution:
+        """Proving an alias took double-double, but the columns that remain may not need it."""
+        basis = solution.basis
+        if basis.recipes is None or self.standard is _TINY or solution.perfect:
+            return solution
+        if (self.rounding.of_float64(basis.recipes.high) > 1e-13 * solution.factor.norms[basis.replaced]).any():
+            return solution
+        return replace(solution, basis=replace(basis, arithmetic=Arithmetic.FLOAT64))
 
     def _most_columns(self) -> int | None:
         return self.problem.rows if self.problem.penalty is None else None
@@ -135,45 +192,52 @@ class _Solver:
         doubtful = ~proved & ~beyond
         return skipped[doubtful], relations[doubtful], dict(zip(skipped[beyond].tolist(), shifted[beyond], strict=True))
 
-    def _rebase(self, columns: Array, combinations: Array) -> None:
-        self.basis = self.basis.replacing(columns, combinations)
-        products, gradient = self.problem.measure(self.basis)
-        self.gram = self.gram.copy()
-        self.gram[self.basis.replaced] = products
-        self.gram[:, self.basis.replaced] = products.T
+    def _measure(self, basis: Basis) -> None:
+        """One pass, for the cross-products of this basis's replaced columns."""
+        products, gradient = self.problem.measure(basis)
+        self.basis, self.gram, self.exact_gradient = basis, self.gram.copy(), gradient is not None
+        self.gram[basis.replaced] = products
+        self.gram[:, basis.replaced] = products.T
         if gradient is not None:
-            self.gram[-1, :-1] = self.gram[:-1, -1] = self.basis.working_gradient(gradient)[:-1]
-        self.exact_gradient = gradient is not None
+            self.gram[-1, :-1] = self.gram[:-1, -1] = basis.working_gradient(gradient)[:-1]
 
-    def _solution(self, factor: Factor, system: Array, surplus: dict[int, Array], passes: int) -> Solution:
+    def _is_perfect(self, factor: Factor, weights: Array, rss: float) -> bool:
+        """Whether the residuals are no more than the rounding of the stored values."""
+        if len(factor.kept) == self._most_columns():
+            return True
+        bound = np.sqrt(rss + 4 * EPSILON * (weights**2 @ self.gram.diagonal()))
+        return bool(
+            bound <= self.noise.ceilings(self.response)[0]
+            and bound <= self.noise.tolerances(self.response, self.basis.to_shifted(weights)[None])[0]
+        )
+
+    def _penalty_error(self) -> float:
+        """Ridge's scales come from the first pass, and no later one improves them."""
+        if self.problem.penalty is None:
+            return 0.0
+        return EPSILON * self.rounding.cancelling * _worst_ratio(self.rounding.magnitudes, self.noise.spreads)
+
+    def _round(self, factor: Factor, system: Array, surplus: dict[int, Array], passes: int) -> _Round:
         weights = -factor.solve(system[-1])
         weights[-1] = 1
         rss = max(float(weights @ self.gram @ weights), 0.0)
-        rss_error = 4 * EPSILON * float(weights**2 @ self.gram.diagonal())
-        shifted = self.basis.to_shifted(weights)
-        if self.basis.precise:
-            coefficients = -self.basis.replacing(self.response, weights[None]).original_recipes.high[-1]
-        else:
-            coefficients = -self.basis.unshifted(shifted)
-        saturated = self.problem.penalty is None and len(factor.kept) == self.problem.rows
-        bound = np.sqrt(rss + rss_error)
-        perfect = saturated or bool(
-            bound <= self.noise.ceilings(self.response)[0]
-            and bound <= self.noise.tolerances(self.response, shifted[None])[0]
-        )
-        errors, spreads, covariance_error = self._errors(factor, system, weights, shifted)
-        # A coefficient far inside its own standard error has no leading digits to keep.
-        standard_errors = spreads * np.sqrt(rss / max(self.problem.rows - len(factor.kept), 1))
-        floors = spreads * 1e-10 * self.noise.spreads[-1] if self.tiny or perfect else standard_errors
-        sizes = np.maximum(np.abs(coefficients[factor.kept]), floors)
-        error = float(np.max(errors / np.where(sizes > 0, sizes, np.inf), initial=covariance_error))
-        if not perfect:
-            error = max(error, rss_error / rss if rss else np.inf)
-        if self.basis.precise:
-            only_noise = 4 * errors + (4 * spreads * np.sqrt(rss) if perfect else 0)
-            coefficients[factor.kept[np.abs(coefficients[factor.kept]) <= only_noise]] = 0
-        aliases = dict(sorted((self.aliases | surplus).items()))
-        return Solution(
+        perfect = self._is_perfect(factor, weights, rss)
+        coefficients = -self.basis.to_original(weights)
+        errors = self.rounding.errors(self.basis, factor, system, weights, self.exact_gradient)
+
+        # A coefficient that cannot be told from zero has no digits, so its error is set against its uncertainty.
+        sizes = np.abs(coefficients[factor.kept])
+        zero = sizes <= _NOISE_MULTIPLE * (errors.coefficients + errors.spreads * rss**0.5 * perfect)
+        sigma = (rss / max(self.problem.rows - len(factor.kept), 1)) ** 0.5
+        uncertainties = errors.spreads * (1e-10 * self.noise.spreads[-1] if perfect else sigma)
+        sizes = np.where(zero, uncertainties, sizes)
+        ordinary = len(self.basis.replaced) < 2 and factor.inflation.max(initial=0) <= self.standard.inflation
+        lenient = np.clip(uncertainties, sizes, sizes * (self.standard.allowance if ordinary else 1))
+        coefficients[factor.kept[zero]] = 0
+        bse_error = errors.spread_error + (0 if perfect else errors.rss / (2 * rss) if rss else np.inf)
+
+        aliased, relations = in_kept_columns(self.aliases | surplus, self.width)
+        solution = Solution(
             basis=self.basis,
             gram=self.gram,
             factor=factor,
@@ -181,61 +245,17 @@ class _Solver:
             coefficients=coefficients + 0.0,
             rss=0.0 if perfect else rss,
             empty=self.empty,
-            aliased=np.array(list(aliases), int),
-            relations=np.array(list(aliases.values())).reshape(-1, self.width),
+            aliased=aliased,
+            relations=relations,
             surplus=bool(surplus),
             perfect=perfect,
-            error=error,
+            error=max(_worst_ratio(errors.coefficients, sizes), bse_error, self._penalty_error()),
             passes=passes,
+            extended=self.basis.extended,
         )
+        shortfall = max(_worst_ratio(errors.coefficients, lenient), bse_error) / self.standard.error
+        return _Round(solution, shortfall, _worst_ratio(uncertainties, lenient))
 
-    def _errors(self, factor: Factor, system: Array, weights: Array, shifted: Array) -> tuple[Array, Array, float]:
-        """Each coefficient's rounding error and unit-variance standard error, and the latter's relative error.
 
-        An entry g of the scaled cross-products is taken to be off by ε·(a·|g| + b): sums that grow steadily
-        lose a few units in the last place, and sums that cancel lose less as the rows grow in number.
-        """
-        kept, norms, problem = factor.kept, factor.norms, self.problem
-        if not len(kept):
-            return np.zeros(0), np.zeros(0), EPSILON
-        steady = 4.0
-        if problem.provenance.indicator[1:].any():  # a level's rows are added one by one, not in panels
-            steady += np.sqrt(min(problem.rows, 1 << 15)) / (16 if problem.least_weight == 1 else 1)
-        cancelling = min(1.0, 50 / np.sqrt(problem.rows))
-        used = np.append(kept, self.response)
-        if not self.basis.precise:
-            offsets = (self.noise.sizes / norms)[used][problem.provenance.rounded[used]]
-            cancelling += offsets.max(initial=0) / np.sqrt(problem.rows)
-        terms = weights[used] * norms[used]
-        if self.exact_gradient or not system[-1, -1]:
-            terms[-1] = 0
-        correlated = (submatrix(system, used)[:-1] / norms[kept, None]) ** 2 @ (terms / norms[used]) ** 2
-        gradient_variance = EPSILON**2 * (steady**2 * correlated + cancelling**2 * (terms @ terms))
-
-        # Rows: scaled working columns. Columns: the user's coefficients.
-        inverse = factor.scaled_inverse
-        if self.basis.precise:
-            transform = self.basis.to_original(np.eye(self.width)[kept])[:, kept] / norms[kept, None]
-            units = np.abs(transform).max(axis=0)
-            transform /= units
-            response = inverse @ transform
-            variances = np.einsum("ij,ij->j", transform, response)
-        else:
-            response, variances, units = inverse, inverse.diagonal().copy(), 1 / norms[kept]
-            if problem.intercept:
-                constant = -problem.shift[kept] / norms[kept] * norms[0]
-                constant[0] = 1
-                response = inverse.copy()
-                response[:, 0] = inverse @ constant
-                variances[0] = constant @ response[:, 0]
-        squared = response**2
-        errors, spreads = np.sqrt(gradient_variance @ squared) * units, np.sqrt(np.abs(variances)) * units
-        if self.basis.precise:
-            errors += spreads * PRODUCT_ERROR * (np.abs(self.basis.unshifted(shifted)) @ self.noise.sizes)
-        elif problem.intercept:
-            errors[0] += EPSILON * (np.abs(shifted) @ np.abs(problem.shift))
-        return (
-            errors,
-            spreads,
-            float(EPSILON * (steady + cancelling) / 2 * np.max(squared.sum(axis=0) / np.abs(variances))),
-        )
+def _worst_ratio(values: Array, sizes: Array) -> float:
+    return float((values / np.where(sizes > 0, sizes, np.inf)).max(initial=0))

@@ -1,6 +1,7 @@
 """Double-double arithmetic: about 30 digits from pairs of float64, on any platform."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,19 +20,6 @@ def _two_sum(a: Any, b: Any) -> tuple[Any, Any]:
     return total, (a - (total - from_b)) + (b - from_b)
 
 
-def _halves(a: Any) -> tuple[Any, Any]:
-    spread = _SPLITTER * a
-    high = spread - (spread - a)
-    return high, a - high
-
-
-def _two_product(a: Any, b: Any) -> tuple[Any, Any]:
-    """The rounded product and its exact rounding error (Dekker)."""
-    product, (a1, a2) = a * b, _halves(a)
-    b1, b2 = (a1, a2) if b is a else _halves(b)
-    return product, ((a1 * b1 - product) + a1 * b2 + a2 * b1) + a2 * b2
-
-
 @dataclass(frozen=True, eq=False)
 class Twofold:
     """The unevaluated sum `high + low`. A `low` of None is exactly zero, and saves the work."""
@@ -48,6 +36,18 @@ class Twofold:
     @classmethod
     def normalised(cls, high: Any, low: Any) -> "Twofold":
         return cls(*_two_sum(high, low))
+
+    @cached_property
+    def _halves(self) -> tuple[Any, Any]:
+        """`high` as two numbers of 26 bits, whose products are exact (Dekker)."""
+        leading = _SPLITTER * self.high
+        leading -= leading - self.high
+        return leading, self.high - leading
+
+    @cached_property
+    def _powers(self) -> dict[int, "Twofold"]:
+        """Those found so far: a polynomial then costs one product for each term."""
+        return {}
 
     def __getitem__(self, where: Any) -> "Twofold":
         return Twofold(self.high[where], None if self.low is None else self.low[where])
@@ -71,11 +71,16 @@ class Twofold:
 
     def __mul__(self, other: Any) -> "Twofold":
         other = Twofold.of(other)
-        high, low = _two_product(self.high, other.high)
+        (a1, a2), (b1, b2) = self._halves, other._halves
+        high, low = self.high * other.high, a1 * b1
+        low -= high
+        low += a1 * b2
+        low += a2 * b1
+        low += a2 * b2
         if self.low is not None:
-            low = low + self.low * other.high
+            low += self.low * other.high
         if other.low is not None:
-            low = low + self.high * other.low
+            low += self.high * other.low
         return Twofold(high, low)
 
     __rmul__ = __mul__
@@ -92,8 +97,10 @@ class Twofold:
     def __pow__(self, exponent: int) -> "Twofold":
         if exponent == 1:
             return self
-        root = self ** (exponent // 2)
-        return root * root * self if exponent % 2 else root * root
+        if exponent not in self._powers:
+            first = 1 if exponent % 2 else exponent // 2
+            self._powers[exponent] = self**first * self ** (exponent - first)
+        return self._powers[exponent]
 
     def rounded(self) -> Any:
         return self.high if self.low is None else self.high + self.low
@@ -133,15 +140,31 @@ class Sliced:
         self.exponents = _exponents(largest)
         self.parts = _slices(matrix, self.exponents[:, None], self.bits)
 
-    def combined(self, weights: Twofold) -> Twofold:
-        """weights @ matrix"""
+    def _products(self, weights: Twofold) -> tuple[Array, Array, Array]:
+        """Three parts of weights @ matrix, largest first. The first two are exact."""
         weights = weights * self.present if not self.present.all() else weights
         term_sizes = np.abs(np.ldexp(weights.high, self.exponents)).max(axis=1, keepdims=True)
         first, second, rest = _slices(weights, _exponents(term_sizes) - self.exponents, self.bits)
         count = len(self.exponents)
         stacked = self.parts.reshape(3 * count, -1)
-        high, low = _two_sum(first @ stacked[:count], np.hstack([second, first]) @ stacked[: 2 * count])
-        return Twofold.normalised(high, low + np.hstack([rest, second + rest, weights.high]) @ stacked)
+        return (
+            first @ stacked[:count],
+            np.concatenate([second, first], axis=1) @ stacked[: 2 * count],
+            np.concatenate([rest, second + rest, weights.high], axis=1) @ stacked,
+        )
+
+    def combined(self, weights: Twofold) -> Twofold:
+        """weights @ matrix"""
+        first, second, rest = self._products(weights)
+        high, low = _two_sum(first, second)
+        return Twofold.normalised(high, low + rest)
+
+    def combined_rounded(self, weights: Twofold) -> Array:
+        """The same in float64. Adding the largest parts first lets them cancel before anything is rounded."""
+        total, second, rest = self._products(weights)
+        total += second
+        total += rest
+        return total
 
     def times(self, vector: Twofold) -> Twofold:
         """matrix @ vector"""

@@ -164,7 +164,7 @@ class Predictor:
             rows, found = selection.sift(window, design.survey.state), []
             if len(rows):
                 shifted = layout.matrix(rows, basis.shift, response=False)
-                working = basis.working(shifted, layout.exact(rows, response=False) if basis.precise else None)
+                working = basis.working(shifted, layout.exact(rows, response=False) if basis.extended else None)
                 found = list(task(rows, shifted, working))
             if rows.kept is None:
                 return found
