@@ -117,7 +117,8 @@ class Matrix:
             row_starts = columns * len(form)
             for offset, other in enumerate(self.slots[position:]):
                 entries = form.reshape(-1).take(row_starts + other.columns) * (2 if offset else 1)
-                total += product(entries, product(values, other.values))
+                scale = product(values, other.values)
+                total += entries if scale is None else entries * scale
         total += np.einsum("ij,ij->j", mixed, self.dense)
         return total
 

@@ -126,7 +126,8 @@ class Design:
         steps = survey.timeline.steps(rows.column(survey.time)) if survey.timeline and survey.time else None
         working = shifted = self.layout.matrix(rows, self.basis.shift)
         if self.basis.precise:
-            working, exact_gradient = self.basis.measure(shifted, self.layout.exact(rows), weights, gradient)
+            exact = self.layout.exact(rows) if self.basis.extended else None
+            working, exact_gradient = self.basis.measure(shifted, exact, weights, gradient)
         own = Stretch(working, weights, steps)
         extended, lead = (own, 0) if before is None else (before.then(own), len(before.matrix))
         return Block(rows, first, shifted, extended, lead, self.whitening, exact_gradient)

@@ -124,7 +124,7 @@ class Layout:
         high = np.empty((len(self.at), len(rows)))
         high[0] = 1
         lossy = any(getattr(values, "low", None) is not None for values in dense)
-        low = np.zeros_like(high) if lossy else high[:0]
+        low = np.zeros(high.shape) if lossy else high[:0]
         for row, values in enumerate(dense, 1):
             high[row] = getattr(values, "high", values)
             if getattr(values, "low", None) is not None:

@@ -19,7 +19,7 @@ _LOOKUP = threading.Lock()
 
 def level_text(label: Any) -> str:
     """3, 3.0 and "3" are one level, and a date at midnight has no time."""
-    if isinstance(label, float | np.floating) and float(label).is_integer() and abs(label) < 1e16:
+    if isinstance(label, float | np.floating) and float(label).is_integer() and abs(float(label)) < 1e16:
         return str(int(label))
     return str(label).removesuffix(" 00:00:00") if isinstance(label, pd.Timestamp) else str(label)
 

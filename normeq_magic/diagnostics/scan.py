@@ -1,6 +1,6 @@
 """The one residual pass, which gathers all that the checks, tests and plots need."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -109,19 +109,10 @@ class _Scanner:
         squares, left_out = z * z, leverage_adjusted(errors, leverage, 1)
         bends, response = self._bends(block), block.rows.number(gauge.response)
 
-        def keep(rows: Array | None) -> Sample:
-            chosen = block.rows if rows is None else block.rows.narrowed(rows)
-            variables = {
-                node: chosen.number(node) if levels is None else levels.positions(chosen.factor(node))
-                for node, levels in self.variables.items()
-            }
-            ranks = np.arange(block.first, block.first + len(block)) if rows is None else block.first + rows
-            values = (fitted, residuals, errors, leverage, weights, white)
-            return Sample(
-                ranks, chosen.labels, *(v if rows is None or v is None else v[rows] for v in values), variables
-            )  # type: ignore[call-arg,arg-type]
-
+        ranks = np.arange(block.first, block.first + len(block))
+        every = Sample(ranks, block.rows.labels, fitted, residuals, errors, leverage, weights, white, {})
         picked = None if self.stride == 1 else sampled(block.first, len(block), self.stride)
+        extreme = None if picked is None else extreme_rows(errors, leverage, fitted)
         return Sums(
             powers=np.array([z.sum(), squares.sum(), squares @ z, squares @ squares]),
             press=float(left_out @ left_out),
@@ -135,10 +126,19 @@ class _Scanner:
             alone=int(np.count_nonzero(leverage == 1)),
             not_binary=int(np.count_nonzero((response != 0) & (response != 1))),
             outside_unit=int(np.count_nonzero(np.abs(fitted - 0.5) > 0.5 + 1e-9)),
-            folds=self.folding and self.folding.sums(block),
-            sample=[keep(picked)] if picked is None or len(picked) else [],
-            extremes=None if picked is None else Extremes([keep(extreme_rows(errors, leverage, fitted))]),
+            folds=self.folding.sums(block) if self.folding else None,
+            sample=[self._keep(block, every, picked)] if picked is None or len(picked) else [],
+            extremes=None if extreme is None else Extremes([self._keep(block, every, extreme)]),
         )
+
+    def _keep(self, block: Block, every: Sample, chosen: Array | None) -> Sample:
+        """The chosen rows, or all of them, with their variables."""
+        rows, kept = (block.rows, every) if chosen is None else (block.rows.narrowed(chosen), every[chosen])
+        variables = {
+            node: rows.number(node) if levels is None else levels.positions(rows.factor(node))
+            for node, levels in self.variables.items()
+        }
+        return replace(kept, variables=variables)
 
     def _bends(self, block: Block) -> Array:
         """The square and cube of the fitted values, whitened as the columns are."""

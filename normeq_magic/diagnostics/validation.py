@@ -1,6 +1,7 @@
 """Cross-validation as algebra on each fold's cross-products."""
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -108,8 +109,8 @@ class Validation:
             training = [part for other, part in sums.items() if folding.trains(fold, other)]
             if not training:
                 continue
-            white, held = np.sum([part.white for part in training], axis=0), _scored(sums[fold])
-            weighted = white if sums[fold].weighted is None else np.sum(list(map(_scored, training)), axis=0)
+            white, held = reduce(np.add, [part.white for part in training]), _scored(sums[fold])
+            weighted = white if sums[fold].weighted is None else reduce(np.add, map(_scored, training))
             fits[fold] = _train(model, white, weighted, sum(part.rows for part in training), response)
             about_own, about_training = response.copy(), response.copy()
             about_own[0] -= held[0] @ response / held[0, 0]

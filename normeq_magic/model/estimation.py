@@ -214,8 +214,9 @@ def _covariance_root(data: Data, covariance: Array) -> Array:
     if len(covariance) == data.rows:
         used = np.argsort(np.argsort(used))
     elif len(covariance) != source.row_count:
+        size = f"{len(covariance):,} × {len(covariance):,}"
         raise NormeqError(
-            f"--error-cov is {len(covariance):,} × {len(covariance):,}, but the data has {count(len(source.table), 'row')}"
+            f"--error-cov is {size}, but the data has {count(len(source.table), 'row')}"
             + (f", of which {data.rows:,} are used." if data.rows != source.row_count else "."),
             "Give one row and column for each row of the data, in its order.",
         )

@@ -18,7 +18,7 @@ class Table:
     window: slice
 
     @classmethod
-    def of(cls, columns: Mapping[Hashable, Column], index: pd.Index) -> "Table":
+    def of(cls, columns: Mapping[Any, Column], index: pd.Index) -> "Table":
         return cls(columns, index, slice(0, len(index), 1))
 
     def __len__(self) -> int:

@@ -23,7 +23,7 @@ from normeq_magic import compare, fit, progress
 from . import speed_cases, startup  # noqa: F401  (importing registers the cases)
 from .workloads import CASES
 
-SECONDS_FOR_EACH = 0.7
+SECONDS_FOR_EACH = 0.5
 
 
 def median_time(run):

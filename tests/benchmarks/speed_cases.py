@@ -117,7 +117,9 @@ def with_usual_peers(frame, options=None, polars=None, fixest=None, statsmodels=
 def weights(rows):
     frame = numbers(rows, 10).assign(w=np.random.default_rng(2).uniform(0.5, 2, rows))
     weighted = peers.statsmodels_arrays(frame, sm.WLS, [frame["w"]])
-    return with_usual_peers(frame, {"weights": "w"}, {"weights": "w"}, {"weights": "w", "vcov": "iid"}, weighted)
+    work = with_usual_peers(frame, {"weights": "w"}, None, {"weights": "w", "vcov": "iid"}, weighted)
+    del work.peers["polars-ds"]  # its weighted report fails on Polars 2
+    return work
 
 
 @small_and_large("HC3")

@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
@@ -18,8 +19,8 @@ from PIL import Image
 from ...summaries import Array
 
 INK, FAINT, BLUE, ORANGE, BAND = "#30343b", "#a9afb8", "#2f6fb8", "#d9730d", "#dbe4ef"
-_WIDTH, _PANEL_HEIGHT, _SHARPNESS = 860, 250, 1.5  # CSS pixels, and device pixels to each
-_MARGINS = (62, 12, 40, 26)  # left, right, bottom, top
+_WIDTH, _PANEL_HEIGHT, _SHARPNESS = 780, 236, 1.6  # CSS pixels, and device pixels to each
+_MARGINS = (58, 10, 40, 26)  # left, right, bottom, top
 _MOST_DOTS = 4000
 _DENSITY = LinearSegmentedColormap.from_list("density", ["#c3d7ee", BLUE, "#10294a"])
 _FONTS = (
@@ -60,9 +61,11 @@ class Sheet(Figure):
         """The picture, and its width in CSS pixels. A palette keeps it small."""
         canvas, file = FigureCanvasAgg(self), io.BytesIO()
         with styled():
-            canvas.draw()  # type: ignore[no-untyped-call]
-        image = Image.frombuffer("RGBA", canvas.get_width_height(), canvas.buffer_rgba()).convert("RGB")  # type: ignore[no-untyped-call]
-        image.quantize(128, Image.Quantize.FASTOCTREE).save(file, "png", compress_level=3)
+            canvas.draw()
+        image = Image.frombuffer("RGBA", canvas.get_width_height(), canvas.buffer_rgba()).convert("RGB")
+        image = image.quantize(128, Image.Quantize.FASTOCTREE)
+        image.putpalette([255 if value > 251 else value for value in image.getpalette() or ()])  # white stays white
+        image.save(file, "png", compress_level=3)
         return file.getvalue(), round(self.get_figwidth() * 100)
 
     def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
@@ -90,25 +93,28 @@ def legible(text: str, otherwise: str, most: int = 34) -> dict[str, Any]:
 
 
 def _ticks(low: float, high: float, most: int) -> tuple[Array, list[str]]:
-    """Round positions, written with k and M where they are long."""
+    """Round positions with their labels: at most about so many, but never fewer than three."""
     unit = 10.0 ** math.floor(math.log10((high - low) / most))
-    step = next(unit * factor for factor in (1, 2, 5, 10) if (high - low) / (unit * factor) <= most)
-    positions = np.arange(math.ceil(low / step), math.floor(high / step) + 1) * step
-    size = max(abs(low), abs(high))
-    if not 1e-4 < size < 1e15:
-        digits = max(math.floor(math.log10(size)) - math.floor(math.log10(step)), 0)
-        return positions, [
-            f"{value:.{digits}e}".replace("e+", "e").replace("e-0", "e-") if value else "0" for value in positions
-        ]
-    scale, suffix = next(
-        ((s, name) for s, name in ((1e9, "B"), (1e6, "M"), (1e3, "k")) if size >= max(s, 1e4) and step >= s / 10),
-        (1, ""),
-    )
-    decimals = max(0, -math.floor(math.log10(step / scale) + 1e-9))
-    separator = "," if size >= 1e4 else ""
-    return positions, [
-        f"{value / scale:{separator}.{decimals}f}{suffix}".replace("-", "−") if value else "0" for value in positions
-    ]
+    steps = [unit * factor for factor in (10, 5, 2, 1, 0.5)]
+    spaced = [np.arange(math.ceil(low / step), math.floor(high / step) + 1) * step for step in steps]
+    fitting = max(sum(len(positions) <= most for positions in spaced) - 1, 0)
+    chosen = next(index for index in range(fitting, len(steps)) if len(spaced[index]) >= 3)
+    return spaced[chosen], _tick_labels(spaced[chosen], steps[chosen])
+
+
+def _tick_labels(positions: Array, step: float) -> list[str]:
+    """With k, M and B where they would be long."""
+    size, scale, suffix = np.abs(positions).max(), 1.0, ""
+    for power, letter in ((1e3, "k"), (1e6, "M"), (1e9, "B")):
+        if size >= max(power, 1e4) and step >= power / 10:
+            scale, suffix = power, letter
+    decimals = -math.floor(math.log10(step / scale) + 1e-9)
+    if 1e-4 < size < 1e13:
+        style = f"{',' * bool(size >= 1e4)}.{max(decimals, 0)}f"
+    else:
+        scale, suffix, style = 1.0, "", f".{math.floor(math.log10(size)) - math.floor(math.log10(step))}e"
+    labels = (re.sub(r"e\+?(-?)0?", r"e\1", format(value / scale, style)) + suffix for value in positions)
+    return [label.replace("-", "−") if value else "0" for value, label in zip(positions, labels, strict=True)]
 
 
 class Panel:
@@ -120,13 +126,13 @@ class Panel:
         """Limits that hold these values. Each name comes with a plain word to stand in for it."""
         axes, left_edge = self.axes, -(_MARGINS[0] - 17) / self.width
         axes.set_title(title, loc="left", y=1.0, pad=6, fontsize=9, fontweight="bold", color=INK)
-        for axis, values, name, most in ((axes.xaxis, x, x_name, int(self.width / 55)), (axes.yaxis, y, y_name, 6)):
+        for axis, values, name, most in ((axes.xaxis, x, x_name, int(self.width / 42)), (axes.yaxis, y, y_name, 6)):
             finite = values[np.isfinite(values)]
             low, high = (float(finite.min()), float(finite.max())) if len(finite) else (0.0, 1.0)
             margin = 0.05 * (high - low) if high - low > 1e-13 * abs(high) else 0.1 * abs(high) or 1.0
             self.limits.append((low - margin, high + margin))
             positions, labels = _ticks(*self.limits[-1], most)
-            thinned = slice(None, None, 2 if axis is axes.xaxis and sum(map(len, labels)) * 8 > self.width else 1)
+            thinned = slice(None, None, 2 if axis is axes.xaxis and sum(map(len, labels)) * 7 > self.width else 1)
             axis.set_ticks(positions[thinned], labels[thinned])
             axis.label.set(**legible(*name))
         axes.set(xlim=self.limits[0], ylim=self.limits[1])
