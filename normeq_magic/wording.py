@@ -29,16 +29,32 @@ def trimmed(value: float, digits: int = 4) -> str:
     return (mantissa.rstrip("0").rstrip(".") if "." in mantissa else mantissa) + e + power
 
 
+def rounded(value: float, digits: int = 3) -> str:
+    """As `trimmed`, with no more digits before the point either: 272,000 for a figure that is rough."""
+    return trimmed(float(f"{value:.{digits}g}"), digits)
+
+
 def contrasted(before: float, after: float) -> str:
     """Two numbers, with enough digits to tell them apart."""
     digits = next((d for d in range(3, 9) if number(before, d) != number(after, d)), 3)
     return f"from {number(before, digits)} to {number(after, digits)}"
 
 
+def goes(before: float, after: float) -> str:
+    """What becomes of a figure, where a change beyond its third digit is none."""
+    if number(before) == number(after):
+        return f"stays at {number(after)}"
+    return f"goes from {number(before)} to {number(after)}"
+
+
 def percent(share: float) -> str:
     size = abs(share)
+    if 0.9 < size < 1 and round(share, 6) == share:  # an interval's level, such as 97.5%
+        return f"{100 * share:g}%"
     if 0 < size < 0.0005:
         return "under 0.1%"
+    if 0.9995 <= size < 1:
+        return "over 99.9%"
     decimals = 1 if 0 < size < 0.0995 or 0.995 <= size < 1 else 0
     return f"{100 * share:,.{decimals}f}%"
 

@@ -1,6 +1,6 @@
 """What a check has to say."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Literal, NamedTuple
 
 Severity = Literal["warning", "note"]
@@ -20,8 +20,10 @@ class Finding:
     severity: Severity
     title: str
     evidence: str
+    _: KW_ONLY
     remedies: tuple[Remedy, ...] = ()
-    affects: tuple[Aspect, ...] = ()
+    affects: tuple[Aspect, ...] = ()  # what the verdict puts in doubt
+    cause: str = ""  # and why, in a word or two
     consequence: float = 0.0  # about how many standard errors, or the like, it costs; ranks the findings
 
     @property

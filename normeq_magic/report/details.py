@@ -8,6 +8,7 @@ import pandas as pd
 import scipy
 
 from .. import threads
+from ..design.levels import level_text
 from ..diagnostics.analysis import Analysis
 from ..diagnostics.conditioning import MOST_SPECTRUM_COLUMNS, correlated_pairs, spectrum
 from ..diagnostics.residual_tests import run_tests
@@ -54,60 +55,49 @@ def _influential(analysis: Analysis) -> Fold:
     values = (rows.fitted + rows.residuals, rows.fitted, gauge.studentised(standardised), rows.leverage, cooks)
     titles = (code(analysis.model.formula.response.label), "Fitted", "Studentised", "Leverage", "Cook's D")
     body = [
-        Row([code(label), *(number(v[row]) for v in values)]) for row, label in zip(top, rows.labels[top], strict=True)
+        Row([code(level_text(label)), *(number(v[row]) for v in values)])
+        for row, label in zip(top, rows.labels[top], strict=True)
     ]
     return Fold("Most influential rows", [Table([Column("Row", "name"), *map(Column, titles)], body)])
 
 
 def _conditioning(model: Model) -> Fold:
-    rank = (
-        "under the penalty, " * model.penalised
-        + f"{len(model.kept):,} of {count(model.layout.width - 2 + model.formula.intercept, 'column')}"
-    )
-    pairs = [("Rank", rank)]
+    columns = count(model.layout.width - 2 + model.formula.intercept, "column")
+    pairs = [("Rank", f"{len(model.kept):,} of {columns}{', under the penalty' * model.penalised}")]
     if found := spectrum(model):
-        values = (
-            [number(value) for value in found.singular_values[[0, 1, 2, -3, -2, -1]]]
-            if len(found.singular_values) > 8
-            else []
-        )
-        shown = [*values[:3], "…", *values[3:]] if values else map(number, found.singular_values)
-        conditions = (
-            f"{value:.1e}".replace("e+0", "e").replace("e+", "e") if value > 1e5 else number(value)
-            for value in found[1:3]
-        )
+        values = list(map(number, found.singular_values))
+        shown = values if len(values) <= 8 else [*values[:3], "…", *values[-3:]]
+        raw, scaled = _condition(found.raw_condition), _condition(found.scaled_condition)
         pairs += [
             ("Singular values", f"{', '.join(shown)} (columns centred and scaled)"),
-            ("Condition of XᵀX", "{} as typed, {} centred and scaled".format(*conditions)),
-            ("Effective dimension", f"{found.effective_dimension:.1f} of {len(found.singular_values):,}"),
+            ("Condition of XᵀX", f"{raw} as typed, {scaled} centred and scaled"),
+            ("Effective dimension", f"{found.effective_dimension:.1f} of {len(values):,}"),
         ]
     elif len(model.kept) > MOST_SPECTRUM_COLUMNS:
         pairs.append(("Singular values", f"not computed beyond {MOST_SPECTRUM_COLUMNS:,} columns"))
     if correlated := correlated_pairs(model, 3):
-        pairs.append(("Most correlated", "; ".join(f"{code(a)} and {code(b)} {r:.3f}" for a, b, r in correlated)))
+        pairs.append(("Most correlated", "; ".join(f"{code(a)} and {code(b)} ({r:.3f})" for a, b, r in correlated)))
     return Fold("Conditioning", [facts(*pairs)])
 
 
+def _condition(value: float) -> str:
+    return f"{value:.1e}".replace("e+0", "e").replace("e+", "e") if 1e5 < value < np.inf else number(value)
+
+
 def _audit(model: Model) -> Fold:
-    solution = model.solution
+    solution, refined = model.solution, model.solution.passes > 1
     digits = int(np.clip(-np.log10(max(solution.error, 1e-16)), 0, 15))
     route = "scaled Cholesky in float64"
-    if solution.basis.precise:
-        route = f"scaled Cholesky, refined in double-double over {count(solution.passes - 1, 'further pass', 'further passes')}"
-    libraries = {f"{info['internal_api']} {info['version']}" for info in threads.blas().info()}
+    if refined:
+        passes = count(solution.passes - 1, "further pass", "further passes")
+        route += f", refined{' in double-double' * solution.extended} over {passes}"
+    libraries = sorted({f"{info['internal_api']} {info['version']}" for info in threads.blas().info()})
     versions = f"normeq_magic {__version__}, NumPy {np.__version__}, SciPy {scipy.__version__}, pandas {pd.__version__}"
-    return Fold(
-        f"Audit: {'precise' if solution.basis.precise else 'usual'} route, about {digits} correct digits",
-        [
-            facts(
-                ("Solver", route),
-                ("Correct digits", f"about {digits}, by the error estimate of the worst coefficient or standard error"),
-                ("Versions", f"{versions}, Python {platform.python_version()}"),
-                (
-                    "BLAS",
-                    f"{listing(sorted(libraries)) or 'the system library'}; up to {count(threads.workers(), 'thread')}",
-                ),
-                ("Cell", code(model.cell)),
-            )
-        ],
+    table = facts(
+        ("Solver", route),
+        ("Correct digits", f"about {digits}, by the error estimate of the worst coefficient or standard error"),
+        ("Versions", f"{versions}, Python {platform.python_version()}"),
+        ("BLAS", f"{listing(libraries) or 'the system library'}; up to {count(threads.workers(), 'thread')}"),
+        ("Cell", code(model.cell)),
     )
+    return Fold(f"Audit: {'precise' if refined else 'usual'} route, about {count(digits, 'correct digit')}", [table])

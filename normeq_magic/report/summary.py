@@ -10,13 +10,14 @@ from ..diagnostics.finding import Aspect, Finding
 from ..model.estimation import Model
 from ..model.inference import Inference
 from ..model.robust import lags_of
-from ..wording import code, count, listing, number, p_phrase, r_squared, trimmed
+from ..wording import BLANK, code, count, listing, number, p_phrase, r_squared, trimmed
 from .coefficients import Coefficients, digits_for
 from .document import Block, Code, Column, Document, Fold, Row, Table, Text
 
 _OPEN_FINDINGS = 3
 _LONGEST_TITLE = 300
 _ASPECTS: tuple[Aspect, ...] = ("coefficients", "intervals", "predictions")
+_FOLDS = {"shuffled": "shuffled folds", "clusters": "folds of whole clusters", "forward": "folds, forward in time"}
 
 
 def estimator(model: Model) -> str:
@@ -47,10 +48,20 @@ def kind_of_errors(model: Model) -> str:
 def rows_used(model: Model) -> str:
     left_out, timeline = model.data.totals.left_out, model.survey.timeline
     total = model.rows + sum(rows for reason, rows in left_out.items() if reason.kind != "lacks")
-    text = count(total, "row") if total == model.rows else f"{model.rows:,} of {total:,} rows; {describe(left_out)}"
+    text = count(total, "row") if total == model.rows else f"{model.rows:,} of {total:,} rows; {_why_left_out(model)}"
     if timeline and timeline.skipped and model.options.serial:
         text += f"; {count(timeline.skipped, 'time step')} skipped and allowed for"
     return text
+
+
+def _why_left_out(model: Model) -> str:
+    """A row may lack several values, and the finding counts those by column, so here they are one figure."""
+    left_out = model.data.totals.left_out
+    gaps = {reason: rows for reason, rows in left_out.items() if reason.kind in ("missing", "undefined")}
+    if len(gaps) < 2:
+        return describe(left_out)
+    others = describe({reason: rows for reason, rows in left_out.items() if reason not in gaps})
+    return "; ".join(filter(None, [f"{sum(gaps.values()):,} lack a value", others]))
 
 
 def header(model: Model) -> list[Block]:
@@ -63,22 +74,23 @@ def header(model: Model) -> list[Block]:
 
 
 def verdict(analysis: Analysis, findings: Sequence[Finding]) -> Text:
-    warnings = [finding for finding in findings if finding.severity == "warning"]
-    aspects = [aspect for aspect in _ASPECTS if aspect != "intervals" or not analysis.model.penalised]
     if not analysis.has_residuals:
         return Text("The coefficients reproduce these rows, but no residuals are left to judge them by.", "alarm")
-    doubted = [aspect for aspect in aspects if any(aspect in finding.affects for finding in warnings)]
-    sound = [aspect for aspect in aspects if aspect not in doubted]
-    if any(finding.code == "few-rows" for finding in findings):
+    aspects = [aspect for aspect in _ASPECTS if aspect != "intervals" or not analysis.model.penalised]
+    by_cause: dict[str, list[str]] = {}
+    sound = []
+    for aspect in aspects:
+        worst = next((finding for finding in findings if aspect in finding.affects), None)
+        (sound if worst is None else by_cause.setdefault(worst.cause, [])).append(aspect)
+    unchecked = any(finding.code == "few-rows" for finding in findings)
+    if not by_cause and unchecked:
         return Text(f"There are too few rows to check the {listing(aspects)}.", "alarm")
-    if not doubted:
+    if not by_cause:
         return Text(f"The checks found no reason to doubt the {listing(sound, joiner='or')}.", "calm")
-    rest = (
-        f"; the checks found no fault with the {listing(sound, joiner='or')}"
-        if sound and "coefficients" not in doubted
-        else ""
-    )
-    return Text(f"Treat the {listing(doubted)} with care{rest}.", "alarm")
+    doubts = listing(f"the {listing(doubted)} ({cause})" for cause, doubted in by_cause.items())
+    # Intervals and predictions rest on the coefficients, so they are not called sound without them.
+    cleared = f"; the {listing(sound)} pass the checks" if "coefficients" in sound and not unchecked else ""
+    return Text(f"Take care with {doubts}{cleared}.", "alarm")
 
 
 def _findings_table(findings: Sequence[Finding]) -> Table:
@@ -108,26 +120,26 @@ def fit_section(analysis: Analysis) -> list[Block]:
     }
     notes = []
     if cv is not None and analysis.has_residuals:
-        mean, spread = cv.r2_summary
-        figures["Held-out R²"] = (
-            f"{r_squared(mean)} ± {number(spread) if spread > 10 else f'{spread:.3f}'}"
-            if np.isfinite(mean)
-            else r_squared(mean)
-        )
-        figures |= {"Held-out RMSE": number(cv.rmse), "Mean only": number(cv.baseline_rmse)}
-        scheme = {
-            "shuffled": "shuffled folds",
-            "clusters": "folds of whole clusters",
-            "forward": "folds, forward in time",
-        }
-        notes.append(f"{len(cv.r2)} {scheme[cv.folding.scheme]}")
+        figures["Held-out R²"] = _held_out_r2(*cv.r2_summary)
+        figures |= {"Held-out RMSE": number(cv.rmse), "Mean-only RMSE": number(cv.baseline_rmse)}
+        notes.append(f"{len(cv.r2)} {_FOLDS[cv.folding.scheme]}")
     if np.isfinite((test := inference.overall).fvalue):
         notes.append(f"F({test.df_num:,}, {test.df_denom:,}) = {number(test.fvalue)}, {p_phrase(test.pvalue)}")
-    notes += ["R² is uncentred"] * (not model.formula.intercept) + [
-        "R² is of the transformed rows"
-    ] * model.options.generalised
+    if not model.formula.intercept:
+        notes.append("R² is uncentred")
+    if model.options.generalised:
+        notes.append("R² is of the transformed rows")
     table = Table([Column(title, "right") for title in figures], [Row(list(figures.values()))])
     return [Text("Fit", "heading"), table, *([Text(" · ".join(notes), "muted")] if notes else [])]
+
+
+def _held_out_r2(mean: float, spread: float) -> str:
+    if not np.isfinite(mean):
+        return BLANK
+    if mean < -10:  # the digits of a score from a few wild rows mean nothing
+        return "below -10"
+    shown = r_squared(mean)
+    return f"{shown} ± {spread:.{len(shown.partition('.')[2])}f}"
 
 
 def outlier_section(analysis: Analysis) -> list[Block]:

@@ -3,21 +3,37 @@
 from ..analysis import Analysis
 from ..finding import Finding
 from ..review import Review
-from . import aliases, collinearity, curvature, data, degenerate, influence, normality, overfit, serial, signs, variance
+from . import (
+    aliases,
+    collinearity,
+    curvature,
+    data,
+    degenerate,
+    influence,
+    near_aliases,
+    normality,
+    overfit,
+    serial,
+    signs,
+    variance,
+)
 
 CHECKS = (
     data.missing_rows,
     data.typed_text,
     data.dates,
     data.similar_levels,
+    data.row_numbers,
     data.idle_terms,
     data.outliers_removed,
     data.scales,
     data.approximations,
     aliases.constant_columns,
     aliases.exact,
-    aliases.near,
+    near_aliases.check,
     degenerate.no_residuals,
+    degenerate.few_rows,
+    degenerate.lost_digits,
     degenerate.leverage_one,
     degenerate.few_clusters,
     degenerate.binary_response,

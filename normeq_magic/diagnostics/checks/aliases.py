@@ -1,167 +1,151 @@
-"""Columns that carry nothing of their own, or nothing but rounding."""
+"""Columns that carry nothing of their own: constants, empty cells and combinations of other columns."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from ...algebra.basis import Basis
+from ...design.layout import Span
 from ...model.estimation import Model
 from ...summaries import Array
-from ...wording import code, count, listing, names, number, trimmed
+from ...wording import code, count, names
 from ..finding import Finding, Passed, Remedy
-from ..review import Results, Review, remedy
+from ..review import Results, Review
+from .equations import equation, members, variation
 
-_NEAR = 1e-3  # of the column's SD
-_MOST_DECIMALS = 12
 _SHOWN = 3
+_MOST_UNTANGLED = 300  # relations
 
 
-def _shares(model: Model, relation: Array) -> Array:
-    """How much each column varies within a relation between shifted columns."""
-    gram = model.data.gram
-    about_mean = gram.diagonal() - gram[0] ** 2 / gram[0, 0] * model.formula.intercept
-    return np.asarray(np.abs(relation) * np.sqrt(np.maximum(about_mean, 0)))
+class Dropped(NamedTuple):
+    constant: list[int]
+    empty_cells: list[int]  # of interactions
+    relations: dict[int, Array]  # for each other column, weights on the shifted columns that give zero
 
 
-def equation(model: Model, column: int, relation: Array, noise: float = 0.0) -> str:
-    """As in `total = indoor + outdoor`, without the terms that are no larger than the noise in each row."""
-    shares, root_rows, shift = _shares(model, relation), np.sqrt(model.data.gram[0, 0]), model.solution.basis.shift
-    floor = max(1e-7 * shares[column], noise * root_rows)
-    members = [c for c in np.flatnonzero(shares > floor).tolist() if c and c != column]
-    constant = -Basis(shift).unshifted(relation)[0]
-    parts = [(-relation[c], code(model.layout.names[c])) for c in members]
-    if abs(constant) > max(floor / root_rows, 1e-9 * np.abs(relation) @ np.abs(shift)):
-        parts.insert(0 if not parts or parts[0][0] < 0 else len(parts), (constant, ""))
-    text = ""
-    for weight, name in parts[:8]:
-        size = trimmed(abs(weight), 3 if noise else 6)
-        text += f" {'−' if weight < 0 else '+'} " + (size if not name else name if size == "1" else f"{size} × {name}")
-    text = text.removeprefix(" +") + (f" + … ({len(parts) - 8:,} more)" if len(parts) > 8 else "")
-    return f"{code(model.layout.names[column])} {'≈' if noise else '='}{text or ' 0'}"
-
-
-def dropped_columns(model: Model) -> tuple[list[int], list[int], dict[int, Array]]:
-    """The constant columns, the empty cells of interactions, and the other aliases with their relations."""
-    solution, spans, spreads = model.solution, model.layout.span_of, _shares(model, np.ones(len(model.gram)))
-    cells = [c for c in solution.empty.tolist() if spans[c].sparse and len(spans[c].term) > 1]
-    constant, others = sorted(set(solution.empty.tolist()) - set(cells)), {}
+def dropped_columns(model: Model) -> Dropped:
+    solution, spans, spreads = model.solution, model.layout.span_of, variation(model)
+    found = Dropped([], [], {})
+    for column in solution.empty.tolist():
+        is_cell = spans[column].sparse and len(spans[column].term) > 1
+        (found.empty_cells if is_cell else found.constant).append(column)
     for column, relation in zip(solution.aliased.tolist(), solution.relations, strict=True):
-        if model.formula.intercept and spreads[column] <= 1e-14 * np.sqrt(model.data.gram[0, 0]) * (
-            abs(solution.basis.shift[column]) + (1e7 if spans[column].sparse else 0)
-        ):
-            constant.append(column)
+        # Indicators are not shifted, so their spread is the root of a difference that has cancelled.
+        rounding = 1e-7 if spans[column].sparse else 1e-14 * abs(solution.basis.shift[column])
+        if model.formula.intercept and spreads[column] <= rounding:
+            found.constant.append(column)
         else:
-            others[column] = relation
-    return sorted(constant), cells, others
+            found.relations[column] = relation
+    found.constant.sort()
+    return found
 
 
-def _without(review: Review, columns: list[int], outcome: str) -> tuple[Model | None, tuple[Remedy, ...]]:
-    """The fit without the terms that consist of these columns alone."""
-    model = review.model
-    terms = [span.term for span in model.layout.spans if set(columns).issuperset(span.columns.tolist())]
-    tried = review.attempt(model.formula.without(terms)) if terms and not model.options.pinv else None
-    return tried, () if tried is None or tried.rows != model.rows else (remedy(outcome, tried),)
-
-
-def _fate(review: Review, how_many: int) -> str:
-    if review.options.pinv:
-        return f"{code('--pinv')} picks the shortest of many equally good solutions"
-    return "It was dropped" if how_many == 1 else "They were dropped"
+def whole_terms(model: Model, columns: list[int]) -> list[Span]:
+    """The terms that have no other columns."""
+    chosen = set(columns)
+    return [span for span in dict.fromkeys(map(model.layout.span_of.__getitem__, columns)) if chosen >= {*span.columns}]
 
 
 def constant_columns(review: Review) -> Results:
-    if columns := dropped_columns(review.model)[0]:
-        listed, one = names(review.model.layout.names[column] for column in columns), len(columns) == 1
-        yield Finding(
-            "constant-column",
-            "warning",
-            f"{listed} {'does' if one else 'do'} not vary in the rows used",
-            f"The data cannot show {'its effect' if one else 'their effects'}. {_fate(review, len(columns))}.",
-            consequence=0.7,
-        )
+    model = review.model
+    if not (columns := dropped_columns(model).constant):
+        return
+    spans, one = whole_terms(model, columns), len(columns) == 1
+    cleared = sum(span.size for span in spans) == len(columns)
+    yield Finding(
+        "constant-column",
+        "warning",
+        f"{names(_labels(model, columns), 5)} {'does' if one else 'do'} not vary in the rows used",
+        f"The data cannot show {'its effect' if one else 'their effects'}. {_fate(review, one)}.",
+        remedies=_same_fit_without(review, spans) if cleared else (),
+        consequence=0.7,
+    )
 
 
 def exact(review: Review) -> Results:
-    model = review.model
+    model, pinv = review.model, review.options.pinv
     _, cells, relations = dropped_columns(model)
     if not cells and not relations:
         yield Passed("No column is a combination of the others.")
         return
-    total, sentences = len(cells) + len(relations), []
+    columns = sorted([*cells, *relations])
+    labels, sentences = _labels(model, columns), []
+    subject = names(labels) if len(labels) <= _SHOWN else count(len(columns), "column")
     if model.solution.surplus:
         sentences.append(f"There are more columns than the {count(model.rows, 'row')} can determine.")
-    else:
-        shown = [equation(model, column, relation) for column, relation in list(relations.items())[:_SHOWN]]
-        more = f"; and {len(relations) - _SHOWN:,} more" if len(relations) > _SHOWN else ""
-        sentences += [f"In every row, {'; '.join(shown)}{more}."] if shown else []
-        sentences += [f"No row falls in {names((model.layout.names[c] for c in cells), 4)}."] if cells else []
-    shared = ", so the columns on the right carry the shared effect" if relations and not review.options.pinv else ""
+    elif relations:
+        sentences.append(f"In every row, {_equations(model, relations)}.")
+    if cells and not model.solution.surplus:
+        sentences.append(f"No row falls in {names((model.layout.names[cell] for cell in cells), 4)}.")
+    shared = ", so the other columns carry the shared effect" if relations and not pinv else ""
     yield Finding(
         "aliased",
-        "note" if review.options.pinv else "warning",
-        f"{count(total, 'column')} {'adds' if total == 1 else 'add'} nothing to the others",
-        f"{' '.join(sentences)} {_fate(review, total)}{shared}.",
-        _without(review, [*cells, *relations], "Leaving it out of the formula gives the same fit.")[1],
-        ("coefficients",) if relations else (),
-        2.0 if relations else 0.7,
+        "note" if pinv else "warning",
+        f"{subject} {'adds' if len(labels) == 1 else 'add'} nothing to the other columns",
+        " ".join([*sentences, f"{_fate(review, len(labels) == 1)}{shared}."]),
+        remedies=() if cells or pinv else _same_fit_without(review, redundant_terms(review, relations)),
+        affects=("coefficients",) if relations else (),
+        cause="redundant columns",
+        consequence=2.0 if relations else 0.7,
     )
 
 
-def _rounding_noise(values: Array) -> float:
-    """The SD of the error made in storing these values to their number of decimals, or as float32."""
-    values = values[:2000]
-    coarse = np.sqrt(np.mean(np.spacing(values.astype(np.float32)).astype(float) ** 2))
-    step = float(coarse) if (values.astype(np.float32) == values).all() else 0.0
-    for decimals in range(-6, _MOST_DECIMALS):
-        scaled = values * 10.0**decimals
-        if np.abs(scaled - scaled.round()).max() <= 1e-15 * np.abs(scaled).max() < 1e-3:
-            step = max(step, 10.0**-decimals)
-            break
-    return step / 12**0.5
+def _labels(model: Model, columns: list[int]) -> list[str]:
+    """A term's own name where all its columns are meant."""
+    whole, layout = set(whole_terms(model, columns)), model.layout
+    return list(
+        dict.fromkeys(layout.span_of[c].label if layout.span_of[c] in whole else layout.names[c] for c in columns)
+    )
 
 
-def near(review: Review) -> Results:
-    model, solution = review.model, review.model.solution
-    factor, spans = solution.factor, model.layout.span_of
-    if model.penalised or review.inference.df_resid < 3:
-        return
-    stored = {
-        node.text: values for node, values in review.analysis.scan.sample.variables.items() if node.kind == "column"
-    }
-    values = {c: stored.get(spans[c].term[0].text) for c in model.kept.tolist() if c and spans[c].is_number}
-    leftovers = factor.lower.diagonal() * factor.norms[model.kept] / np.sqrt(model.gram[0, 0])
-    equations = []
-    for position in np.flatnonzero(leftovers < _NEAR * review.analysis.deviations[model.kept]):
-        column = int(model.kept[position])
-        if values.get(column) is None:
-            continue
-        relation = solution.basis.to_shifted(factor.leftovers(model.kept == column))[0]
-        noises = [relation[c] * _rounding_noise(own) for c, own in values.items() if own is not None and relation[c]]
-        if leftovers[position] <= 1.5 * np.linalg.norm(noises):
-            review.near_aliases.append(column)
-            equations.append(equation(model, column, relation, 3 * leftovers[position]))
-    if equations:
-        yield _near_finding(review, equations)
+def _equations(model: Model, relations: dict[int, Array]) -> str:
+    """One for each of the first few terms."""
+    first_of_term: dict[Span, int] = {}
+    for column in relations:
+        first_of_term.setdefault(model.layout.span_of[column], column)
+    shown = list(relations) if len(relations) <= _SHOWN else list(first_of_term.values())[:_SHOWN]
+    rest = len(relations) - len(shown)
+    written = "; ".join(equation(model, column, relations[column]) for column in shown)
+    return written + (f"; and likewise for {count(rest, 'more column')}" if rest else "")
 
 
-def _near_finding(review: Review, equations: list[str]) -> Finding:
+def _fate(review: Review, one: bool) -> str:
+    if review.options.pinv:
+        return f"{code('--pinv')} picks the shortest of many equally good solutions"
+    return "It was dropped" if one else "They were dropped"
+
+
+def redundant_terms(review: Review, relations: dict[int, Array]) -> list[Span]:
+    """Whole terms whose going ends every relation and leaves the same fit; none if there is no such choice."""
     model = review.model
-    listed = names(model.layout.names[column] for column in review.near_aliases)
-    tried, remedies = _without(review, review.near_aliases, "")
-    if tried is not None and remedies:
-        before = dict(zip(model.names, model.coefficients, strict=True))
-        moves = [
-            (abs(after - before[name]) * review.analysis.deviations[model.layout.names.index(name)], name, after)
-            for name, after in zip(tried.names, tried.coefficients, strict=True)
-            if name in before
-        ]
-        _, name, after = max(moves, default=(0, "", 0))
-        moved = f", {code(name)} goes from {number(before[name])} to {number(after)}" if name else " nothing is lost"
-        remedies = (remedy(f"Without {listed}{moved}.", tried),)
-    return Finding(
-        "near-alias",
-        "warning",
-        f"{listed} {'repeats' if len(equations) == 1 else 'repeat'} other columns, up to rounding",
-        f"{listing(equations, _SHOWN + 1)}. Only the rounding of the stored values separates their coefficients, which are noise.",
-        remedies,
-        ("coefficients",),
-        8.0,
+    aliased = whole_terms(model, list(relations))
+    if not relations or len(relations) > _MOST_UNTANGLED:
+        return aliased if sum(span.size for span in aliased) == len(relations) else []
+    involved = [
+        other for column, relation in relations.items() for other in (column, *members(model, column, relation))
+    ]
+    weights = np.array(list(relations.values())) * variation(model)
+    weights /= np.maximum(np.abs(weights).max(axis=1, keepdims=True), 1e-300)
+    chosen: list[Span] = []
+    for span in sorted(
+        dict.fromkeys(model.layout.span_of[column] for column in involved),
+        key=lambda span: (span.start not in review.row_numbers, span not in aliased, span.size, -span.start),
+    ):
+        # Columns can go if the relations give each of them in terms of those that stay.
+        columns = np.concatenate([own.columns for own in (*chosen, span)])
+        if len(columns) <= len(relations) and np.linalg.matrix_rank(weights[:, columns], 1e-6) == len(columns):
+            chosen.append(span)
+    return chosen if sum(span.size for span in chosen) == len(relations) else []
+
+
+def _same_fit_without(review: Review, spans: list[Span]) -> tuple[Remedy, ...]:
+    model = review.model
+    tried = review.attempt(model.formula.without([span.term for span in spans])) if spans else None
+    if tried is None or tried.rows < model.rows:
+        return ()
+    gone = model.layout.width - tried.layout.width
+    if tried.rows == model.rows and (len(tried.kept) != len(model.kept) or gone < sum(span.size for span in spans)):
+        return ()  # another term was coded differently in its place
+    outcome = (
+        "the fit is the same" if tried.rows == model.rows else f"the rows go from {model.rows:,} to {tried.rows:,}"
     )
+    return (Remedy(f"Without {names(span.label for span in spans)}, {outcome}.", tried.cell),)

@@ -1,150 +1,187 @@
 """A few outlying rows that together move a coefficient by more than its standard error."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from scipy.special import stdtrit
 
-from ...algebra.matrix import Matrix
-from ...errors import NormeqError
-from ...formula.expressions import parse_option
+from ...algebra.cholesky import Factor
+from ...design.levels import level_text
 from ...formula.nodes import Node
-from ...formula.scope import Scope
+from ...model.estimation import Model
+from ...model.inference import Inference
 from ...summaries import Array
-from ...wording import code, contrasted, count, names, number
+from ...wording import code, contrasted, count, goes, names, number
 from ..finding import Finding, Passed, Remedy
-from ..review import Residuals, Results, Review, remedy
+from ..review import Residuals, Results, Review
 from ..sample import Sample, largest
+from .bends import best_bend
+from .sandwiches import as_reported, errors_given, loadings
+from .spread import unequal_groupings
 
-_BY_CHANCE = 0.01  # that any row of healthy data counts as an outlier
+_BY_CHANCE = 0.005  # that any row of healthy data counts as an outlier
 _FEW = 10
-_REMOTE = 5  # times the mean leverage
+_REMOTE = 2.5  # times the mean leverage
 _MINOR = 0.3  # of the largest row's pull
+_PER_ROW = 0.06  # standard errors: the more rows are picked from a long tail, the more they pull
+_MOST_COEFFICIENTS = 4
 
 
 @dataclass(frozen=True, eq=False)
 class _Removal:
-    """Some rows left out, by Woodbury's identity."""
+    """Some rows left out together, by Woodbury's identity."""
 
     rows: Sample
-    misses: Array  # each row's error under the fit without them all
-    surprises: Array  # those in standard errors
-    pulls: Array  # each row's share of the change in the working coefficients
-    variance: float  # σ² without them
+    surprises: Array  # each row's error under the fit without them all, in standard errors
+    pulls: Array  # each row's share of the change in the reported coefficients
 
     @classmethod
-    def of(cls, review: Review, rows: Sample) -> "_Removal | None":
+    def of(cls, review: Review, rows: Sample) -> "_Removal":
+        """A row that the rest could not be fitted without, such as the last of its level, stays in."""
         design, solution = rows.white.to_array().T, review.model.solution
-        directions, spare = design @ solution.inverse[:-1, :-1], review.inference.df_resid - len(rows)
-        remaining = np.eye(len(rows)) - directions @ design.T
-        if not len(rows) or spare < 3 or np.linalg.eigvalsh(remaining)[0] < 1e-9:
-            return None
-        inverse = np.linalg.inv(remaining)
+        directions = design @ solution.inverse[:-1, :-1]
+        most = max(int(review.inference.df_resid) - 3, 0)
+        factor = Factor.of(np.eye(len(rows)) - directions @ design.T, np.arange(len(rows)), 1e-8, most)
+        gone, inverse = factor.kept, factor.inverse(len(rows))
         misses = inverse @ rows.errors
-        variance = max(solution.rss - misses @ rows.errors, 1e-14 * solution.rss) / spare
-        return cls(
-            rows, misses, misses / np.sqrt(variance * inverse.diagonal()), directions * misses[:, None], variance
-        )
+        variance = max(solution.rss - misses @ rows.errors, 1e-14 * solution.rss)
+        variance /= review.inference.df_resid - len(gone)
+        surprises = misses[gone] / np.sqrt(variance * inverse.diagonal()[gone])
+        return cls(rows[gone], surprises, as_reported(review.model, directions[gone] * misses[gone, None]))
 
 
-def _outliers(review: Review) -> _Removal | None:
-    """Rows that stand out alone, and remote rows that stand out once they can no longer mask each other."""
-    rows, gauge, inference = review.analysis.scan.notable, review.analysis.gauge, review.inference
-    threshold = -stdtrit(inference.df_resid - 1, _BY_CHANCE / 2 / review.model.rows)
-    sizes = np.nan_to_num(np.abs(gauge.studentised(gauge.standardised(rows.errors, rows.leverage))))
-    alone = np.intersect1d(np.flatnonzero(sizes > threshold), largest(sizes**2 * rows.leverage, 4 * _FEW))
-    free = np.where(rows.leverage < 0.999, rows.leverage, 0)
-    remote = np.flatnonzero(free > min(_REMOTE * inference.dimension / review.model.rows, 0.25))
-    remote = np.intersect1d(remote, largest(free, min(_FEW, review.model.rows // 8)))
-    trial = _Removal.of(review, rows[np.union1d(alone, remote)])
-    unmasked = [] if trial is None else np.union1d(alone, remote)[np.abs(trial.surprises) > 1.1 * threshold]
-    return _Removal.of(review, rows[np.union1d(alone, unmasked).astype(int)])
+class _Move(NamedTuple):
+    size: float  # in units of what chance does
+    position: int  # of the coefficient
+    removal: _Removal
 
 
 def check(review: Review) -> Results:
-    model, inference = review.model, review.inference
-    if not review.can_judge_residuals or model.penalised or review.binary:
+    if not review.can_judge_residuals or review.model.penalised or review.binary:
         return
-    outliers, passed = _outliers(review), Passed("No outlying rows move a coefficient by a standard error.")
-    if outliers is None:
-        yield passed
-        return
-    unit = inference.errors_from(model.solution.inverse)
-    unit = np.where((unit > 0) & ((model.reported > 0) | (len(model.reported) == 1)), unit, np.inf)
-    pulls = _reported(review, outliers.pulls) / unit
-    groups = [
-        _pulling(pulls[:, position] * side) for position in largest(np.abs(pulls).sum(axis=0), 4) for side in (1, -1)
-    ]
-    best: tuple[float, int, float, _Removal] | None = None
-    for group in dict.fromkeys(groups):
-        if (removal := _Removal.of(review, outliers.rows[np.array(group, int)])) is None:
-            continue
-        changes, chance = (
-            _reported(review, removal.pulls).sum(axis=0),
-            np.maximum(unit * inference.variance**0.5, _robust_without(review, removal)),
-        )
-        moves = np.abs(changes) / chance
-        if moves.max() > (best[0] if best else 1):
-            best = float(moves.max()), int(moves.argmax()), float(changes[moves.argmax()]), removal
-    yield passed if best is None else _finding(review, *best)
+    outliers = _outliers(review)
+    move = _largest_move(review, _Removal.of(review, outliers)) if len(outliers) else None
+    if move is not None and move.size > 1:
+        rest = review.residuals.without(move.removal.rows.ranks)
+        if not _on_a_curve(review, move.removal.rows, rest) and not _in_a_wide_spread(review, move.removal, rest):
+            yield _finding(review, move)
+            review.residuals = rest
+            return
+    yield Passed("No few outlying rows move a coefficient by more than chance does.")
 
 
-def _reported(review: Review, working: Array) -> Array:
-    return review.model.to_reported(review.model.solution.basis.to_original(working))
+def _threshold(review: Review) -> float:
+    """The studentised residual that healthy data of this size seldom reaches."""
+    return float(-stdtrit(review.inference.df_resid - 1, _BY_CHANCE / 2 / review.model.rows))
+
+
+def _outliers(review: Review) -> Sample:
+    """Rows that stand out alone, and remote rows that stand out once they can no longer mask each other."""
+    rows, gauge, threshold = review.analysis.scan.notable, review.analysis.gauge, _threshold(review)
+    leverage = np.where(rows.leverage < 1, rows.leverage, 0)
+    sizes = np.abs(gauge.studentised(gauge.standardised(rows.errors, rows.leverage)))
+    alone = np.flatnonzero(sizes > threshold)
+    alone = alone[largest(sizes[alone] ** 2 * leverage[alone], 4 * _FEW)]
+    remote = largest(leverage, min(_FEW, review.model.rows // 8))
+    remote = remote[leverage[remote] > min(_REMOTE * review.inference.dimension / review.model.rows, 0.25)]
+    suspects = np.union1d(alone, remote)
+    if not len(suspects):
+        return rows[suspects]
+    trial = _Removal.of(review, rows[suspects])
+    unmasked = np.isin(rows.ranks[suspects], trial.rows.ranks[np.abs(trial.surprises) > 1.1 * threshold])
+    return rows[np.union1d(alone, suspects[unmasked])]
+
+
+def _largest_move(review: Review, outliers: _Removal) -> _Move | None:
+    """For the coefficients that the outliers pull most, those of them that pull the same way."""
+    model, errors = review.model, review.inference.errors
+    slopes = (errors > 0) & ((model.reported > 0) | (len(model.reported) == 1))
+    pulled = np.where(slopes, np.abs(outliers.pulls).sum(axis=0) / errors, 0)
+    positions = np.array([position for position in largest(pulled, _MOST_COEFFICIENTS) if pulled[position]], int)
+    loads, moves = loadings(model, positions), []
+    groups = (_pulling(side * outliers.pulls[:, position]) for position in positions for side in (1, -1))
+    for group in filter(None, dict.fromkeys(groups)):
+        removal = _Removal.of(review, outliers.rows[np.array(group)])
+        # Robust errors swell with the outliers themselves, so half of one counts.
+        chance = np.maximum(_chance(review, loads, removal.rows), errors[positions] / 2)
+        chance *= 1 + _PER_ROW * (len(group) - 1)
+        sizes = np.abs(removal.pulls.sum(axis=0)[positions]) / chance
+        moves.append(_Move(float(sizes.max()), int(positions[sizes.argmax()]), removal))
+    return max(moves, key=lambda move: move.size, default=None)
 
 
 def _pulling(pulls: Array) -> tuple[int, ...]:
     return tuple(sorted(row for row in largest(pulls, _FEW).tolist() if pulls[row] > max(_MINOR * pulls.max(), 0)))
 
 
-def _robust_without(review: Review, removal: _Removal) -> Array:
-    """What the other rows' own scatter makes of each coefficient: heavy tails move it by that much by chance."""
-    scan, rows, inference = review.analysis.scan, removal.rows, review.inference
-    middle = scan.sums.hc3_middle
-    if middle is None:
-        rows = rows[np.arange(0)]
-        others = scan.sample[np.flatnonzero(~np.isin(scan.sample.ranks, removal.rows.ranks))]
-        middle = _scores(others).gram() * review.model.rows / len(scan.sample)
-    return inference.errors_from(inference.sandwich(middle - _scores(rows).gram()))
+def _chance(review: Review, loads: Array, rows: Sample) -> Array:
+    """The classical error, or the robust one without these rows: heavy tails move a coefficient that much."""
+    model, scan = review.model, review.analysis.scan
+
+    def variances(sample: Sample) -> Array:
+        left_out = np.where(sample.leverage < 1, sample.errors / (1 - sample.leverage), 0)
+        return np.asarray(((sample.white.times(loads) * left_out) ** 2).sum(axis=1))
+
+    if scan.sums.hc3_middle is not None:
+        robust = errors_given(loads, scan.sums.hc3_middle) ** 2 - variances(rows)
+    else:
+        others = scan.sample[np.flatnonzero(~np.isin(scan.sample.ranks, rows.ranks))]
+        robust = variances(others) * model.rows / len(scan.sample)
+    classical = errors_given(loads, model.solution.gram) ** 2 * review.inference.variance
+    return np.asarray(np.sqrt(np.maximum(classical, robust)))
 
 
-def _scores(rows: Sample) -> Matrix:
-    return rows.white.scaled(np.where(rows.leverage < 1, rows.errors / (1 - rows.leverage), 0))
+def _on_a_curve(review: Review, rows: Sample, rest: Residuals) -> bool:
+    """Whether the other rows show a bend that accounts for these too."""
+    before, own = review.residuals, np.isin(rest.sample.ranks, rows.ranks)
+    found = best_bend(review, rest) if own.any() else None
+    if found is None:
+        return False
+    after = before.extended(before.unexplained(before.whitened(found[0].columns)))
+    return bool(np.sum(after.left_out[own] ** 2) < 0.4 * np.sum(before.left_out[own] ** 2))
 
 
-def _finding(review: Review, size: float, position: int, change: float, removal: _Removal) -> Finding:
-    model, rows, sample = review.model, removal.rows, review.analysis.scan.sample
-    review.residuals = Residuals(sample[np.flatnonzero(~np.isin(sample.ranks, rows.ranks))], model)
-    name, before, one = model.names[position], model.coefficients[position], len(rows) == 1
-    remedies, after = _leave_out(review, rows.labels, name)
-    after = before - change if after is None else after
+def _in_a_wide_spread(review: Review, removal: _Removal, rest: Residuals) -> bool:
+    """Whether the rows would be no outliers among their neighbours."""
+    for grouping in unequal_groupings(review, rest):
+        spreads = np.append(np.where(grouping.sizes > 0, grouping.spreads, 1), 1)
+        local = spreads.take(grouping.groups_of(removal.rows), mode="clip")
+        if (np.abs(removal.surprises) < _threshold(review) * local).all():
+            return True
+    return False
+
+
+def _finding(review: Review, move: _Move) -> Finding:
+    model, rows, one = review.model, move.removal.rows, len(move.removal.rows) == 1
+    name, before = model.names[move.position], model.coefficients[move.position]
+    after, remedies = before - move.removal.pulls[:, move.position].sum(), []
+    if (tried := _without_rows(review, rows)) and name in tried.names:
+        after = tried.coefficients[tried.names.index(name)]
+        sigmas = np.sqrt([review.inference.variance, Inference(tried).variance])
+        remedies.append(Remedy(f"Without {'it' if one else 'them'}, the residual SD {goes(*sigmas)}.", tried.cell))
+    errors = abs(after - before) / review.inference.errors[move.position]
     return Finding(
         "influence",
         "warning",
-        f"{count(len(rows), 'row')} {'moves' if one else 'move'} {code(name)} by {number(size, 2)} standard errors",
-        f"Without {'row' if one else 'rows'} {names(rows.labels, _FEW)} it goes {contrasted(before, after)}. "
-        f"Check {'that row' if one else 'them'} for mistakes, or for belonging to another population.",
-        remedies,
-        ("coefficients",),
-        size,
+        f"Leaving out {count(len(rows), 'row')} moves {code(name)} {contrasted(before, after)}",
+        f"That is {number(errors, 2)} standard errors. {'Row' if one else 'Rows'} "
+        f"{names(map(level_text, rows.labels), _FEW)} {'lies' if one else 'lie'} far from the others' fit: "
+        f"check whether {'it is a mistake or belongs' if one else 'they are mistakes or belong'} elsewhere.",
+        remedies=tuple(remedies),
+        affects=("coefficients",),
+        cause="an outlying row" if one else "outlying rows",
+        consequence=move.size,
     )
 
 
-def _leave_out(review: Review, labels: pd.Index, name: str) -> tuple[tuple[Remedy, ...], float | None]:
+def _without_rows(review: Review, rows: Sample) -> Model | None:
     model = review.model
-    if "index" in model.snapshot.names:  # the column would hide the row labels
-        return (), None
-    listed = [label if isinstance(label, int | float | str) else str(label) for label in labels.tolist()]
-    try:
-        where = parse_option(f"index not in {listed!r}", Scope([], [], {}), "number")
-    except NormeqError:
-        return (), None
+    labels = [label if isinstance(label, int | float) else level_text(label) for label in rows.labels.tolist()]
+    where = review.parse(f"index not in {labels!r}")
+    if where is None or where.inputs:  # a column called index hides the row labels
+        return None
     if earlier := model.request.expressions.get("where"):
         where = Node("operator", "and", (earlier, where), text=f"({earlier.text}) and {where.text}")
     tried = review.attempt(where=where)
-    if tried is None or tried.rows != model.rows - len(labels) or name not in tried.names:  # labels may repeat
-        return (), None
-    sigmas = (np.sqrt(fit.solution.rss / (fit.rows - len(fit.kept))) for fit in (model, tried))
-    outcome = f"Leaving {'it' if len(labels) == 1 else 'them'} out takes σ {contrasted(*sigmas)}."
-    return (remedy(outcome, tried),), float(tried.coefficients[tried.names.index(name)])
+    return tried if tried is not None and tried.rows == model.rows - len(rows) else None  # labels may repeat

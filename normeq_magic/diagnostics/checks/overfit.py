@@ -3,60 +3,93 @@
 import numpy as np
 from scipy.special import fdtrc
 
-from ...wording import code, contrasted, count, number, r_squared
-from ..finding import Finding, Passed, Remedy
-from ..review import FALSE_ALARMS, Results, Review, remedy
+from ...wording import contrasted, count, number, r_squared
+from ..finding import Finding, Passed
+from ..review import FALSE_ALARMS, Results, Review
 from ..validation import Validation
+from .remedies import ridge
 
 _GAP = 0.2  # in R²
-_ERROR_RATIO = 1.5  # of mean squared errors
-_FOLD_RATIO = 6
-_RIDGE_GAIN = 0.03
+_EXCESS = 70  # the added squared error in σ²; a sound model adds about 2 for each coefficient
+_FEW_COEFFICIENTS = 0.15  # of the rows: too few to explain a gap
+_FOLD_RATIO = 6  # of mean squared errors
 
 
 def check(review: Review) -> Results:
-    analysis, model, cv = review.analysis, review.model, review.analysis.validation
-    if cv is None or not review.can_judge_residuals or not len(review.inference.slopes) or not cv.baseline_rmse:
+    analysis, cv = review.analysis, review.analysis.validation
+    if cv is None or not analysis.has_residuals or not len(review.inference.slopes) or not cv.baseline_rmse:
         return
-    cluster = model.request.expressions.get("cluster")
-    if cluster and any(node.inputs == cluster.inputs for node in model.formula.factors if node in model.survey.levels):
-        return  # a held-out cluster's own level cannot have been learnt
+    if _folds_hide_levels(review) or review.raised("autocorrelation"):
+        return
+    if review.raised("influence", "curvature") and review.inference.dimension < _FEW_COEFFICIENTS * review.model.rows:
+        return  # the gap has been explained already
     spread = analysis.deviations[-1] or np.nan
     own, held_out = 1 - (analysis.rmse / spread) ** 2, 1 - (cv.rmse / max(cv.baseline_rmse, spread)) ** 2
-    if own - held_out > _GAP and cv.rmse**2 > _ERROR_RATIO * analysis.rmse**2 and not review.raised("autocorrelation"):
-        rows = {"shuffled": "rows", "clusters": "clusters", "forward": "later rows"}[cv.folding.scheme]
-        yield Finding(
-            "overfit",
-            "note" if model.penalised else "warning",
-            f"The model does much worse on {rows} that it has not seen",
-            f"R² is {r_squared(own)} on its own rows but {r_squared(held_out)} held out, and RMSE goes "
-            f"{contrasted(analysis.rmse, cv.rmse)}, with {count(len(model.kept), 'coefficient')} for {count(model.rows, 'row')}.",
-            _ridge(review, cv),
-            ("predictions",),
-            1 + 4 * min(own - held_out, 1),
-        )
-    elif _folds_disagree(cv) and not any(map(review.raised, ("influence", "unequal-variance", "autocorrelation"))):
-        evidence = f"Held-out RMSE runs from {number(cv.errors.min() ** 0.5)} to {number(cv.errors.max() ** 0.5)} between folds, "
-        evidence += (
-            f"so the relation is not the same across {'time' if cv.folding.scheme == 'forward' else 'clusters'}."
-        )
-        yield Finding("overfit", "warning", "The folds disagree", evidence, _ridge(review, cv), ("predictions",), 1.0)
-    else:
-        yield Passed("The model does about as well on rows that it has not seen.")
+    if own - held_out <= _GAP:
+        if _folds_disagree(cv) and not review.raised("influence", "unequal-variance"):
+            yield _disagreement(cv)
+        else:
+            yield Passed("The model does about as well on rows that it has not seen.")
+    elif _beyond_chance(review, cv):
+        yield _overfit(review, cv, own, held_out)
+
+
+def _folds_hide_levels(review: Review) -> bool:
+    """A held-out cluster's own level cannot have been learnt."""
+    model, cluster = review.model, review.model.request.expressions.get("cluster")
+    factors = (node for node in model.formula.factors if node in model.survey.levels)
+    return cluster is not None and any(node.inputs == cluster.inputs for node in factors)
+
+
+def _beyond_chance(review: Review, cv: Validation) -> bool:
+    """Held-out scores from a few rows are wild even for a sound model."""
+    model, error, own = review.model, cv.rmse**2, review.analysis.rmse**2
+    if cv.folding.scheme == "forward":  # the first folds train on too few rows to speak for the whole fit
+        error = min(error, float(np.median(cv.errors[len(cv.errors) // 2 :])))
+    rho = max(model.rho or 0, 0)
+    spare = review.inference.df_resid * (1 - rho) / (1 + rho)
+    # σ² is itself uncertain when few degrees of freedom are left.
+    return bool((error / own - 1) * spare > _EXCESS * (1 + 10 / review.inference.df_resid) and error > 1.5 * own)
+
+
+def _overfit(review: Review, cv: Validation, own: float, held_out: float) -> Finding:
+    model = review.model
+    rows = {"shuffled": "rows", "clusters": "clusters", "forward": "later rows"}[cv.folding.scheme]
+    score = f"{r_squared(held_out)} held out" if held_out > -1 else "far below zero held out"
+    return Finding(
+        "overfit",
+        "note" if model.penalised else "warning",
+        f"The model does much worse on {rows} that it has not seen",
+        f"R² is {r_squared(own)} on its own rows but {score}, and RMSE goes "
+        f"{contrasted(review.analysis.rmse, cv.rmse)}. "
+        f"It has {count(len(model.kept), 'coefficient')} for {count(model.rows, 'row')}.",
+        remedies=ridge(review),
+        affects=("predictions",),
+        cause="overfitting",
+        consequence=1 + 4 * min(own - held_out, 1),
+    )
 
 
 def _folds_disagree(cv: Validation) -> bool:
     """Shuffled folds can differ only by chance. Others count their clusters, or their rows, as evidence."""
-    folding, ratio = cv.folding, cv.errors.max() / np.median(cv.errors)
+    folding = cv.folding
+    errors = cv.errors[1:] if folding.scheme == "forward" else cv.errors
+    ratio = errors.max() / np.median(errors)
     if folding.scheme == "shuffled" or not ratio > _FOLD_RATIO:
         return False
     units = cv.sizes.mean() if folding.clusters is None else len(folding.clusters) / folding.count
     return bool(fdtrc(units, units, ratio) < FALSE_ALARMS / folding.count)
 
 
-def _ridge(review: Review, before: Validation) -> tuple[Remedy, ...]:
-    tried = None if review.options.ridge == "auto" else review.attempt(ridge="auto")
-    after = tried and review.analysis.held_out_after(tried)
-    if tried is None or after is None or after.rmse > (1 - _RIDGE_GAIN) * before.rmse:
-        return ()
-    return (remedy(f"{code('--ridge')} takes held-out RMSE {contrasted(before.rmse, after.rmse)}.", tried),)
+def _disagreement(cv: Validation) -> Finding:
+    across = "time" if cv.folding.scheme == "forward" else "clusters"
+    least, most = np.sqrt([cv.errors.min(), cv.errors.max()])
+    return Finding(
+        "overfit",
+        "warning",
+        f"The relation is not the same across {across}",
+        f"Held-out RMSE runs from {number(least)} in the best fold to {number(most)} in the worst.",
+        affects=("predictions",),
+        cause="folds that disagree",
+        consequence=1.0,
+    )

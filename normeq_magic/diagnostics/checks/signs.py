@@ -10,49 +10,52 @@ from ..review import Results, Review
 
 
 def check(review: Review) -> Results:
-    model = review.model
     for statement in review.analysis.expectations:
         column = int(np.flatnonzero(statement.weights)[0])
-        bound, side = (
-            statement.target / statement.weights[column] + 0.0,
-            statement.sign * np.sign(statement.weights[column]),
-        )
-        name, expected = code(model.layout.names[column]), f"{'above' if side > 0 else 'below'} {trimmed(bound)}"
-        if column not in model.reported:
-            yield Finding("unexpected-sign", "note", f"{name} was dropped", f"It cannot be checked as {expected}.")
-            continue
-        position = int(np.searchsorted(model.reported, column))
-        estimate, (low, high) = model.coefficients[position], review.inference.intervals(review.options.level)[position]
-        if (estimate - bound) * side > 0:
-            yield Passed(f"{name} is {expected}, as expected.")
-            continue
-        doubt = f"Its interval, {number(low)} to {number(high)}, allows either side. " if low < bound < high else ""
-        yield Finding(
-            "unexpected-sign",
-            "warning",
-            f"{name} is {number(estimate)}, but was expected {expected}",
-            doubt + (_history(review, column, bound, side) if column else ""),
-            affects=("coefficients",),
-            consequence=1.0 if doubt else 3.0,
-        )
+        weight = statement.weights[column]
+        yield _judge(review, column, statement.target / weight + 0.0, statement.sign * np.sign(weight))
+
+
+def _judge(review: Review, column: int, bound: float, side: float) -> Finding | Passed:
+    model = review.model
+    name, expected = code(model.layout.names[column]), f"{'above' if side > 0 else 'below'} {trimmed(bound)}"
+    if column not in model.reported:
+        return Finding("unexpected-sign", "note", f"{name} was dropped", f"It cannot be checked as {expected}.")
+    position = int(np.searchsorted(model.reported, column))
+    estimate, (low, high) = model.coefficients[position], review.inference.intervals(review.options.level)[position]
+    if (estimate - bound) * side > 0:
+        return Passed(f"{name} is {expected}, as expected.")
+    uncertain = low < bound < high
+    doubt = f"Its interval, {number(low)} to {number(high)}, allows either side. " if uncertain else ""
+    return Finding(
+        "unexpected-sign",
+        "warning",
+        f"{name} is {number(estimate)}, but was expected {expected}",
+        doubt + (_history(review, column, bound, side) if column else "It is the fit where every predictor is 0."),
+        affects=("coefficients",),
+        cause="an unexpected sign",
+        consequence=1.0 if uncertain else 3.0,
+    )
 
 
 def _slope(review: Review, column: int, spans: list[Span]) -> float:
+    """By least squares on these terms alone."""
     model = review.model
-    columns = np.intersect1d(np.concatenate([[0], *(span.columns for span in spans)]), model.reported)
-    return float(Factor.of(model.gram, columns).solve(model.gram[-1])[column])
+    columns = np.concatenate([np.arange(int(model.formula.intercept)), *(span.columns for span in spans)])
+    return float(Factor.of(model.gram, np.intersect1d(columns, model.reported)).solve(model.gram[-1])[column])
 
 
 def _history(review: Review, column: int, bound: float, side: float) -> str:
     own = review.model.layout.span_of[column]
-    others, alone = [span for span in review.model.layout.spans if span is not own], _slope(review, column, [own])
+    others = [span for span in review.model.layout.spans if span is not own]
     if not others:
         return "No other term is involved."
+    alone = _slope(review, column, [own])
+    opening = f"On its own it is {number(alone)}"
     if (alone - bound) * side <= 0:
-        return f"On its own it is {number(alone)}, so the other terms are not the cause."
-    slope, culprit = min(
-        ((_slope(review, column, [own, span]), span) for span in others), key=lambda pair: pair[0] * side
-    )
-    if (slope - bound) * side <= 0:
-        return f"On its own it is {number(alone)}; holding {code(culprit.label)} fixed flips it to {number(slope)}."
-    return f"On its own it is {number(alone)}. No one term flips it; {code(culprit.label)} moves it most, to {number(slope)}."
+        return f"{opening}, so the other terms are not the cause."
+    paired = {span.label: _slope(review, column, [own, span]) for span in others}
+    culprit = min(paired, key=lambda label: paired[label] * side)
+    if (paired[culprit] - bound) * side <= 0:
+        return f"{opening}; holding {code(culprit)} fixed flips it to {number(paired[culprit])}."
+    return f"{opening}. No one term flips it; {code(culprit)} moves it most, to {number(paired[culprit])}."

@@ -1,182 +1,178 @@
 """Residuals whose spread changes enough to mislead standard errors or prediction intervals."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import fdtrc, ndtr, ndtri
+from scipy.special import bdtrc, ndtr, ndtri
 
-from ...formula.nodes import Node
 from ...summaries import Array
-from ...wording import code, contrasted, number, percent, trimmed
+from ...wording import code, number, percent
+from ..analysis import Analysis
 from ..finding import Aspect, Finding, Passed, Remedy
-from ..review import FALSE_ALARMS, Results, Review
+from ..review import Results, Review
 from ..sample import largest
-from .logarithm import logged_response
+from .remedies import logged_response
+from .sandwiches import errors_given, loadings
+from .spread import Grouping, unequal_groupings
 
-_ERROR_RATIO = 1.25
-_MISS_RATIO = 2.2  # times as many rows outside their prediction interval as there should be
-_LEAST_GROUP = 8
-_MOST_VARIABLES = 12
+_TOO_SMALL = 1.25  # robust errors over classical ones
+_TOO_LARGE = 0.75
+_MISS_RATIO = 2.1  # times as many rows outside their prediction interval as there should be
+_LEAST_LEVEL_ROWS = 20  # a rarer level's robust error rests on a handful of residuals, and is mostly noise
+_MOST_COMPARED = 200
+
+
+class _Errors(NamedTuple):
+    """Of the coefficient for which the two differ most."""
+
+    name: str
+    classical: float
+    robust: float
 
 
 @dataclass(frozen=True, eq=False)
-class _Grouping:
-    """The rows in groups along one variable, or along the fitted values."""
-
-    node: Node | None
-    edges: Array | None  # None: the groups are levels
-    members: Array
-    sizes: Array
-    spreads: Array
-    pvalue: float
+class _Diagnosis:
+    groupings: list[Grouping]
+    errors: _Errors | None  # None where they differ too little to matter
+    coverage: float | None  # in the widest group; None where it is near enough
 
     @classmethod
-    def of(cls, node: Node | None, values: Array, z: Array, categorical: bool) -> "_Grouping":
-        edges, members = None, values
-        if not categorical:
-            groups, ranked = (
-                int(np.clip(len(z) // 15, 2, 5 if len(z) < 1000 else 10)),
-                np.sort(values[:: 1 + len(z) // 2000]),
-            )
-            edges = np.unique(ranked[np.arange(1, groups) * len(ranked) // groups])
-            members = np.zeros(len(z), np.int8)
-            for edge in edges if edges[0] > ranked[0] else np.append(edges[1:], np.nextafter(edges[0], np.inf)):
-                members += values >= edge
-            members = members.astype(np.intp)
-        # Levene's test, on square roots so that heavy tails do not pass for unequal variance.
-        roots, sizes = np.sqrt(np.abs(z)), np.bincount(members)
-        occupied, mean = np.count_nonzero(sizes), roots.mean()
-        between = np.sum(np.bincount(members, roots - mean) ** 2 / np.maximum(sizes, 1))
-        within = roots @ roots - len(z) * mean**2 - between
-        valid = 1 < occupied < len(z) and within > 1e-12 * len(z)
-        pvalue = (
-            fdtrc(occupied - 1, len(z) - occupied, between / (occupied - 1) / within * (len(z) - occupied))
-            if valid
-            else 1.0
-        )
-        return cls(node, edges, members, sizes, np.sqrt(np.bincount(members, z * z) / np.maximum(sizes, 1)), pvalue)
-
-    @property
-    def usable(self) -> Array:
-        return np.flatnonzero(self.sizes >= min(max(_LEAST_GROUP, self.sizes.sum() / 50), np.sort(self.sizes)[-2:][0]))
-
-    @property
-    def widest(self) -> int:
-        return int(self.usable[self.spreads[self.usable].argmax()])
-
-    @property
-    def ratio(self) -> float:
-        return float(self.spreads[self.widest] / self.spreads[self.usable].min())
-
-    def place(self, review: Review) -> str:
-        """The widest group, in words."""
-        model, sample = review.model, review.residuals.sample
-        if self.node is not None and self.edges is None:
-            return f"{code(self.node.label)} is {code(model.survey.levels[self.node].texts[self.widest])}"
-        values = (sample.fitted if self.node is None else sample.variables[self.node])[review.residuals.free]
-        own = values[self.members == self.widest]
-        subject = f"the fitted {code(model.formula.response.label)}" if self.node is None else code(self.node.label)
-        low, high = (
-            trimmed(value, 3 + int(np.clip(np.log10(abs(values.mean()) / values.std() + 1), 0, 9)))
-            for value in (own.min(), own.max())
-        )
-        if low == high:
-            return f"{subject} is {low}"
-        span = (
-            f"{low} or more"
-            if own.max() == values.max()
-            else f"{high} or less"
-            if own.min() == values.min()
-            else f"{low} to {high}"
-        )
-        return f"{subject} is {span}"
-
-
-def _groupings(review: Review) -> list[_Grouping]:
-    residuals, levels = review.residuals, review.model.survey.levels
-    z, free, variables = residuals.standardised(), residuals.free, list(residuals.sample.variables.items())
-    if len(variables) > _MOST_VARIABLES:
-        sizes = np.abs(z) - np.abs(z).mean()
-        hints = np.array([np.inf if node in levels else _hint(values[free], sizes) for node, values in variables])
-        variables = [variables[i] for i in sorted(largest(hints, _MOST_VARIABLES))]
-    pairs: list[tuple[Node | None, Array]] = [(None, residuals.sample.fitted), *variables]
-    return [_Grouping.of(node, values[free], z, node in levels) for node, values in pairs if np.ptp(values[free]) > 0]
-
-
-def _hint(values: Array, sizes: Array) -> float:
-    """How far the residuals' size follows a variable, or its distance from its mean."""
-    centred = values - values.mean()
-    return float(max(abs(centred @ sizes), abs(np.abs(centred) @ sizes) * 1.6) / (np.linalg.norm(centred) or 1))
+    def of(cls, review: Review) -> "_Diagnosis":
+        groupings = unequal_groupings(review, review.residuals) if review.can_judge_residuals else []
+        if not groupings:
+            return cls([], None, None)
+        return cls(groupings, _misleading_errors(review), _poor_coverage(review, groupings[0]))
 
 
 def check(review: Review) -> Results:
-    model, level = review.model, review.options.level
-    if (
-        not review.can_judge_residuals
-        or not len(review.inference.slopes)
-        or review.residuals.free.sum() < 2 * _LEAST_GROUP
-    ):
+    if not review.can_judge_residuals or review.model.penalised or not len(review.inference.slopes):
         return
-    groupings = _groupings(review)
-    significant = [g for g in groupings if g.pvalue < FALSE_ALARMS / (len(review.residuals.sample.variables) + 1)]
-    passed = Passed("Any change in the residuals' spread is too small to mislead the intervals.")
-    if not significant:
-        yield passed
+    found, handled, level = _Diagnosis.of(review), review.inference.robust, review.options.level
+    errors, coverage = found.errors, found.coverage
+    if errors is None and coverage is None:
+        yield Passed("Any change in the residuals' spread is too small to mislead the intervals.")
         return
-    worst = max(significant, key=lambda g: g.spreads[g.widest] * (1.1 if g.node is None else 1))
-    inside = np.mean(np.abs(review.residuals.standardised()[worst.members == worst.widest]) <= ndtri((1 + level) / 2))
-    expected = 2 * ndtr(-ndtri((1 + level) / 2) / worst.spreads[worst.widest])
-    misses = min(1 - inside, 1.25 * expected) > min(_MISS_RATIO * (1 - level), 1.15 - level) and not review.binary
-    misses &= not (model.penalised or model.options.generalised)
-    ratio, errors, remedies = _robust_errors(review)
-    if not misses and not errors:
-        yield passed
-        return
-    coverage = f"There, {percent(level)} prediction intervals cover only {percent(inside)} of rows. " if misses else ""
-    handled = "The robust errors allow for it; prediction intervals do not." if review.inference.robust else errors
-    affects: tuple[Aspect, ...] = (*(["intervals"] if errors else []), *(["predictions"] if misses else []))  # type: ignore[arg-type]
+    worst = found.groupings[0]
+    ratio = f"{number(worst.ratio, 2)} times as wide there as" if worst.ratio < 100 else "far wider there than"
+    evidence = f"They are {ratio} at their narrowest"
+    affects: list[Aspect] = []
+    remedies: list[Remedy] = []
+    consequence = 0.0
+    if coverage is not None:
+        evidence += f", and {percent(level)} prediction intervals cover only {percent(coverage)} of those rows"
+        affects.append("predictions")
+        consequence = (1 - coverage) / (1 - level) / 2.5
+    if handled:
+        evidence += ". The robust errors allow for it" + ("; prediction intervals do not" if affects else "")
+    elif errors is not None:
+        evidence += f". The robust error of {code(errors.name)} is {number(errors.robust)}, "
+        evidence += f"against the classical {number(errors.classical)}"
+        affects.append("intervals")
+        remedies.append(_robust_remedy(review, errors))
+        consequence = max(consequence, errors.robust / errors.classical, (errors.classical / errors.robust) ** 0.5)
+    if coverage is not None:
+        remedies += _evening_remedies(review, found, errors_settled=handled or bool(remedies))
     yield Finding(
         "unequal-variance",
-        "note" if review.inference.robust else "warning",
-        "The residuals' spread is unequal",
-        f"It is widest where {worst.place(review)}"
-        + (f", at {number(worst.ratio, 2)} times the narrowest. " if worst.ratio < 100 else ". ")
-        + f"{coverage}{handled}".strip(),
-        _in_order(remedies, logged_response(review, mends=lambda other: _evened(worst, other)), bool(errors)),
-        affects,
-        max(ratio, (1 - inside) / (1 - level) / 2.5 if misses else 0),
+        "note" if handled else "warning",
+        f"The residuals spread most where {worst.place(review)}",
+        f"{evidence}.",
+        remedies=tuple(remedies),
+        affects=tuple(affects),
+        cause="unequal spread",
+        consequence=min(consequence, 5),
     )
 
 
-def _in_order(robust: tuple[Remedy, ...], logged: tuple[Remedy, ...], errors_differ: bool) -> tuple[Remedy, ...]:
-    return (*robust, *logged) if errors_differ or not logged else logged
+def _poor_coverage(review: Review, grouping: Grouping) -> float | None:
+    """The share of the widest group inside the fit's own prediction intervals, if that is too few."""
+    if review.binary or review.options.generalised:
+        return None
+    sample, allowed = review.analysis.scan.sample, 1 - review.options.level
+    z = review.analysis.gauge.standardised(sample.errors, sample.leverage)
+    z, reach = z[(grouping.groups_of(sample) == grouping.widest) & np.isfinite(z)], -ndtri(allowed / 2)
+    outside = np.count_nonzero(np.abs(z) > reach)
+    # The count is noisy and the normal curve may not fit, so the two estimates share the decision.
+    seen, expected = outside / len(z), 2 * ndtr(-reach / grouping.spreads[grouping.widest])
+    too_many = min(_MISS_RATIO * allowed, allowed + 0.15)
+    beyond_chance = outside and bdtrc(outside - 1, len(z), allowed) < 1 / len(grouping.usable)
+    return 1 - seen if beyond_chance and min((seen + expected) / 2, 1.3 * expected) > too_many else None
 
 
-def _evened(before: _Grouping, other: Review) -> str | None:
-    after = max((g.ratio for g in _groupings(other) if g.node == before.node), default=np.inf)
-    return f"that ratio falls to {number(after, 2)}" if after < before.ratio**0.6 else None
-
-
-def _robust_errors(review: Review) -> tuple[float, str, tuple[Remedy, ...]]:
-    """The worst ratio of HC3 to classical errors, a sentence if it matters, and the cell that switches."""
+def _misleading_errors(review: Review) -> _Errors | None:
     model, inference, middle = review.model, review.inference, review.analysis.scan.sums.hc3_middle
-    if middle is None:
-        return 0.0, "", ()
-    robust = inference.errors_from(inference.sandwich(middle))
-    # A rare level's robust error rests on a handful of residuals, and is mostly noise.
-    rows = np.diagonal(review.analysis.scan.sums.unweighted_gram if model.options.weights else model.data.gram)
-    sparse = np.array([c > 0 and model.layout.span_of[c].sparse for c in model.reported.tolist()])
-    trusted = (model.reported > 0) & (inference.errors > 0) & (robust > 0) & ~(sparse & (rows[model.reported] < 20))
-    ratios = np.where(trusted, robust / inference.errors, 1)
-    position = int(np.maximum(ratios, 1 / ratios / 1.07).argmax())
-    ratio, name = max(ratios[position], 1 / ratios[position] / 1.07), code(model.names[position])
-    switched = model.request.changed(model.formula, cov="HC3").cell(model.formula)
-    if ratio <= _ERROR_RATIO:
-        return (
-            ratio,
-            "",
-            (Remedy(f"Robust errors change little: at most {percent(np.abs(ratios - 1).max())}.", switched),),
-        )
-    sentence = f"The robust error of {name} is {number(robust[position])}, against the classical {number(inference.errors[position])}."
-    widths = (inference.critical(model.options.level) * errors[position] for errors in (inference.errors, robust))
-    return ratio, sentence, (Remedy(f"Robust errors take its margin {contrasted(*widths)}.", switched),)
+    positions = _well_supported(review)
+    if not len(positions) or (review.raised("autocorrelation") and not inference.robust):  # HC3 would be wrong too
+        return None
+    loads = loadings(model, positions)
+    classical = errors_given(loads, model.solution.gram) * np.sqrt(inference.variance)
+    robust = inference.errors[positions] if middle is None else errors_given(loads, middle)
+    ratios = np.where((classical > 0) & (robust > 0), robust / classical, 1)
+    # Errors that are too small claim too much, so they come first.
+    worst = ratios.argmax() if ratios.max() > _TOO_SMALL else ratios.argmin()
+    if _TOO_LARGE <= ratios[worst] <= _TOO_SMALL:
+        return None
+    return _Errors(model.names[positions[worst]], classical[worst], robust[worst])
+
+
+def _well_supported(review: Review) -> Array:
+    """Positions of the slopes that rest on enough rows."""
+    model, unweighted = review.model, review.analysis.scan.sums.unweighted_gram
+    rows = np.full(model.layout.width, np.inf)
+    rows[0] = 0
+    for span in model.layout.spans:
+        if span.sparse and all(coding.levels for coding in span.codings):
+            rows[span.columns] = (model.data.gram if unweighted is None else unweighted).diagonal()[span.columns]
+    positions = np.sort(largest(rows[model.reported], _MOST_COMPARED))
+    return np.asarray(positions[rows[model.reported[positions]] >= _LEAST_LEVEL_ROWS])
+
+
+def _robust_remedy(review: Review, errors: _Errors) -> Remedy:
+    model, critical = review.model, review.inference.critical(review.options.level)
+    before, after = number(critical * errors.classical), number(critical * errors.robust)
+    return Remedy(
+        f"With {code('--cov HC3')}, its interval goes from ±{before} to ±{after}.",
+        model.request.changed(model.formula, cov="HC3").cell(model.formula),
+    )
+
+
+def _evening_remedies(review: Review, found: _Diagnosis, errors_settled: bool) -> tuple[Remedy, ...]:
+    """A logarithm, or else weights, if the prediction intervals then hold."""
+
+    def mends(other: Review) -> bool:
+        after = _Diagnosis.of(other)
+        return after.coverage is None and (errors_settled or after.errors is None)
+
+    benefit = "the prediction intervals hold throughout"
+    if review.logged and mends(review.logged) and (remedies := logged_response(review, benefit)):
+        return remedies
+    along = next((grouping for grouping in found.groupings if grouping.node), None)
+    weights = review.parse(_weights_for(review, along)) if along and not review.options.weights else None
+    tried = weights and review.attempt(weights=weights)
+    if tried is None or tried.rows != review.model.rows or not mends(Review(Analysis(tried))):
+        return ()
+    return (Remedy(f"With weights that follow the spread, {benefit}.", tried.cell),)
+
+
+def _weights_for(review: Review, grouping: Grouping) -> str:
+    """An expression for 1/variance: a step for one level, or else a power or exponential of the variable."""
+    assert grouping.node is not None
+    name, usable, variances = grouping.node.text, grouping.usable, grouping.spreads**2
+    if grouping.edges is None:
+        others = np.mean(grouping.z[grouping.members != grouping.widest] ** 2)
+        label = review.model.survey.levels[grouping.node].labels.tolist()[grouping.widest]
+        subject = grouping.node.args[0].text if grouping.node.kind == "category" else name
+        return f"1 / (1 + {variances[grouping.widest] / others - 1:.2g} * ({subject} == {label!r}))"
+    values = grouping.values
+    centre = float(f"{np.median(values):.4g}")
+    centred = name if abs(centre) < 3 * values.std() else f"({name} {'-' if centre > 0 else '+'} {abs(centre):.15g})"
+    shapes = {f"exp({{:.2g}} * {centred})": values}
+    if values.min() > 0:
+        shapes[f"{name if grouping.node.kind != 'operator' else f'({name})'}^{{:.2g}}"] = np.log(values)
+    fits = []
+    for template, shape in shapes.items():
+        x, y = grouping.means(shape)[usable], -np.log(np.maximum(variances[usable], 1e-12))
+        x -= x.mean()
+        fits.append((abs(x @ y) / np.linalg.norm(x), template.replace("{:.2g}", f"{x @ y / (x @ x):.2g}", 1)))
+    return max(fits)[1]

@@ -1,0 +1,142 @@
+"""The search, within the sample, for powers, logarithms and products that the model lacks."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import fdtrc
+
+from ...formula.nodes import Node, applied, power
+from ...formula.terms import Term
+from ...summaries import Array
+from ..review import FALSE_ALARMS, Residuals, Review
+from ..sample import largest
+
+GAIN = 0.02  # of the held-out error
+_HIGHEST_POWER = 4
+_MOST_BENT = 6  # variables, products and factors that are tried in full, after a rough look at all
+_MOST_PRODUCTS = 4
+_MOST_FACTORS = 3
+_MOST_MULTIPLIED = 40
+_MOST_LEVELS = 8
+_ROBUST_T = 2.5
+_PRICE = 0.01  # of the squared error, for each column or factor more: the simpler of two equals wins
+
+
+class Bend(NamedTuple):
+    """Terms to add, with their columns in the sample."""
+
+    terms: tuple[Term, ...]
+    variables: tuple[Node, ...]
+    columns: Array
+
+
+def best_bend(review: Review, residuals: Residuals, added: Sequence[Term] = ()) -> tuple[Bend, Residuals] | None:
+    """The significant candidate that cuts the leave-one-out error most, and the residuals that it leaves."""
+    candidates = _Candidates(review, residuals, [*review.model.formula.terms, *added])
+    bends = candidates.shortlist()
+    if not bends:
+        return None
+    new = residuals.unexplained(residuals.whitened(np.concatenate([bend.columns for bend in bends])))
+    products, pulls, total = new @ new.T, new @ residuals.errors, residuals.errors @ residuals.errors
+    best, least = None, (1 - GAIN) * np.sum(residuals.left_out[residuals.free] ** 2)
+    ends = itertools.accumulate((len(bend.columns) for bend in bends), initial=0)
+    for bend, own in zip(bends, itertools.starmap(slice, itertools.pairwise(ends)), strict=True):
+        size = len(bend.columns)
+        gain = pulls[own] @ np.linalg.solve(products[own, own] + 1e-12 * np.eye(size), pulls[own])
+        if gain < GAIN * total or not _significant(gain, total, size, residuals.spare, candidates.considered):
+            continue
+        after = residuals.extended(new[own])
+        error = np.sum(after.left_out[residuals.free] ** 2) * (1 + _PRICE * (size + len(bend.variables) - 2))
+        if len(after.added) == len(residuals.added) + size and error < least and _robust(review, after, size, gain):
+            best, least = (bend, after), error
+    return best
+
+
+def _significant(gain: float, total: float, size: int, spare: int, considered: int) -> bool:
+    fvalue = gain / size / max(total - gain, 1e-14 * total) * (spare - size)
+    return spare > size + 2 and bool(fdtrc(size, spare - size, fvalue) < FALSE_ALARMS / considered)
+
+
+def _robust(review: Review, after: Residuals, size: int, gain: float) -> bool:
+    """Whether the gain also stands when wild rows, and in a time series their neighbours, count for less."""
+    scores = (after.added[-size:] * after.left_out)[:, after.free]
+    variance = np.sum(scores**2)
+    if review.model.survey.time is not None or review.options.serial or review.model.snapshot.possible_dates():
+        rho = np.clip(np.sum(scores[:, 1:] * scores[:, :-1]) / (variance or 1), 0, 0.95)
+        variance *= (1 + rho) / (1 - rho)
+    return bool(gain > (_ROBUST_T**2 + 2 * (size - 1)) * variance / size)
+
+
+class _Candidates:
+    def __init__(self, review: Review, residuals: Residuals, terms: list[Term]) -> None:
+        self.review, self.values, self.levels = review, residuals.sample.variables, review.model.survey.levels
+        weights = residuals.sample.weights
+        self.errors = residuals.errors if weights is None else residuals.errors * np.sqrt(weights)
+        alone = [_unscaled(term[0]) for term in terms if len(term) == 1]
+        self.powers = {(base.text, exponent) for base, exponent in (node.as_power for node in alone)}
+        self.numbers = [node for node in self.values if node not in self.levels and (node.text, 1) in self.powers]
+        self.factors = [node for node in alone if node in self.levels and 1 < len(self.levels[node]) <= _MOST_LEVELS]
+        self.raw = np.array([self.values[node] for node in self.numbers]).reshape(len(self.numbers), len(self.errors))
+        self.standard = _standardised(self.raw)
+        # Without an intercept, a centred column would bring in lower terms that the model has not got.
+        self.base = self.standard if review.model.formula.intercept else _unit(self.raw)
+        multiplied = min(len(self.numbers), _MOST_MULTIPLIED)
+        self.considered = 3 * len(self.numbers) + multiplied * (multiplied // 2 + len(self.factors))
+
+    def shortlist(self) -> list[Bend]:
+        if not self.numbers:
+            return []
+        squares = self.standard * self.standard
+        hints = np.maximum(*(np.abs(_standardised(c) @ self.errors) for c in (squares, (squares - 3) * self.standard)))
+        bent = [bend for position in sorted(largest(hints, _MOST_BENT)) for bend in self._curves(position)]
+        fitted = self.review.residuals.sample.fitted
+        strong = np.sort(largest(np.abs(self.standard @ fitted), _MOST_MULTIPLIED))
+        return [*bent, *self._products(strong), *self._slopes_by_level(strong)]
+
+    def _curves(self, position: int) -> Iterator[Bend]:
+        """The next power, the next two together for an S-shape, and the logarithm."""
+        node, raw, base = self.numbers[position], self.raw[position], self.base[position]
+        lowest = next(k for k in itertools.count(2) if (node.text, k) not in self.powers)
+        terms, columns = [], [np.prod([base] * (lowest - 1), axis=0)]
+        for exponent in range(lowest, min(lowest + 1, _HIGHEST_POWER) + 1):
+            terms.append((power(node, exponent),))
+            columns.append(columns[-1] * base)
+            yield Bend(tuple(terms), (node,), np.array(columns[1:]))
+        if node.kind == "column" and not self.review.is_date(node) and 0 < 3 * raw.min() < raw.max():
+            yield Bend(((applied("log", np.log, node),),), (node,), np.log(raw)[None])
+
+    def _products(self, chosen: Array) -> Iterator[Bend]:
+        standard = self.standard[chosen]
+        hints = np.abs(np.triu((standard * self.errors) @ standard.T, 1)).reshape(-1)
+        for cell in sorted(largest(hints, _MOST_PRODUCTS)):
+            if hints[cell]:
+                first, second = chosen[list(divmod(cell, len(chosen)))]
+                pair = (self.numbers[first], self.numbers[second])
+                yield Bend((pair,), pair, (self.base[first] * self.base[second])[None])
+
+    def _slopes_by_level(self, chosen: Array) -> Iterator[Bend]:
+        found, scores = [], self.standard[chosen] * self.errors
+        for factor in self.factors:
+            members = np.arange(len(self.levels[factor]))[:, None] == self.values[factor]
+            hints = ((scores @ members.T) ** 2 / np.maximum(members.sum(axis=1), 1)).sum(axis=1)
+            position = chosen[hints.argmax()]
+            found.append((hints.max(), factor, position, members))
+        for _, factor, position, members in sorted(found, key=lambda entry: -entry[0])[:_MOST_FACTORS]:
+            pair = (self.numbers[position], factor)
+            yield Bend((pair,), pair, members[1:] * self.base[position])
+
+
+def _unscaled(node: Node) -> Node:
+    return node.args[0] if node.kind == "learnt" and node.value in ("center", "scale") else node
+
+
+def _standardised(rows: Array) -> Array:
+    return _unit(rows - rows.mean(axis=1, keepdims=True))
+
+
+def _unit(rows: Array) -> Array:
+    """Each with a mean square of 1."""
+    sizes = np.sqrt(np.einsum("ij,ij->i", rows, rows) / rows.shape[1])
+    return np.asarray(rows * (1 / np.where(sizes > 0, sizes, 1))[:, None])
