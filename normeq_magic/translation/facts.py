@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from ..algebra.sandwich import LEVERAGE_ONE
-from ..design.selection import Reason
 from ..formula.evaluation import Values
 from ..formula.nodes import Node
 from ..model.estimation import Model
@@ -41,12 +40,10 @@ class Facts:
         return not isinstance(source, InMemory) or missing(Values(source.table, self._head.state)[column]) is not None
 
     def may_be_blank(self, column: Node) -> bool:
-        if column.kind != "column" or not isinstance(self.model.snapshot, InMemory):
-            return True
         return any(not str(label).strip() for label in self.labels(column.value))
 
     def left_out(self, kind: str, subject: str) -> bool:
-        return Reason(kind, subject) in self.model.data.totals.left_out  # type: ignore[arg-type]
+        return (kind, subject) in self.model.data.totals.left_out
 
     @cached_property
     def incomplete(self) -> list[Node]:

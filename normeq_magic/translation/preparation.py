@@ -1,8 +1,8 @@
 """The steps from `df` to the rows fitted, in the order in which the fit took them."""
 
-from ..design.reading import Reading
-from ..formula.nodes import Node
+from ..formula.nodes import Node, column
 from ..sources.memory import InMemory
+from .presence import holds, known, present
 from .readings import read
 from .script import COMPARISON, SUM, Code, Script
 
@@ -43,33 +43,35 @@ def _name_covariance(script: Script) -> None:
 
 
 def _load_columns(script: Script) -> None:
+    """A text column that is read in two ways, as by C(x) and I(x), gets a second name."""
     survey = script.model.survey
-    uses: dict[str, dict[Node, Reading | None]] = {}
-    for column in survey.kinds:
-        reading = survey.readings.get(column)
-        uses.setdefault(column.value, {})[column] = reading if reading and reading.parser else None
-    for readings in uses.values():
-        stored = name, _ = script.load(next(iter(readings)))
-        parsers = {reading and reading.parser for reading in readings.values()}
-        read_as = {None: stored}
-        for column, reading in readings.items():
-            parser = reading.parser if reading else None
-            if reading and parser not in read_as:
+    uses: dict[str, list[Node]] = {}
+    for node in survey.kinds:
+        uses.setdefault(node.value, []).append(node)
+    for stored, nodes in uses.items():
+        raw = column(stored, "raw")
+        name, type_ = script.load(raw)
+        readings = {node: reading for node in nodes if (reading := survey.readings.get(node)) and reading.parser}
+        one_way = len(readings) == len(nodes) and len({reading.parser for reading in readings.values()}) == 1
+        if type_ == "text" and len(readings) < len(nodes) and script.may_be_blank(raw):
+            script.assign(name, script.say("blank as missing", script.reference(name)))
+        script.columns |= dict.fromkeys(nodes, (name, type_))
+        for node, reading in readings.items():
+            if (key := (stored, reading.parser)) not in script.columns:
                 value = read(script, reading, script.say("as text", script.reference(name)))
-                target = name if len(parsers) == 1 else script.fresh_name(f"{name} read")
-                script.assign(target, value.text)
-                read_as[parser] = target, value.type  # type: ignore[index]
-            script.columns[column] = read_as[parser]  # type: ignore[index]
+                script.columns[key] = name if one_way else script.fresh_name(f"{name} read"), value.type
+                script.assign(script.columns[key][0], value.text)
+            script.columns[node] = script.columns[key]
 
 
 def _choose_rows(script: Script) -> None:
     facts, fences = script.facts, script.model.survey.selection.fences
     if where := facts.expressions.get("where"):
-        # A row that lacks a value is left out even where the rest of the condition would keep it.
-        lacking = [column for column in where.needed if column is not where and facts.may_lack(column)]
-        _keep(script, [script.truth(where), *(_present(script, column) for column in lacking)])
-    _keep(script, [_present(script, node) for node in facts.incomplete if node.kind == "column"])
-    _keep(script, [_present(script, node) for node in facts.incomplete if node.kind != "column"])
+        _keep(script, holds(script, where))
+    _keep(script, [test for node in facts.incomplete if node.kind == "column" for test in present(script, node)])
+    for node in (node for node in facts.incomplete if node.kind != "column"):
+        done = frozenset(needed.value for needed in node.needed)
+        _keep(script, [*known(script, node, done), *present(script, node)])
     if (weights := facts.expressions.get("weights")) and facts.left_out("zero weight", weights.label):
         _keep(script, [Code(f"{script.number(weights).within(SUM)} > 0", "bool", COMPARISON)])
     if fences:
@@ -84,25 +86,25 @@ def _choose_rows(script: Script) -> None:
 
 def _keep(script: Script, conditions: list[Code]) -> None:
     if conditions:
-        script.step("keep", script.all_of(list(dict.fromkeys(conditions))))
-
-
-def _present(script: Script, node: Node) -> Code:
-    value = script.value(node)
-    if value.type == "text":
-        return Code(script.say("not blank" if script.facts.may_be_blank(node) else "has text", value), "bool")
-    if value.type in ("date", "duration"):
-        return Code(script.say("has time", value.within()), "bool")
-    return Code(script.say("finite", script.number(node)), "bool")
+        script.step("keep", script.all_of(conditions))
 
 
 def _count_steps(script: Script, time: Node) -> None:
     timeline = script.model.survey.timeline
-    assert timeline is not None
+    assert timeline is not None and timeline.clock is not None
     value, size = script.value(time), timeline.step
     if timeline.clock == "elapsed":
         clock, size = script.number(time).text, size / _MICROSECONDS_A_DAY if value.type == "date" else size
     else:
-        clock = script.say(str(timeline.clock), script.calendar(time))
+        dates = value if value.type == "date" else _spelt_dates(script, time)
+        clock = script.say(timeline.clock, script.calendar(time, dates))
     script.comment("Each row's place in time, which has gaps.")
     script.lines.append(script.say("steps", clock, "" if size == 1 else f" / {size:.15g}"))
+
+
+def _spelt_dates(script: Script, time: Node) -> Code:
+    """From numbers such as 20240131, 202401 for a month or 20241 for a quarter."""
+    first = script.model.data.fold(lambda block: [block.rows.number(time)[0]])[0]
+    spelling = {8: "{0}", 6: "{0} * 100 + 1", 5: "{0}{1}10 * 10000 + {0}{2}10 * 300 - 199"}[len(str(int(first)))]
+    day = spelling.format(script.number(time).within(), script.sign("//"), script.sign("%"))
+    return script.hold("dates", f"{time.text} date", Code(script.say("spelt dates", day), "date"))

@@ -33,8 +33,9 @@ _BY_SVD = """\
 u, s, vt = np.linalg.svd(model.wexog, full_matrices=False)
 model.pinv_wexog = (vt[:{0}].T / s[:{0}]) @ u[:, :{0}].T"""
 _INVERTED = """\
-model.normalized_cov_params = model.pinv_wexog @ model.pinv_wexog.T
-model.rank, model.df_model, model.df_resid = {0}, {0} - model.k_constant, model.nobs - {0}"""
+model.df_model, model.df_resid = {0} - model.k_constant, model.nobs - {0}
+solution = model.pinv_wexog @ model.wendog, model.pinv_wexog @ model.pinv_wexog.T
+result = RegressionResultsWrapper(RegressionResults(model, *solution, {1}))"""
 _WITHOUT_LEVERAGE_ONE = """\
 # A row with leverage 1 says nothing of its variance; statsmodels would divide by zero.
 spare = 1 - np.einsum("ij,ji->i", model.wexog, model.pinv_wexog)
@@ -59,8 +60,9 @@ def write_fit(script: Script) -> None:
         script.write("model = {0}", estimator)
         estimator = "model"
     if inversion:
-        script.write(f"{inversion}\n{_INVERTED}", len(model.kept))
-    script.write("result = {0}.fit({1})", estimator, covariance)
+        script.write(f"{inversion}\n{_INVERTED}", len(model.kept), covariance or "use_t=True")
+    else:
+        script.write("result = {0}.fit({1})", estimator, covariance)
     if correction:
         script.lines.append(correction)
     if options.level != 0.95:

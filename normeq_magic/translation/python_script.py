@@ -39,9 +39,8 @@ _PHRASES = {
     "df must be": "df is the data as a pandas DataFrame.",
     "keep": "data = {frame}[{0}]",
     "finite": "np.isfinite({0})",
-    "has time": "{0}.notna()",
-    "has text": "{0}.notna()",
-    "not blank": '{0}.notna() & {0}.astype(str).str.strip().ne("")',
+    "not missing": "{0}.notna()",
+    "blank as missing": '{0}.mask({0}.astype(str).str.strip() == "")',
     "quartiles": "q1, q3 = {0}.quantile([0.25, 0.75])",
     "between": "data = {frame}[{0}.between({1}, {2})]",
     "sort": 'data = {frame}.iloc[np.argsort(({0}).array, kind="stable")]',
@@ -49,6 +48,8 @@ _PHRASES = {
     "row numbers": "np.arange(len({frame}))",
     "ranks": "{0}.rank().astype(int) - 1",
     "submatrix": "used = {0}\nerror_cov = error_cov[np.ix_(used, used)]",
+    "spelt dates": 'pd.to_datetime(({0}).astype(int).astype(str), format="%Y%m%d")',
+    "days": "[day.toordinal() for day in {0}.date]",
     "months": "12 * {0}.year + {0}.month",
     "weekdays": 'np.busday_count("1970-01-05", list({0}.date))',
     "steps": "clock = np.asarray({0})\nstep = np.rint((clock - clock[0]){1}).astype(int)",
@@ -60,6 +61,7 @@ _PREAMBLE = {
     "sm": "import statsmodels.api as sm",
     "smf": "import statsmodels.formula.api as smf",
     **{name: f"from patsy import {name}" for name in ("bs", "center", "standardize")},
+    "RegressionResults": "from statsmodels.regression.linear_model import RegressionResults, RegressionResultsWrapper",
     "RegularizedResults": "from statsmodels.base.elastic_net import RegularizedResults",
     "S_hac_simple": "from statsmodels.stats.sandwich_covariance import S_hac_simple",
     "poly": '''def poly(x, degree):
@@ -84,6 +86,7 @@ _ALWAYS_BOOLEAN = ("isin", "isna", "isnull", "notna", "notnull", "between")
 class PythonScript(Script):
     language, phrases, preamble = "Python", _PHRASES, _PREAMBLE
     _own_copy = False  # whether columns can be added to the frame
+    _borrowed = frozenset[str]()  # the names used from the notebook
 
     def literal(self, value: Any) -> str:
         match value:
@@ -125,9 +128,8 @@ class PythonScript(Script):
             self.frame, self._own_copy = "data", True
         self.write("{0} = {1}", self.reference(name), value)
 
-    def load(self, column: Node) -> tuple[str, Type]:
-        name, source = column.value, self.facts.pandas
-        raw = Node("column", name, usage="raw")
+    def load(self, raw: Node) -> tuple[str, Type]:
+        name, source = raw.value, self.facts.pandas
         if source is not None and name not in source.labels:
             self.assign(name, f"df.index.get_level_values({self.literal(name)})")
         elif source is not None and not isinstance(source.labels[name], str):
@@ -155,7 +157,7 @@ class PythonScript(Script):
         if node.kind == "index":
             return Code(f"{self.frame}.index.to_series()", self.type_of(node))
         text, callee = self._opaque(node), node.args[0]
-        if any(inner.kind == "call" and inner.args[0].kind == "constant" for inner in [node]):
+        if node.kind == "call" and callee.kind == "constant":
             # A function may give an array, or a Series with an index of its own.
             text = self.fill("pd.Series({0}).set_axis({frame}.index)", text)
         type_ = self.type_of(node)
@@ -187,7 +189,8 @@ class PythonScript(Script):
             self.fill(f"{path[0]}.")
         elif path[0] in _OWN_NAMES:
             raise self.refusal(node.text, "the code needs that name for itself")
-        elif node.text not in self.columns:
+        elif node.text not in self._borrowed:
+            self._borrowed |= {node.text}
             self.comment(f"{node.text} comes from your notebook.")
         return node.text if all(map(str.isidentifier, path)) else self._unspellable(node)
 
@@ -204,8 +207,8 @@ class PythonScript(Script):
             value, labels = self.as_float(value), labels.astype(float)
         return Code(self.fill("pd.Categorical({0}, {1})", value, self.literal(labels.tolist())), "text")
 
-    def calendar(self, node: Node) -> str:
-        return f"{self.value(node).within()}.dt"
+    def calendar(self, node: Node, dates: Code) -> str:
+        return f"{dates.within()}.dt"
 
 
 _WRITTEN_OUT = (list, tuple, set, dict, range, slice, datetime.date, datetime.timedelta)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..formula.nodes import Node
-from .script import ATOM, COMPARISON, Code, Script, Type
+from .script import Code, Script, Type
 
 _PHRASES = {
     "=": " = ",
@@ -18,7 +18,7 @@ _PHRASES = {
     "%": " %% ",
     "not": "!{0}",
     "float": "as.numeric({1})",
-    "among": "{0} %in% {1}",
+    "among": "({0} %in% {1})",
     "plain text": "as.character({0})",
     "as text": "as.character({0})",
     "as factor": "factor({0})",
@@ -38,9 +38,8 @@ _PHRASES = {
     "df must be": "df is the data as a data frame.",
     "keep": "data <- {frame}[which({0}), , drop = FALSE]",
     "finite": "is.finite({0})",
-    "has time": "is.finite({0})",
-    "has text": 'grepl("\\\\S", {0})',  # read.csv gives "" for an empty cell
-    "not blank": 'grepl("(*UCP)\\\\S", {0}, perl = TRUE)',
+    "not missing": "!is.na({0})",
+    "blank as missing": 'replace({0}, !grepl("(*UCP)\\\\S", {0}, perl = TRUE), NA)',
     "quartiles": "q1 <- quantile({0}, 0.25)\nq3 <- quantile({0}, 0.75)",
     "between": "data <- {frame}[{0} >= {1} & {0} <= {2}, , drop = FALSE]",
     "sort": "data <- {frame}[order({0}), , drop = FALSE]",
@@ -48,6 +47,8 @@ _PHRASES = {
     "row numbers": "seq_len(nrow({frame}))",
     "ranks": "rank({0})",
     "submatrix": "used <- {0}\nerror_cov <- error_cov[used, used]",
+    "spelt dates": 'as.POSIXct(sprintf("%.0f", {0}), format = "%Y%m%d", tz = "UTC")',
+    "days": "as.Date({0})",
     "months": "12 * {0}$year + {0}$mon",
     "weekdays": "5 * ((as.numeric(as.Date({0})) + 3) %/% 7) + {0}$wday",
     "steps": "clock <- as.numeric({0})\nstep <- round((clock - clock[1]){1})",
@@ -92,6 +93,7 @@ _METHODS = {
     ("dt.year", 1): "({0}$year + 1900)", ("dt.month", 1): "({0}$mon + 1)", ("dt.day", 1): "{0}$mday",
     ("dt.quarter", 1): "({0}$mon %/% 3 + 1)", ("dt.hour", 1): "{0}$hour", ("dt.dayofyear", 1): "({0}$yday + 1)",
     ("dt.dayofweek", 1): "(({0}$wday + 6) %% 7)", ("dt.weekday", 1): "(({0}$wday + 6) %% 7)",
+    ("dt.day_of_week", 1): "(({0}$wday + 6) %% 7)", ("dt.day_of_year", 1): "({0}$yday + 1)",
 }  # fmt: skip
 _NUMPY_FUNCTIONS = ((np.where, "np.where"), (np.clip, "clip"), (np.round, "round"))
 _MISSING_AWARE = ("isna", "isnull", "notna", "notnull", "fillna")
@@ -132,9 +134,9 @@ class RScript(Script):
             self.frame = "data"
         self.write("{0} <- {1}", self.reference(name), value)
 
-    def load(self, column: Node) -> tuple[str, Type]:
-        name, type_ = column.value, self.type_of(Node("column", column.value, usage="raw"))
-        if not name.isprintable() or re.search(r"[`\\]|^\.*\d*$(?<![^.]\d)", name):  # beyond backticks
+    def load(self, raw: Node) -> tuple[str, Type]:
+        name, type_ = raw.value, self.type_of(raw)
+        if not name.isprintable() or re.search(r"[`\\]|^(\.*|\.\.\d+)$", name):  # beyond backticks
             stored, name = name, self.fresh_name(name)
             self.assign(name, f"df[[which(names(df) == {self.literal(stored)})]]")
         if type_ == "date":
@@ -165,7 +167,7 @@ class RScript(Script):
         if (name, len(arguments)) not in _METHODS or not self._agrees(name, arguments[0]):
             raise self.refusal(node.text, "it runs Python code that has no counterpart there")
         subject, *others = arguments
-        texts = [self.calendar(subject) if name.startswith("dt.") else self._argument(subject)]
+        texts = [self.calendar(subject, self.value(subject)) if name.startswith("dt.") else self._argument(subject)]
         for other in others:
             if other.kind == "constant" and name in ("between", "fillna", "clip"):
                 other = Node("constant", self.comparable(subject, other.value))
@@ -185,18 +187,10 @@ class RScript(Script):
 
     def _argument(self, node: Node) -> str:
         value = self.value(node)
-        if value.type in ("date", "duration") and node.kind == "operator":
-            return value.within()
-        if value.type == "text":  # an empty cell may have been read as ""
-            return (
-                f'replace(as.character({value}), !grepl("\\\\S", {value}), NA)'
-                if self._lacks(node)
-                else f"as.character({value})"
-            )
-        return value.within()
+        return self.say("plain text", value) if value.type == "text" else value.within()
 
-    def _lacks(self, node: Node) -> bool:
-        return node.kind == "column" and self.facts.may_lack(node)
+    def may_be_blank(self, column: Node) -> bool:
+        return self.facts.may_lack(column)  # read.csv gives "" for an empty cell
 
     def categories(self, node: Node) -> Code | None:
         levels, value = self.model.survey.levels[node], self.value(node)
@@ -210,11 +204,11 @@ class RScript(Script):
         base = levels.labels.sort_values().get_loc(levels.labels[0])
         return Code(f"relevel(factor({value}), ref = {base + 1})", "text") if base else None
 
-    def calendar(self, node: Node) -> str:
+    def calendar(self, node: Node, dates: Code) -> str:
         zone = str(self.zone(node) or "UTC")
         if not re.fullmatch(r"UTC|\w+(/[\w+-]+)+", zone):
             raise self.refusal(node.text, f"R does not know the time zone {zone}")
-        return f'as.POSIXlt(.POSIXct({self.value(node)}, tz = "{zone}"))'
+        return f'as.POSIXlt(.POSIXct({dates}, tz = "{zone}"))'
 
 
 def _method(node: Node) -> tuple[str, list[Node]]:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from ..errors import NormeqError
 from ..formula.nodes import Node
-from ..formula.operators import COMPARISONS, MEMBERSHIP, compare
+from ..formula.operators import COMPARISONS, MEMBERSHIP, as_date, compare
 from ..sources.columns import Coded, kind_of
 from ..wording import code
 from .facts import Facts
@@ -62,7 +62,7 @@ class Script(ABC):
         """A column of the frame."""
 
     @abstractmethod
-    def load(self, column: Node) -> tuple[str, Type]:
+    def load(self, raw: Node) -> tuple[str, Type]:
         """Make a stored column fit for use. Gives its name in the frame, and its type."""
 
     @abstractmethod
@@ -81,8 +81,14 @@ class Script(ABC):
         """A factor with the fit's levels in their order; None if its values have that order as they are."""
 
     @abstractmethod
-    def calendar(self, node: Node) -> str:
-        """Dates in the form that has a year, a month and a day, in their own zone."""
+    def calendar(self, node: Node, dates: Code) -> str:
+        """The dates in the form that has a year, a month and a day, in the node's own zone."""
+
+    def may_be_blank(self, column: Node) -> bool:
+        return self.facts.may_be_blank(column)
+
+    def sign(self, operator: str) -> str:
+        return self.phrases.get(operator, f" {operator} ")
 
     def fill(self, template: str, *args: Any, **keywords: Any) -> str:
         self._used.update(re.findall(r"(?<![\w.])\w+(?=[.(])", template))
@@ -176,9 +182,12 @@ class Script(ABC):
 
     def truth(self, node: Node, bare: bool = False) -> Code:
         value = self.value(node, bare)
-        return value if value.type == "bool" else Code(f"abs({self.number(node, bare)}) > 0", "bool", COMPARISON)
+        return (
+            value if value.type == "bool" else Code(f"{self.number(node, bare).within(SUM)} == 1", "bool", COMPARISON)
+        )
 
     def all_of(self, conditions: list[Code], sign: str = "&") -> Code:
+        conditions = list(dict.fromkeys(conditions))
         if len(conditions) == 1:
             return conditions[0]
         return Code(f" {sign} ".join(condition.within(SIGNED) for condition in conditions), "bool", LOGIC)
@@ -198,7 +207,7 @@ class Script(ABC):
     def term(self, node: Node) -> str:
         """A factor or the response, as a formula spells it."""
         value = self.factor(node, bare=True)
-        return value.text if value.rank == ATOM else f"I({value})"
+        return value.text if value.rank == ATOM and value.text[0] != "(" else f"I({value})"
 
     def _constant(self, value: Any) -> Code:
         text = self.literal(value)
@@ -219,9 +228,9 @@ class Script(ABC):
             operand = self.number(node.args[0], bare)
             return operand if node.value == "positive" else Code(f"-{operand.within(POWER)}", operand.type, SIGNED)
         rank, left_rank, right_rank = _ARITHMETIC[node.value]
-        sign = self.phrases.get(node.value, f" {node.value} ")
+        sign = self.sign(node.value)
         if (type_ := self.type_of(node)) in ("date", "duration"):
-            left, right = (self.value(arg, bare) for arg in node.args)
+            left, right = (self._beside(arg, other, bare) for arg, other in (node.args, node.args[::-1]))
             return Code(left.within(left_rank) + sign + right.within(right_rank), type_, rank)
         operands = [self.number(arg, bare) for arg in node.args]
         whole = all(self._is_whole(arg, operand) for arg, operand in zip(node.args, operands, strict=True))
@@ -231,6 +240,12 @@ class Script(ABC):
             operands[at] = self._constant(float(node.args[at].value)) if constant else self.as_float(operands[at])
         return Code(operands[0].within(left_rank) + sign + operands[1].within(right_rank), "float", rank)
 
+    def _beside(self, node: Node, other: Node, bare: bool) -> Code:
+        """An operand of arithmetic on dates and durations."""
+        if node.kind == "constant" and not _is_duration(node.value):
+            return self._constant(as_date(node.value, self.zone(other)))
+        return self.value(node, bare)
+
     @staticmethod
     def _is_whole(node: Node, value: Code) -> bool:
         return isinstance(node.value, int | np.integer) if node.kind == "constant" else value.type == "int"
@@ -238,11 +253,9 @@ class Script(ABC):
     def _logic(self, node: Node, bare: bool) -> Code:
         if node.value != "not":
             return self.all_of([self.truth(arg, bare) for arg in node.args], "&" if node.value == "and" else "|")
-        if (value := self.value(node.args[0], bare)).type == "bool":
-            return self._negated(value)
-        return Code(f"{self.number(node.args[0], bare).within(SUM)} == 0", "bool", COMPARISON)
+        return self.negated(self.truth(node.args[0], bare))
 
-    def _negated(self, condition: Code) -> Code:
+    def negated(self, condition: Code) -> Code:
         return Code(self.say("not", condition.within()), "bool", COMPARISON)
 
     def _comparison(self, node: Node, bare: bool) -> Code:
@@ -251,7 +264,7 @@ class Script(ABC):
         value = self.value(subject, bare)
         if sign in MEMBERSHIP:
             found = self.among(value, [self.comparable(subject, item) for item in other.value])
-            return found if sign == "in" else self._negated(found)
+            return found if sign == "in" else self.negated(found)
         if value.type == "text" and sign not in ("==", "!="):
             if subject.kind != "column" or not any(fixed):
                 raise self.refusal(node.text, "the order of text differs between libraries")
@@ -267,15 +280,16 @@ class Script(ABC):
         return Code(f" {sign} ".join(pair), "bool", COMPARISON)
 
     def among(self, value: Code, items: list[Any]) -> Code:
-        return Code(self.say("among", value.within(), self.literal(items)), "bool", COMPARISON)
+        return Code(self.say("among", value.within(), self.literal(items)), "bool")
 
     def comparable(self, subject: Node, constant: Any) -> Any:
         """A constant in the type of the values that it meets."""
-        type_ = self.type_of(subject)
-        if type_ == "date":
-            instant = pd.Timestamp(constant)
-            return instant if instant.tz else instant.tz_localize(self.zone(subject))
-        return pd.Timedelta(constant) if type_ == "duration" else constant
+        match self.type_of(subject):
+            case "date":
+                return as_date(constant, self.zone(subject))
+            case "duration":
+                return constant * _DAY if isinstance(constant, int | float) else pd.Timedelta(constant)
+        return constant
 
     def _learnt(self, node: Node, bare: bool) -> Code:
         transform: Any = self.model.survey.state.transforms[node]
