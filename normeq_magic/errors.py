@@ -1,8 +1,10 @@
 """The one error that users see."""
 
 import difflib
+import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 _EXCERPT = 60  # characters shown on each side of a caret
@@ -50,6 +52,17 @@ class NormeqError(ValueError):
     def _render_traceback_(self) -> list[str]:
         """IPython shows this in place of our stack, which would only hide the message."""
         return [f"{type(self).__name__}: {self}"]
+
+
+@contextmanager
+def data_called(name: str) -> Iterator[None]:
+    """Remedies are written for a frame called df. Give them the user's name for it, so that they can be pasted."""
+    try:
+        yield
+    except NormeqError as error:
+        if name.isidentifier():
+            error.hint = re.sub(r"(?<![\w'`.])df(?=\[|\.(?:assign|loc|columns|groupby)\b)", name, error.hint)
+        raise
 
 
 def display_width(text: str) -> int:

@@ -34,8 +34,10 @@ def flag(name: str) -> str:
 def _text(value: Any) -> str:
     if isinstance(value, int) and not isinstance(value, bool):
         return f"`{value}`"
-    if not isinstance(value, str) or not value.strip():
+    if not isinstance(value, str):
         raise ValueError("text that names columns of the data, not the values themselves")
+    if not value.strip():
+        raise ValueError("a column or an expression")
     return value
 
 
@@ -43,7 +45,7 @@ def _number(wanted: str, allowed: Callable[[float], bool]) -> Callable[[Any], fl
     def read(value: Any) -> float:
         try:
             number = math.nan if isinstance(value, bool) else float(value)
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, OverflowError):
             number = math.nan
         if not (math.isfinite(number) and allowed(number)):
             raise ValueError(wanted)
@@ -57,7 +59,7 @@ def _integer(wanted: str, allowed: Callable[[float], bool]) -> Callable[[Any], i
 
 
 def _or_auto(read: Callable[[Any], float]) -> Callable[[Any], Tunable]:
-    return lambda value: "auto" if isinstance(value, str) and value == "auto" else read(value)
+    return lambda value: "auto" if isinstance(value, str) and value.casefold() == "auto" else read(value)
 
 
 def _covariance(value: Any) -> str:
@@ -69,7 +71,7 @@ def _covariance(value: Any) -> str:
 
 def _switch(value: Any) -> bool:
     if not isinstance(value, bool | np.bool_):
-        raise ValueError("no value")
+        raise ValueError("no value (in Python, True or False)")
     return bool(value)
 
 
@@ -179,6 +181,15 @@ def declared(options: Any) -> dict[str, Option]:
 
 OPTIONS = declared(Options)
 _DEFAULTS = {entry.name: entry.default for entry in fields(Options)}
+_ELSEWHERE = {
+    "cov_type": "cov",
+    "vcov": "cov",
+    "robust": "cov",
+    "groups": "cluster",
+    "subset": "where",
+    "maxlags": "lags",
+}
+"""What statsmodels and R call some of the options."""
 _CLASHES = [
     ("cluster", "cov", "each chooses the standard errors, and cluster errors allow for unequal variance too"),
     ("ridge", "cov", "ridge estimates are biased on purpose, so they have no standard errors"),
@@ -193,7 +204,7 @@ def read_values(values: Mapping[str, Any], known: Mapping[str, Option]) -> dict[
     read = {}
     for name, value in values.items():
         if name not in known:
-            hint = did_you_mean(name, known, f"The options are {', '.join(known)}.")
+            hint = did_you_mean(_ELSEWHERE.get(name, name), known, f"The options are {', '.join(known)}.")
             raise NormeqError(f"There is no option {name}.", hint)
         spec = known[name]
         if value is None or (value is False and spec.bare is not None):
@@ -201,6 +212,6 @@ def read_values(values: Mapping[str, Any], known: Mapping[str, Option]) -> dict[
         try:
             read[name] = spec.read(spec.bare if value is True and spec.bare is not None else value)
         except ValueError as wanted:
-            shown = f", not {value!r}" if isinstance(value, str | int | float) else ""
+            shown = f", not {value!r:.60}" if isinstance(value, str | int | float) else ""
             raise NormeqError(f"{flag(name)} takes {wanted}{shown}.") from None
     return read

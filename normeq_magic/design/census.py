@@ -1,25 +1,29 @@
 """What the cells of a text column look like, as a summary that merges across blocks."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..sources.columns import Coded
 from ..summaries import Array
-from .spelling import Dates, century_is_unclear, plain, shapes, short_year, year_is_last
+from .spelling import Dates, Spelling, plain, shapes, spellings_of
+from .written_dates import ISO, MONTH_YEAR, QUARTERS, UNCLEAR_CENTURY, YEAR_LAST, YEAR_MONTH, fields
 
 MOST_DISTINCT = 20_000
+_MOST_EXAMPLES = 8
+_LONGEST_EXAMPLE = 40
 
 
 @dataclass(frozen=True)
 class Evidence:
     rows: int
-    example: str
+    examples: tuple[str, ...]  # exactly as they are stored
 
     def __add__(self, other: "Evidence") -> "Evidence":
-        return Evidence(self.rows + other.rows, self.example)
+        return Evidence(self.rows + other.rows, tuple(dict.fromkeys(self.examples + other.examples))[:_MOST_EXAMPLES])
 
 
 @dataclass(frozen=True)
@@ -37,8 +41,12 @@ class Census(NamedTuple):
     def rows(self, trait: str) -> int:
         return self.evidence[trait].rows if trait in self.evidence else 0
 
+    def cells(self, *traits: str) -> tuple[str, ...]:
+        """Some cells with the first of these traits that any has."""
+        return next(self.evidence[trait].examples for trait in traits if trait in self.evidence)
+
     def example(self, *traits: str) -> str:
-        return next(repr(self.evidence[trait].example[:40]) for trait in traits if trait in self.evidence)
+        return repr(plain(self.cells(*traits)[0])[:_LONGEST_EXAMPLE])
 
 
 def has_digits(column: Coded) -> bool:
@@ -48,53 +56,75 @@ def has_digits(column: Coded) -> bool:
 def take_census(column: Coded) -> Census:
     counts = column.label_counts()
     present = np.flatnonzero(counts)
-    counts, labels = counts[present], list(map(plain, column.labels[present].tolist()))
-    places, spellings = shapes(labels)
-
-    def having(trait: str) -> Array:
-        return np.array([getattr(spelling, trait) for spelling in spellings], bool)[places]
-
-    marker, point, comma, date = map(having, ("marker", "point", "comma", "date"))
-    number = point | comma
-    traits = {
-        "marker": marker,
-        "value": ~marker,
-        "number": number,
-        "not number": ~marker & ~number,
-        "point only": point & ~comma,
-        "comma only": comma & ~point,
-        "two values": having("two_values"),
-        "bare": having("bare"),
-        "zero-led": having("zero_led"),
-        "date": date,
-        "not date": ~marker & ~date,
-    }
-    if number.any():
-        traits["has comma"] = number & np.array(["," in label for label in labels])
-        units = np.array([spelling.unit for spelling in spellings])[places]
-        traits |= {f"unit {unit}": number & (units == unit) for unit in {s.unit for s in spellings} - {""}}
-        traits["no unit"] = number & (units == "") & np.array([bool(label.strip("0.,-+ ")) for label in labels])
-    if date.any():
-        traits |= _date_traits(labels, date)
+    counts, stored = counts[present], column.labels[present].tolist()
+    labels = list(map(plain, stored))
+    traits = _traits(labels)
     evidence = {
-        trait: Evidence(int(counts[mask].sum()), labels[mask.argmax()]) for trait, mask in traits.items() if mask.any()
+        trait: Evidence(int(counts[mask].sum()), tuple(str(stored[i]) for i in np.flatnonzero(mask)[:_MOST_EXAMPLES]))
+        for trait, mask in traits.items()
+        if mask.any()
     }
     if len(column.labels) < MOST_DISTINCT and any(not str(label).strip() for label in column.labels.tolist()):
-        evidence["blank"] = Evidence(1, "")
-    return Census(evidence, Distinct(frozenset(labels[i] for i in np.flatnonzero(~marker)[:MOST_DISTINCT])))
+        evidence["blank"] = Evidence(1, ("",))
+    values = np.flatnonzero(traits["value"])[:MOST_DISTINCT]
+    return Census(evidence, Distinct(frozenset(labels[i].strip() for i in values)))
 
 
-def _date_traits(labels: list[str], date: Array) -> dict[str, Array]:
-    month_first = Dates(day_first=False)(labels)
-    if not any(map(year_is_last, labels)):
-        return dict.fromkeys(["not month first", "not day first"], date & np.isnat(month_first))
-    day_first = Dates(day_first=True)(labels)
-    years = np.array([-1 if (year := short_year(label)) is None else year for label in labels])
-    return {
-        "not month first": date & np.isnat(month_first),
-        "not day first": date & np.isnat(day_first),
-        "two dates": date & (month_first != day_first),
-        "short year": years >= 0,
-        "year, not day": (years == 0) | (years > 31),
-        "unclear century": np.array(list(map(century_is_unclear, labels))),
+def _traits(labels: list[str]) -> dict[str, Array]:
+    places, spellings = shapes(labels)
+    one_of_each = np.unique(places, return_index=True)[1].tolist()
+
+    def having(test: Callable[[Spelling, str], Any]) -> Array:
+        """The test sees one label of each shape, so it may tell 0 from other digits, but no more."""
+        return np.array([bool(test(spellings[places[i]], labels[i].strip())) for i in one_of_each], bool)[places]
+
+    traits = {name: having(test) for name, test in _TESTS.items()}
+    for unit in sorted({spelling.unit for spelling in spellings} - {""}):
+        traits[f"unit {unit}"] = np.array([spelling.unit == unit for spelling in spellings])[places]
+    return traits | _date_traits(labels) if traits["date"].any() else traits
+
+
+_TESTS: dict[str, Callable[[Spelling, str], Any]] = {
+    "marker": lambda s, _: s.marker,
+    "value": lambda s, _: not s.marker,
+    "number": lambda s, _: s.digits,
+    "not number": lambda s, _: not (s.marker or s.digits),
+    "point only": lambda s, _: s.point and not s.comma,
+    "comma only": lambda s, _: s.comma and not s.point,
+    "two values": lambda s, _: s.two_values,
+    "padded": lambda s, text: s.two_values and re.search(r"[.,]\d\d0", text),
+    "whole": lambda s, text: s.digits and not re.search("[.,]", text) and re.search("[1-9]", text),
+    "has comma": lambda s, text: s.digits and "," in text,
+    "negative": lambda s, _: s.sign < 0,
+    "decorated": lambda s, text: s.digits and not re.fullmatch(r"[-+.\deE]+", text),
+    "no unit": lambda s, text: s.digits and not s.unit and re.search("[1-9]", text),
+    "bare": lambda s, _: s.bare,
+    "zero-led": lambda s, text: s.bare and len(text) > 1 and text[0] == "0",
+    "date": lambda s, _: s.date,
+    "not date": lambda s, _: not (s.marker or s.date),
+    "quarter": lambda s, _: s.date in QUARTERS,
+    "month and number": lambda s, text: s.date is MONTH_YEAR and len(fields(text, MONTH_YEAR)["year"]) == 2,
+    "clock": lambda _, text: re.fullmatch(r"(\d+ days? )?\d+(:\d\d){1,2}(\.\d+)?( ?[AaPp][Mm])?|\d+ days?", text),
+}
+
+
+def _date_traits(labels: list[str]) -> dict[str, Array]:
+    forms = [spelling.date for spelling in spellings_of(labels)]
+    date, month_first = np.array([form is not None for form in forms]), Dates(day_first=False)(labels)
+    day_first = Dates(day_first=True)(labels) if YEAR_LAST in forms else month_first
+    traits = {"not month first": date & np.isnat(month_first), "not day first": date & np.isnat(day_first)}
+    if set(forms) <= {ISO, None}:
+        return traits
+    found = [fields(label.strip(), form) if form else {} for label, form in zip(labels, forms, strict=True)]
+    short = np.array([int(parts["year"]) if len(parts.get("year", "")) == 2 else -1 for parts in found])
+    season = [
+        form is YEAR_MONTH and (int(parts["year"]) + 1) % 100 == int(parts["month"])
+        for form, parts in zip(forms, found, strict=True)
+    ]
+    return traits | {
+        "two dates": ~np.isnat(month_first) & (month_first != day_first),
+        "short year last": (short >= 0) & np.array([form is YEAR_LAST for form in forms]),
+        "year, not day": (short == 0) | (short > 31),
+        "unclear century": np.isin(short, UNCLEAR_CENTURY),
+        "season": np.array(season),
     }

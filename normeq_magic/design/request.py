@@ -1,5 +1,6 @@
 """A fit as it was asked for: formulas and options, with every name resolved."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -30,20 +31,22 @@ class Request:
         cls, source: Source, formulas: Sequence[Place], options: Options, namespace: Mapping[str, Any]
     ) -> "Request":
         scope = Scope(source.names, source.index_names, namespace)
+        _refuse_two_way_clusters(options.cluster or "", scope)
         expressions = {
             name: parse_option(text, scope, usage)
             for name, usage in EXPRESSIONS.items()
             if (text := getattr(options, name)) is not None
         }
         for name, node in expressions.items():
-            for inner in (inner for inner in node.walk() if inner.kind == "learnt" and name != "weights"):
-                raise NormeqError(f"{code(inner.text)} learns from the rows fitted, so {flag(name)} cannot use it.")
+            if name != "weights" and (learnt := next((n for n in node.walk() if n.kind == "learnt"), None)):
+                raise NormeqError(f"{code(learnt.text)} learns from the rows fitted, so {flag(name)} cannot use it.")
         return cls(tuple(parse_formula(place, scope) for place in formulas), options, expressions)
 
     def changed(self, formula: Formula, **changes: Any) -> "Request":
         """One formula, with some options changed. An expression is given as a node."""
         nodes = {name: value for name, value in changes.items() if isinstance(value, Node)}
-        options = replace(self.options, **changes | {name: node.text for name, node in nodes.items()})
+        changes |= {name: node.text for name, node in nodes.items()}
+        options = replace(self.options, **changes)
         return replace(self, formulas=(formula,), options=options, expressions={**self.expressions, **nodes})
 
     def cell(self, formula: Formula) -> str:
@@ -64,3 +67,13 @@ class Request:
     def required(self) -> tuple[Node, ...]:
         """What a row needs a value for."""
         return tuple(dict.fromkeys([*self.modelled, *(n for name, n in self.expressions.items() if name != "where")]))
+
+
+def _refuse_two_way_clusters(text: str, scope: Scope) -> None:
+    """Other tools read `firm + year` as two clusterings. As arithmetic, it would merge unrelated groups."""
+    columns = [scope.column(part.strip("`")) for part in re.split(r"\s*[+*,:]\s*|\s+", text.strip())]
+    if scope.column(text) is None and len(columns) > 1 and None not in columns:
+        raise NormeqError(
+            "--cluster takes one column; two-way clustering is not supported.",
+            f"For a cluster for each combination, add one: df['cluster'] = df.groupby({columns!r}).ngroup()",
+        )

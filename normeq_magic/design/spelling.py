@@ -11,49 +11,49 @@ import numpy as np
 import pandas as pd
 
 from ..summaries import Array
+from .written_dates import Form, as_iso, form_of
 
 _MARKERS = {
-    "na", "n/a", "n.a.", "nan", "nat", "<na>", "null", "none", "missing", "-", "--", "–", "—", ".", "..", "?",
-    "inf", "-inf", "#n/a", "#div/0!", "#value!", "#ref!", "#num!",
+    "", "na", "n/a", "n.a.", "n.a", "nan", "nat", "<na>", "null", "none", "nil", "missing", "\\n",
+    "-", "--", "---", "–", "—", ".", "..", "...", "?", "inf", "+inf", "-inf", "infinity", "-infinity",
+    "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!",
 }  # fmt: skip
-_UNITS = "$€£¥₹₩%"
-_DECORATED = re.compile(
-    rf"(\()?[-+]?\s*([{_UNITS}])?\s*[-+]?([09.,][09.,' ]*?(?:[eE][-+]?[09]+)?)\s*([{_UNITS}])?(?(1)\))"
-)
+_UNIT = re.compile(r"[A-Z]{0,2}\$|[€£¥₹₩₽₺元円%]|USD|EUR|GBP|CHF|CNY|RMB|JPY|INR|CAD|AUD|kr|zł")
+_POINT_CURRENCIES = {"$", "US$", "£", "¥", "₹", "₩", "元", "円"}  # not written with a decimal comma
+_LONGEST = 80  # characters in a number or a date
+
+# These patterns match shapes, in which every digit but 0 is a 9.
+_SHAPES = str.maketrans("12345678", "9" * 8)
 _POWER = "(?:[eE][-+]?[09]+)?"
+_DIGITS = re.compile(rf"[.,]?[09](?:[09.,' ]*[09])?\.?{_POWER}")
 _POINT = re.compile(
     rf"(?:(?:[09]+|9[09]{{0,2}}(?:[, '][09]{{3}})+|9[09]?(?:,[09]{{2}})+,[09]{{3}})(?:\.[09]*)?|\.[09]+){_POWER}"
 )
-_COMMA = re.compile(rf"(?:[09]+|9[09]{{0,2}}(?:[. '][09]{{3}})+)(?:,[09]+)?{_POWER}")
-_SHAPES = str.maketrans("12345678", "9" * 8)
+_COMMA = re.compile(rf"(?:(?:[09]+|9[09]{{0,2}}(?:[. '][09]{{3}})+)(?:,[09]+)?|,[09]+){_POWER}")
+_SIGNS = {("", ""): 1, ("+", ""): 1, ("-", ""): -1, ("(", ")"): -1}  # by what stands before and after
 
-_CLOCK = r"(?:[ T]\s*\d\d?:\d\d(?::\d\d(?:\.\d+)?)?\s*(?:[AaPp][Mm])?\s*(?:Z|UTC|[-+]\d\d(?::?\d\d)?)?)?"
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)(?!\d)")
-_DATE = re.compile(
-    rf"(?:\d{{4}}([-/.])\d\d?\1\d\d?|\d{{4}}年\d\d?月\d\d?日|\d{{4}}-\d\d|\d\d?([-/.])\d\d?\2(?:\d{{4}}|\d\d)"
-    rf"|\d\d?[- ]?{_MONTH}[- ,]*(?:\d{{4}}|\d\d)|{_MONTH}[- ](?:\d\d?,? )?\d{{4}}){_CLOCK}",
-    re.IGNORECASE,
-)
-_UNCLEAR_CENTURY = range(35, 60)
+_FULL_WIDTH = {point: unicodedata.normalize("NFKC", chr(point)) for point in (*range(0xFF01, 0xFF5F), 0xFFE1, 0xFFE5)}
+_LOOK_ALIKES = _FULL_WIDTH | str.maketrans("−’\u00a0\u2007\u2009\u202f\u3000", "-'     ", "\u200b\u200e\u200f\ufeff")
 
 
 class Spelling(NamedTuple):
     """What a piece of text could be."""
 
     marker: bool = False  # stands for a missing value
+    date: Form | None = None
     point: bool = False  # a number with a decimal point: 1,200.5
     comma: bool = False  # a number with a decimal comma: 1.200,5
     two_values: bool = False  # and the two differ
     bare: bool = False  # digits alone
-    zero_led: bool = False
     unit: str = ""
-    date: bool = False
+    sign: int = 1
+    digits: slice | None = None  # where the number is, without its sign and unit
 
 
 def plain(label: Any) -> str:
+    """With ordinary digits, signs and spaces. Superscripts stay, for 10² is not 102."""
     text = str(label)
-    return text if text.isascii() else unicodedata.normalize("NFKC", text).replace("−", "-").replace("’", "'")
+    return text if text.isascii() else unicodedata.normalize("NFC", text).translate(_LOOK_ALIKES)
 
 
 def shapes(labels: Sequence[str]) -> tuple[Array, list[Spelling]]:
@@ -63,23 +63,35 @@ def shapes(labels: Sequence[str]) -> tuple[Array, list[Spelling]]:
     return places, list(map(_spelling, found))
 
 
+def spellings_of(labels: Sequence[str]) -> list[Spelling]:
+    places, spellings = shapes(labels)
+    return [spellings[place] for place in places.tolist()]
+
+
 @lru_cache(4096)
 def _spelling(shape: str) -> Spelling:
     stripped = shape.strip()
-    if stripped.casefold() in _MARKERS or not stripped.strip(_UNITS + " -"):
+    if len(stripped) > _LONGEST:
+        return Spelling()
+    if stripped.casefold() in _MARKERS or _UNIT.sub("", stripped).strip() == "-":  # accountants write $ -
         return Spelling(marker=True)
-    match = _DECORATED.fullmatch(stripped)
-    if match and not (match[2] and match[4]) and len(re.findall(r"(?<![eE])[-+(]", stripped)) < 2:
-        digits, unit = match[3], match[2] or match[4] or ""
-        point = bool(_POINT.fullmatch(digits))
-        comma = bool(_COMMA.fullmatch(digits)) and not (
-            point and unit and unit in "$£¥₹₩" and re.search("[.,]", digits)
-        )
-        if point or comma:
-            two_values = point and comma and ("," in digits or "." in digits)
-            zero_led = stripped.isdigit() and len(stripped) > 1 and stripped[0] == "0"
-            return Spelling(False, point, comma, two_values, shape.isdigit(), zero_led, unit)
-    return Spelling(date=bool(_DATE.fullmatch(stripped)))
+    return _as_number(shape) or Spelling(date=form_of(stripped))
+
+
+def _as_number(shape: str) -> Spelling | None:
+    if not (match := _DIGITS.search(shape)):
+        return None
+    digits, sides = match[0], (shape[: match.start()], shape[match.end() :])
+    units = [unit for side in sides for unit in _UNIT.findall(side)]
+    before, after = ("".join(_UNIT.sub("", side).split()) for side in sides)
+    point, comma = bool(_POINT.fullmatch(digits)), bool(_COMMA.fullmatch(digits))
+    if len(units) > 1 or (before, after) not in _SIGNS or not (point or comma):
+        return None
+    unit, two_values = "".join(units), point and comma and ("," in digits or "." in digits)
+    if two_values and unit in _POINT_CURRENCIES:
+        comma = two_values = False
+    bare = shape.strip().isdigit()
+    return Spelling(False, None, point, comma, two_values, bare, unit, _SIGNS[before, after], slice(*match.span()))
 
 
 @dataclass(frozen=True)
@@ -88,55 +100,26 @@ class Numbers:
 
     def __call__(self, labels: Sequence[str]) -> Array:
         """NaN for whatever is not a number of this style."""
-        places, spellings = shapes(labels)
-        valid = np.array([s.comma if self.decimal_comma else s.point for s in spellings], bool)[places]
-        separators = {",": ".", ".": None} if self.decimal_comma else {",": None}
-        table = str.maketrans({"(": "-"} | dict.fromkeys(_UNITS + " \t\r\n')") | separators)  # type: ignore[arg-type]
+        table = str.maketrans(",", ".", ". '") if self.decimal_comma else str.maketrans("", "", ", '")
         return np.array(
-            [float(text.translate(table)) if ok else np.nan for text, ok in zip(labels, valid, strict=True)]
+            [
+                spelling.sign * float(text[spelling.digits].translate(table))
+                if spelling.digits and (spelling.comma if self.decimal_comma else spelling.point)
+                else np.nan
+                for text, spelling in zip(labels, spellings_of(labels), strict=True)
+            ]
         )
 
 
 @dataclass(frozen=True)
 class Dates:
-    day_first: bool
+    day_first: bool | None = None  # None: nothing has shown which comes first
 
     def __call__(self, labels: Sequence[str]) -> Array:
         """NaT for whatever is not a date of this style. Times with a zone become UTC."""
-        places, spellings = shapes(labels)
-        valid = np.array([s.date for s in spellings], bool)[places]
-        texts = np.array(
-            [self._year_first(t.strip()) if ok else "" for t, ok in zip(labels, valid, strict=True)], object
-        )
-        dates = _parsed(texts, "ISO8601")
-        worded = [i for i in np.flatnonzero(np.isnat(dates)) if re.search("[A-Za-z]{2}", texts[i])]
-        if worded:
-            dates[worded] = _parsed(texts[worded], "mixed")
-        return dates
-
-    def _year_first(self, text: str) -> str:
-        if not (match := _YEAR_LAST.match(text)):
-            return text.replace("年", "-").replace("月", "-").replace("日", "")
-        day, month = (match[1], match[3]) if self.day_first else (match[3], match[1])
-        year = int(match[4])
-        if len(match[4]) == 2:
-            year += 2000 if year < _UNCLEAR_CENTURY.start else 1900
-        return f"{year:04}-{month:0>2}-{day:0>2}{text[match.end() :]}" if int(month) <= 12 else ""
-
-
-def _parsed(texts: Array, style: str) -> Array:
-    return np.array(pd.to_datetime(texts, format=style, errors="coerce", utc=True).tz_convert(None), "M8[us]")
-
-
-def short_year(label: str) -> int | None:
-    """The year of a date that ends in two digits for it."""
-    match = _YEAR_LAST.match(label.strip())
-    return int(match[4]) if match and len(match[4]) == 2 else None
-
-
-def year_is_last(label: str) -> bool:
-    return _YEAR_LAST.match(label.strip()) is not None
-
-
-def century_is_unclear(label: str) -> bool:
-    return short_year(label) in _UNCLEAR_CENTURY
+        texts = [
+            as_iso(text.strip(), spelling.date, bool(self.day_first)) if spelling.date else ""
+            for text, spelling in zip(labels, spellings_of(labels), strict=True)
+        ]
+        dates = pd.to_datetime(np.array(texts, object), format="ISO8601", errors="coerce", utc=True)
+        return np.array(dates.tz_convert(None), "M8[us]")

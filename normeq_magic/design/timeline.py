@@ -1,6 +1,6 @@
 """The order of rows in time, and the grid of equal steps that they lie on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,29 +11,49 @@ from ..summaries import Array, merge
 
 _MOST_GAP_SIZES = 5000
 _SLACK = 0.15  # of a step: clock changes, and times stored to a few decimals
+_YEARS = range(1800, 2200)
+_SHORTEST_DAY = 20 * 3600e6  # in microseconds
+_CLOCKS = ("months", "elapsed", "days", "weekdays")  # preferred in this order where they skip as few steps
 _LEAST_ADJACENT = 0.25  # below this share of rows one step apart, the step is an accident of rounding
 
 
-def _calendar_days(column: Column) -> Array:
-    return np.asarray(column.tz_localize(None) if getattr(column, "tz", None) else column).astype("M8[D]")
+def _calendar_days(column: Column) -> Array | None:
+    """The dates of a column of dates, or of numbers that spell them; None for any other."""
+    if kind_of(column) == "date":
+        return np.asarray(column.tz_localize(None) if column.tz else column).astype("M8[D]")
+    return _spelt_days(as_floats(column)) if kind_of(column) == "number" else None
+
+
+def _spelt_days(numbers: Array) -> Array | None:
+    """20240131 as a day, 202401 as a month and 20241 as a quarter. As numbers, they leap at each year's end."""
+    scale = next((scale for scale in (10, 100, 10_000) if int(numbers[0] // scale) in _YEARS), None)
+    if scale is None or not (_YEARS.start * scale <= numbers.min() <= numbers.max() < _YEARS.stop * scale):
+        return None
+    year, rest = np.divmod(numbers.astype(np.int64), scale)
+    month, day = np.divmod(rest, 100) if scale == 10_000 else (rest if scale == 100 else 3 * rest - 2, np.int64(1))
+    months = (12 * (year - 1970) + month - 1).astype("M8[M]")
+    days = months.astype("M8[D]") + (day - 1)
+    valid = (numbers % 1 == 0) & (month >= 1) & (month <= 12) & (days.astype("M8[M]") == months)
+    return days if valid.all() else None
 
 
 def readings(column: Column, clock: str = "elapsed") -> Array:
-    """Times as numbers on one clock: "elapsed", or for dates also "months" and "weekdays"."""
+    """Times as numbers on one clock: "elapsed", or for dates also "days", "weekdays" and "months"."""
+    if clock != "elapsed":
+        days = _calendar_days(column)
+        assert days is not None
+        return _on_calendar(days, clock)
     if isinstance(column, Coded):
         return column.codes.astype(np.int64)
-    if kind_of(column) != "date":
-        return (
-            column.astype(np.int64)
-            if isinstance(column, np.ndarray) and column.dtype.kind in "iu"
-            else as_floats(column)
-        )
-    if clock == "elapsed":
-        dates = instants(column)
-        return dates.astype("M8[us]").view(np.int64)
-    days = _calendar_days(column)
-    if clock == "months":
-        return days.astype("M8[M]").view(np.int64)
+    if kind_of(column) == "date":
+        return instants(column).astype("M8[us]").view(np.int64)
+    whole = isinstance(column, np.ndarray) and column.dtype.kind in "iu"
+    return np.asarray(column, np.int64) if whole else as_floats(column)
+
+
+def _on_calendar(days: Array, clock: str) -> Array:
+    if clock != "weekdays":
+        return days.astype("M8[M]" if clock == "months" else "M8[D]").view(np.int64)
     weeks, weekday = np.divmod(days.view(np.int64) + 3, 7)
     return np.asarray(5 * weeks + weekday)
 
@@ -46,6 +66,7 @@ class Gaps:
     last: Any
     least: Any
     sizes: dict[float, int] | None  # None: too many to be a grid
+    wanders: bool = False  # small differences between the gaps add up, so that rows cannot be put on one grid
 
     @classmethod
     def of(cls, times: Array) -> "Gaps":
@@ -54,13 +75,17 @@ class Gaps:
             return cls(times[0], times[0], np.inf, {})
         sizes, counts = np.unique(gaps.astype(np.float32), return_counts=True)
         counted = dict(zip(sizes.tolist(), counts.tolist(), strict=True)) if len(sizes) <= _MOST_GAP_SIZES else None
-        return cls(times[0], times[-1], gaps.min(), counted)
+        found = cls(times[0], times[-1], gaps.min(), counted)
+        if len(sizes) > 1 and (grid := found.grid()):
+            places = np.rint((times - times[0]) / grid[0])
+            return replace(found, wanders=bool((np.diff(places) != np.rint(gaps / grid[0])).any()))
+        return found
 
     def __add__(self, other: "Gaps") -> "Gaps":
         between, sizes = other.first - self.last, None
         if self.sizes is not None and other.sizes is not None and len(self.sizes) <= _MOST_GAP_SIZES:
             sizes = merge(merge(self.sizes, other.sizes), {float(np.float32(between)): 1})
-        return Gaps(self.first, other.last, min(self.least, other.least, between), sizes)
+        return Gaps(self.first, other.last, min(self.least, other.least, between), sizes, self.wanders or other.wanders)
 
     def grid(self) -> tuple[float, int] | None:
         """The step, and how many steps are skipped; None if the times lie on no grid."""
@@ -74,18 +99,22 @@ class Gaps:
         if np.abs(steps - steps.round()).max() > _SLACK or counts[adjacent].sum() < _LEAST_ADJACENT * counts.sum():
             return None
         total = int(steps.round() @ counts)
-        return float(self.last - self.first) / total, total - int(counts.sum())
+        skipped = total - int(counts.sum())
+        return None if skipped and self.wanders else (float(self.last - self.first) / total, skipped)
 
 
 def measure_gaps(column: Column) -> dict[str, Gaps]:
-    gaps = {"elapsed": Gaps.of(readings(column))}
-    if kind_of(column) == "date":
-        irregular = Gaps(0, 0, 0, None)
-        daily = gaps["elapsed"].least > 20 * 3600e6
-        gaps["months"] = Gaps.of(readings(column, "months")) if gaps["elapsed"].least > 25 * 86400e6 else irregular
-        working = daily and np.is_busday(_calendar_days(column)).all()
-        gaps["weekdays"] = Gaps.of(readings(column, "weekdays")) if working else irregular
-    return gaps
+    """On every clock, so that blocks merge: one that does not suit this block is marked as having no grid."""
+    gaps = dict.fromkeys(_CLOCKS, Gaps(0, 0, 0, None)) | {"elapsed": Gaps.of(readings(column))}
+    dated = kind_of(column) == "date"
+    if (dated and gaps["elapsed"].least < _SHORTEST_DAY) or (days := _calendar_days(column)) is None:
+        return gaps
+    suits = {
+        "days": not dated,
+        "weekdays": np.is_busday(days).all(),
+        "months": (np.diff(days) > np.timedelta64(24, "D")).all(),
+    }
+    return gaps | {clock: Gaps.of(_on_calendar(days, clock)) for clock, suited in suits.items() if suited}
 
 
 @dataclass(frozen=True)
@@ -103,8 +132,7 @@ class Timeline:
         grids = {clock: grid for clock, found in gaps.items() if (grid := found.grid())}
         if not grids:
             return cls(bool(least >= 0), bool(least == 0), None)
-        # Months differ in length, so their own clock comes first where it fits as well.
-        clock = min(grids, key=lambda name: (grids[name][1], name != "months"))
+        clock = min(grids, key=lambda name: (grids[name][1], _CLOCKS.index(name)))
         return cls(True, False, clock, gaps[clock].first, *grids[clock])
 
     def steps(self, column: Column) -> Array | None:

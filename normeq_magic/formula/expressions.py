@@ -3,24 +3,37 @@
 import ast
 import datetime
 import inspect
+import operator
 import re
 import warnings
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..errors import NormeqError, whole
-from ..wording import code
+from ..wording import code, count
 from . import learnt
-from .nodes import Node, Usage, column, constant
+from .foreign import refuse_known_methods
+from .nodes import Node, Usage, column, constant, quoted
 from .operators import COMPARISONS, constant_result
 from .scope import SPECIAL, Scope
 from .tokens import Token, span, tokenise
 
 _WORDS = {"and", "or", "not", "in", "is", "if", "else"}
 # As in R and DataFrame.query, & and | bind more loosely than comparisons.
-_SIGNS = {"^": "**", "&": "and", "&&": "and", "|": "or", "||": "or", "!": "not"}
+_SIGNS = {"^": "**", "&": "and", "&&": "and", "|": "or", "||": "or", "!": "not", "@": "", "#": "?"}
+_MISSPELT = {
+    "=": "A single = does not compare. Write == instead.",
+    "=>": "Write >= instead.",
+    "=<": "Write <= instead.",
+    "<>": "Write != instead.",
+    "%%": "Write a single % for the remainder.",
+    "%in": 'Write x in ["a", "b"].',
+    "lambda": "Define the function in the notebook first, and use its name.",
+    **{word: f"Write {word.lower()} in lower case." for word in ("AND", "OR", "NOT", "IN")},
+}
 _OPERATORS: dict[type, str] = {
     ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%", ast.Pow: "**",
     ast.USub: "negative", ast.UAdd: "positive", ast.Not: "not", ast.Invert: "not", ast.And: "and", ast.Or: "or",
@@ -29,6 +42,8 @@ _OPERATORS: dict[type, str] = {
 }  # fmt: skip
 _SCALARS = (int, float, str, np.generic, datetime.date, datetime.timedelta)
 _PLACEHOLDER = re.compile(r"_name(\d+)_")
+_OWNER_USAGE: dict[str, Usage] = {"dt": "date", "str": "raw", "astype": "raw", "isin": "raw", "map": "raw"}
+_DATE_LIKE = re.compile(r"\s*(\d{4}-\d\d|\d+([-/.])\d\d?\2\d)")
 _DATE_PARTS = {"year", "month", "day", "quarter", "hour", "dayofweek", "dayofyear"}
 
 
@@ -37,29 +52,49 @@ def parse_option(text: str, scope: Scope, usage: Usage) -> Node:
     if (name := scope.column(text)) is not None:
         return column(name, usage)
     tokens = tokenise(whole(text))
+    refuse_unquoted_names(tokens, scope)
     return parse_expression(tokens, scope, usage, with_index=True)
+
+
+def refuse_unquoted_names(tokens: list[Token], scope: Scope) -> None:
+    """`a-b` is refused where a column has that name."""
+    signs = {token.text for token in tokens} & set("-/+*")
+    signs = {sign for sign in signs if any(sign in name for name in scope.awkward)}
+    for token in tokens:
+        if token.text in signs and (name := scope.unquoted_at(token.place)):
+            raise NormeqError(
+                f"{code(name)} is a column, but without backticks its {token.text} is an operator.",
+                f"Write {quoted(name)} for the column, or put spaces around the operator.",
+                token.place,
+            )
 
 
 def parse_expression(tokens: list[Token], scope: Scope, usage: Usage, with_index: bool = False) -> Node:
     place = span(tokens)
     if len(tokens) == 1 and tokens[0].kind in ("name", "quoted") and (name := scope.column(tokens[0].name)) is not None:
         return column(name, usage, place)
-    reader = _Reader(tokens, scope, with_index)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(reader.source, mode="eval").body
-        node = reader.node(tree, usage)
-    except (SyntaxError, RecursionError, MemoryError):
-        raise reader.unreadable() from None
+    node = _Reader(tokens, scope, with_index).read(usage)
     if node.kind == "constant":
         raise _not_a_column(node, scope)
-    return replace(node, text=re.sub(r"\s*\n\s*", " ", place.typed), place=place)
+    node = replace(node, text=re.sub(r"\s*\n\s*", " ", place.typed), place=place)
+    refuse_known_methods(node)
+    return node
+
+
+def parse_constant(tokens: list[Token], scope: Scope) -> Any:
+    """The value of an expression such as `1/2`; None if it varies by row."""
+    node = _Reader(tokens, scope, with_index=False).read("number")
+    return node.value if node.kind == "constant" else None
 
 
 def _not_a_column(node: Node, scope: Scope) -> NormeqError:
     assert node.place is not None
     if isinstance(node.value, str) and scope.column(node.value) is not None:
-        hint = f"Write the name itself, without quotes: {column(node.value).text}"
+        hint = f"Write the name itself, without quotes: {quoted(node.value)}"
+    elif isinstance(node.value, pd.Series) and not node.text.isidentifier() and scope.column(str(node.value.name)):
+        hint = f"For the data's own column, write its name alone: {quoted(str(node.value.name))}"
+    elif node.value is None:
+        hint = "To find missing values, write x.isna() or x.notna()."
     elif hasattr(node.value, "__len__") and not isinstance(node.value, str):
         hint = "Values from outside the data cannot be matched to its rows. Add them first, as in df.assign(...)."
     else:
@@ -76,7 +111,7 @@ class _Reader:
 
     def _python(self, token: Token, before: str, after: str) -> str:
         if token.kind not in ("name", "quoted"):
-            return "" if token.text == "@" else _SIGNS.get(token.text, token.text)
+            return _SIGNS.get(token.text, token.text)
         if token.text in _WORDS or before == "." or (after == "=" and token.depth):
             return token.text
         pieces = [token.text] if token.kind == "quoted" else token.text.split(".")
@@ -85,14 +120,29 @@ class _Reader:
         self.names.append((token._replace(text=head, place=token.place.part(0, len(head))), before == "@"))
         return ".".join([f"_name{len(self.names) - 1}_", *pieces[cut:]])
 
-    def unreadable(self) -> NormeqError:
-        hint = ""
+    def read(self, usage: Usage) -> Node:
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                tree = ast.parse(self.source, mode="eval").body
+            if isinstance(tree, ast.Tuple):
+                hint = "Give one expression. Join conditions with and, and leave commas out of numbers."
+                raise NormeqError("A comma was not expected here.", hint, self.place)
+            return self.node(tree, usage)
+        except (SyntaxError, UnicodeError):
+            raise self._unreadable() from None
+        except (RecursionError, MemoryError):
+            raise NormeqError("This expression is too long.", "Add it to the data as a column.", self.place) from None
+
+    def _unreadable(self) -> NormeqError:
         for token in self.tokens:
-            if token.text == "=" and not token.depth:
-                return NormeqError("A single = does not compare.", "Write == instead.", token.place)
             if token.kind == "name" and self.scope.unquoted_at(token.place):
                 hint = self.scope.hint_for(token.text, token.place)
-        return NormeqError("This expression cannot be read.", hint, self.place)
+                return NormeqError("This expression cannot be read.", hint, self.place)
+        for token, following in zip(self.tokens, [*self.tokens[1:], None], strict=True):
+            pair = token.text + following.text if following else ""
+            if remedy := _MISSPELT.get(pair) or _MISSPELT.get(token.text):
+                return NormeqError("This expression cannot be read.", remedy, token.place)
+        return NormeqError("This expression cannot be read.", place=self.place)
 
     def _named(self, tree: ast.Name) -> tuple[Token, bool]:
         match = _PLACEHOLDER.fullmatch(tree.id)
@@ -139,14 +189,11 @@ class _Reader:
                 parts = list(map(self._comparison, ops, [left, *others], others))
                 return parts[0] if len(parts) == 1 else self._operation(ast.And(), *parts)
             case ast.Attribute(owner, name):
-                wanted: Usage = (
-                    "date" if name == "dt" else "raw" if name in ("str", "astype", "isin", "map") else "auto"
-                )
-                return self._opaque(Node("attribute", name, (self.node(owner, wanted),)))
+                return self._opaque(Node("attribute", name, (self.node(owner, _OWNER_USAGE.get(name, "auto")),)))
             case ast.Subscript(owner, key):
                 return self._opaque(Node("item", None, (self.node(owner, "raw"), self.node(key, "raw"))))
             case ast.Call():
-                return self._call(tree, usage)
+                return self._call(tree)
         hint = "Use arithmetic, comparisons and calls; np.where(condition, a, b) chooses, and x.isna() finds gaps."
         raise NormeqError(f"{code(self._text(tree))} is not something that a formula can compute.", hint, self.place)
 
@@ -200,13 +247,11 @@ class _Reader:
         first, *rest = (arg.value for arg in node.args)
         if node.kind == "call":
             return self._folded(first, *rest, **{name: arg.value for name, arg in node.keywords.items()})
-        return (
-            self._folded(getattr, first, node.value)
-            if node.kind == "attribute"
-            else self._folded(lambda: first[rest[0]])
-        )
+        if node.kind == "attribute":
+            return self._folded(getattr, first, node.value)
+        return self._folded(operator.getitem, first, rest[0])
 
-    def _call(self, tree: ast.Call, usage: Usage) -> Node:
+    def _call(self, tree: ast.Call) -> Node:
         if any(keyword.arg is None for keyword in tree.keywords):
             raise SyntaxError
         if isinstance(tree.func, ast.Name):
@@ -221,7 +266,9 @@ class _Reader:
             args = tuple(self._per_row(self.node(arg, "number")) for arg in tree.args)
             if len(args) != function.nin or tree.keywords:
                 hint = "For another base, write log10(x), log2(x) or I(log(x) / log(b))." if function is np.log else ""
-                raise NormeqError(f"{code(callee.text)} takes exactly {function.nin} of the values.", hint, self.place)
+                raise NormeqError(
+                    f"{code(callee.text)} takes {count(function.nin, 'value')} and no more.", hint, self.place
+                )
             if any(arg.kind != "constant" for arg in args):
                 return Node("function", function, args)
         args = (callee, *(self.node(arg, "auto") for arg in tree.args))
@@ -256,5 +303,5 @@ def _usage_against(value: Any, sign: str) -> Usage:
     """How to read a text column that is compared with this value."""
     value = next(iter(value), "") if isinstance(value, list) else value
     if isinstance(value, str):
-        return "date" if sign[0] in "<>" and re.match(r"\d{4}-\d\d", value) else "raw"
+        return "date" if sign[0] in "<>" and _DATE_LIKE.match(value) else "raw"
     return "date" if isinstance(value, datetime.date | np.datetime64) else "number"

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from numbers import Integral
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -17,9 +17,9 @@ from .operators import arithmetic, rounded
 
 
 def _whole(value: Any, least: int, most: int) -> int:
-    if not isinstance(value, Integral) or not least <= int(value) <= most:
+    if not isinstance(value, Real) or value not in range(least, most + 1):
         raise TypeError
-    return int(value)
+    return int(float(value))
 
 
 def _plain() -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Expressions as small immutable trees."""
 
 import keyword
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -33,7 +34,9 @@ class Node:
     key: str = field(init=False)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "key", f"{self.kind} {self.usage} {self.value!r}{self.args}{self.keywords}")
+        # Long arrays print alike, so they go by the name that was typed.
+        value = self.text if getattr(self.value, "ndim", 0) else repr(self.value)
+        object.__setattr__(self, "key", f"{self.kind} {self.usage} {value}{self.args}{self.keywords}")
 
     def __repr__(self) -> str:
         return self.key
@@ -67,15 +70,32 @@ class Node:
     def inputs(self) -> frozenset[str]:
         return frozenset(node.value for node in self.columns)
 
+    @property
+    def handles_gaps(self) -> bool:
+        """Whether it is a call such as `fillna`, which has a value where its input has none."""
+        callee = self.args[0].value if self.kind == "call" else self.value if self.kind == "function" else ""
+        name = getattr(callee, "__name__", callee)
+        return isinstance(name, str) and name in _MISSING_AWARE
+
+    @property
+    def is_logical(self) -> bool:
+        return self.kind == "operator" and self.value in ("and", "or")
+
+    @cached_property
+    def guarded(self) -> frozenset[str]:
+        """The columns whose gaps a call deals with itself, as `np.where(x.isna(), 0, x)` does."""
+        inside = self.walk() if self.kind == "call" else ()
+        return frozenset[str]().union(*(node.inputs for node in inside if node.handles_gaps))
+
     @cached_property
     def needed(self) -> tuple["Node", ...]:
-        """The columns without which it has no value: all but those under a call such as `fillna`."""
+        """The columns without which it never has a value. One side can settle an `and` or an `or`."""
         if self.kind == "column":
             return (self,)
-        callee = self.args[0].value if self.kind == "call" else self.value if self.kind == "function" else ""
-        if getattr(callee, "__name__", callee) in _MISSING_AWARE:
+        if self.handles_gaps or self.is_logical:
             return ()
-        return tuple(dict.fromkeys(column for child in self.children for column in child.needed))
+        columns = (column for child in self.children for column in child.needed)
+        return tuple(dict.fromkeys(column for column in columns if column.value not in self.guarded))
 
     @property
     def as_power(self) -> tuple["Node", float]:
@@ -88,7 +108,13 @@ class Node:
 def quoted(name: str) -> str:
     """A column's name as it is typed in a formula."""
     plain = name.isidentifier() and not keyword.iskeyword(name) and name != "Intercept"
-    return name if plain else "`" + name.replace("`", "``") + "`"
+    one_line = tidied(name) if "\n" in name else name
+    return name if plain else "`" + one_line.replace("`", "``") + "`"
+
+
+def tidied(name: str) -> str:
+    """A header as it looks. Spreadsheets leave spaces, line breaks and marks in them that nobody can see or type."""
+    return " ".join(unicodedata.normalize("NFC", name).replace("\ufeff", "").replace("\u200b", "").split())
 
 
 def column(name: str, usage: Usage = "auto", place: Place | None = None) -> Node:

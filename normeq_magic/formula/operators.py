@@ -1,6 +1,7 @@
 """What the operators do. Arithmetic works alike on float64 and on double-double."""
 
 import operator
+import re
 from collections.abc import Callable
 from functools import reduce
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..algebra.twofold import Twofold
+from ..errors import NormeqError
 from ..sources.columns import Coded, as_floats, as_series, kind_of
 from ..summaries import Array
 
@@ -22,17 +24,27 @@ EXACT: dict[str, Callable[..., Any]] = {
 }  # fmt: skip
 _ROUNDED: dict[str, Callable[..., Any]] = {
     "**": np.power, "//": np.floor_divide, "%": np.mod,
-    "not": lambda value: value == 0,
+    "not": lambda value: ~truth(value),
     "and": lambda *values: reduce(operator.and_, map(truth, values)),
     "or": lambda *values: reduce(operator.or_, map(truth, values)),
 }  # fmt: skip
 _HIGHEST_POWER = 64
+_YEAR_FIRST = re.compile(r"\s*\d{4}")
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 
 def truth(values: Any) -> Any:
     """A missing value is not true."""
-    return np.abs(values) > 0
+    if isinstance(values, Coded):
+        raise NormeqError("A condition must be true or false, but one gives text.", "Compare it, as in x == 'a'.")
+    true = np.equal(values, 1)
+    others = np.isfinite(values) & ~true & np.not_equal(values, 0)
+    if others.any():
+        raise NormeqError(
+            f"A condition must be true or false (1 or 0), but one gives {np.extract(others, values)[0]:g}.",
+            "Compare it with something, as in x > 0.",
+        )
+    return true
 
 
 def rounded(value: Any) -> Any:
@@ -70,7 +82,7 @@ def constant_result(sign: str, *values: Any) -> Any:
 
 
 def compare(sign: str, left: Any, right: Any) -> Array:
-    """As pandas compares: a missing value equals nothing. Either side may be a single value."""
+    """Either side may be a single value. Rows that lack a value are left to the caller."""
     if not _is_column(left):
         return compare(_MIRRORED.get(sign, sign), right, left)
     if _is_column(right):
@@ -86,11 +98,25 @@ def compare(sign: str, left: Any, right: Any) -> Array:
         values = left if isinstance(left, np.ndarray) else as_floats(left)
     else:
         values = pd.Series(left)
-        right = pd.Series(right, dtype=values.dtype) if sign in MEMBERSHIP else right
-        right = pd.Timestamp(right) if hasattr(right, "toordinal") else right
+        fixed = [_as_time(value, left) for value in (right if sign in MEMBERSHIP else [right])]
+        right = fixed if sign in MEMBERSHIP else fixed[0]
     if sign in MEMBERSHIP:
         return np.asarray(pd.Series(values).isin(right)) == (sign == "in")
     return np.asarray(COMPARISONS[sign](values, right), bool)
+
+
+def _as_time(value: Any, column: Any) -> pd.Timestamp | pd.Timedelta:
+    if kind_of(column) == "date":
+        return as_date(value, column.tz)
+    return pd.Timedelta(days=float(value)) if isinstance(value, int | float) else pd.Timedelta(value)
+
+
+def as_date(value: Any, zone: Any) -> pd.Timestamp:
+    """A typed date. Without a zone of its own, it is in that of the column beside it."""
+    if isinstance(value, int | float) or (isinstance(value, str) and not _YEAR_FIRST.match(value)):
+        raise TypeError(f'write the date {value!r} in quotes with the year first, as in "2024-01-31"')
+    date = pd.Timestamp(value)
+    return date.tz_localize(zone) if date.tz is None else date
 
 
 def _is_column(value: Any) -> bool:
@@ -103,4 +129,6 @@ def _compare_labels(sign: str, column: Coded, value: Any) -> Array:
         return np.asarray(labels.isin(value) == (sign == "in"))
     if column.declared and value in labels:
         return np.asarray(COMPARISONS[sign](np.arange(len(labels)), labels.get_loc(value)))
+    if column.declared and sign in _MIRRORED:
+        raise TypeError(f"{value!r} is not one of its categories, so it has no place in their order")
     return np.asarray(COMPARISONS[sign](labels, value), bool)

@@ -4,7 +4,9 @@ import builtins
 import copy
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from types import ModuleType
 from typing import Any
 
@@ -13,7 +15,7 @@ import pandas as pd
 
 from ..errors import NormeqError, Place, closest
 from ..wording import code, names
-from .nodes import quoted
+from .nodes import quoted, tidied
 
 FUNCTIONS = {name: getattr(np, name) for name in ("log", "log10", "log2", "log1p", "exp", "sqrt", "abs")}
 SPECIAL = ("I", "C", "center", "scale", "poly", "bs")
@@ -32,25 +34,35 @@ _FOREIGN = {
     "standardize": "Write scale(x).",
     "offset": "Subtract it on the left instead, as in y - z ~ x.",
     "c": "Write a list, as in [1, 2, 3].",
+    "cbind": "Fit one response at a time.",
+    "mean": "Write center(x) for x minus its mean.",
+    "sd": "Write scale(x) to standardise.",
+    "lag": "Add the lag as a column first, as in df['x_lag'] = df['x'].shift().",
+    "cut": "Write pd.cut(x, [0, 10, 20]).",
+    "is": "Write x.isna().",
+    **dict.fromkeys(["max", "pmax"], "Write np.maximum(a, b)."),
+    **dict.fromkeys(["min", "pmin"], "Write np.minimum(a, b)."),
 }
-
-
-def _tidy(name: str) -> str:
-    return name.strip().lstrip("\ufeff").strip()
 
 
 class Scope:
     def __init__(self, columns: Sequence[str], index_names: Sequence[str], namespace: Mapping[str, Any]) -> None:
         self.columns, self.namespace = columns, namespace
-        # Spreadsheets leave spaces and byte-order marks in headers, which nobody can see or type.
-        tidied: dict[str, list[str]] = {}
-        for name in columns:
-            tidied.setdefault(_tidy(name), []).append(name)
-        self._known = {tidy: found[0] for tidy, found in tidied.items() if len(found) == 1}
-        self._known |= {name: name for name in (*columns, *index_names)}
+        self._exact = {*columns, *index_names}
+
+    @cached_property
+    def _as_they_look(self) -> dict[str, str]:
+        looks = Counter(map(tidied, self.columns))
+        return {tidied(name): name for name in self.columns if looks[tidied(name)] == 1}
+
+    @cached_property
+    def awkward(self) -> list[str]:
+        """The names that need backticks, longest first."""
+        awkward = [name for name in {*self._exact, *self._as_they_look} if not name.isidentifier()]
+        return sorted(awkward, key=lambda name: (-len(name), name))
 
     def column(self, name: str) -> str | None:
-        return self._known.get(name)
+        return name if name in self._exact else self._as_they_look.get(tidied(name))
 
     def holds(self, name: str) -> bool:
         return name in self.namespace or name in _ALWAYS
@@ -59,7 +71,7 @@ class Scope:
         """A function or value that is not a column. Values are copied, so later edits miss the fit."""
         if name in FUNCTIONS and called:
             return FUNCTIONS[name]
-        if self.holds(name):
+        if self.holds(name) and (not called or callable(self.namespace.get(name))):
             value = self.namespace[name] if name in self.namespace else _ALWAYS[name]
             return copy.copy(value) if isinstance(value, list | set | dict | np.ndarray | pd.Series) else value
         if name in _FROM_PYTHON and (called or name != "round"):
@@ -83,19 +95,37 @@ class Scope:
             return "It holds full-width punctuation. Type ~ + ( ) and commas in their ASCII forms."
         if name in _FOREIGN and place.text[place.stop :].startswith("."):
             return _FOREIGN[name]
-        for header in self.columns:
-            for separator in (s for s in ";\t|" if s in header and name in header.split(s)):
-                return f"The file was read as one column. Read it with pd.read_csv(..., sep={separator!r})."
-        if match := closest(name, self.columns):
-            return f"Did you mean {quoted(match)}?"
+        if misread := self._misread_file(name):
+            return misread
+        match = closest(name, self.columns)
+        suggestion = "" if match is None else f"Did you mean {quoted(tidied(match))}?"
+        if name in ("T", "F") and place.text[: place.start].rstrip().endswith("="):
+            return "Write True or False."
+        if re.search(r"(==|!=|base\s*=)\s*$", place.text[: place.start]):
+            return f"For the text, put it in quotes: {name!r}. {suggestion}".strip()
+        if suggestion:
+            return suggestion
         hint = f"The columns are {names(self.columns, 12)}." if self.columns else "It has no columns at all."
-        if 2 * sum(header.startswith("Unnamed: ") for header in self.columns) >= len(self.columns) > 1:
+        unnamed = sum(header.startswith("Unnamed: ") for header in self.columns)
+        if len(self.columns) == 1 or 2 * unnamed >= len(self.columns) > 1:
             hint += " If the file has a title above its header, read it with skiprows."
         return hint
 
+    def _misread_file(self, name: str) -> str:
+        """The remedy, where the headers show that the frame was read or built in the wrong way."""
+        for header in self.columns:
+            if header.startswith("sep="):
+                return f"The file starts with {code(header)}. Read it with skiprows=1 and that separator."
+            if header.startswith("(") and header.endswith(")") and repr(name) in header:
+                return "The columns have several levels. Join them: df.columns = df.columns.map('_'.join)"
+            for separator in ";\t|":
+                if separator in header and name in [part.strip(' "') for part in header.split(separator)]:
+                    return f"The file was read as one column. Read it with pd.read_csv(..., sep={separator!r})."
+        return ""
+
     def unquoted_at(self, place: Place) -> str | None:
         """The longest column name that was typed around this place, but needs backticks."""
-        for name in sorted((n for n in self._known if not n.isidentifier()), key=len, reverse=True):
+        for name in self.awkward:
             start = place.text.find(name, max(0, place.stop - len(name)), place.start + len(name))
             before, after = place.text[start - 1 : start], place.text[start + len(name) :][:1]
             if start >= 0 and len(name) > len(place.typed) and not re.search(r"[\w`]", before + after):

@@ -2,11 +2,12 @@
 
 import re
 from dataclasses import dataclass, replace
+from numbers import Real
 
 from ..errors import NormeqError, Place
 from ..wording import code
-from .expressions import parse_expression
-from .nodes import Node, column, power, quoted
+from .expressions import parse_constant, parse_expression, refuse_unquoted_names
+from .nodes import Node, column, power
 from .operators import COMPARISONS
 from .scope import Scope
 from .tokens import Token, span, tokenise
@@ -66,7 +67,7 @@ def parse_formula(place: Place, scope: Scope) -> Formula:
     if not left or not right:
         hint = "Name the predictors, or write . for all other columns." if left else "Name the response."
         raise NormeqError(f"Nothing stands {'after' if left else 'before'} the ~.", hint, tilde.place)
-    _refuse_unquoted_names(tokens, scope)
+    refuse_unquoted_names(tokens, scope)
     response = parse_expression(left, scope, "number")
     parser = _Parser(right, scope, response)
     found = parser.whole()
@@ -83,22 +84,13 @@ def parse_formula(place: Place, scope: Scope) -> Formula:
     return Formula(response, terms, parser.intercept, typed, tuple(parser.idle))
 
 
-def _refuse_unquoted_names(tokens: list[Token], scope: Scope) -> None:
-    for token in tokens:
-        if token.text in ("-", "/") and (name := scope.unquoted_at(token.place)):
-            raise NormeqError(
-                f"{code(name)} is a column, but without backticks its {token.text} is an operator.",
-                f"Write {quoted(name)} for the column, or put spaces around the operator.",
-                token.place,
-            )
-
-
 class _Parser:
     """Recursive descent. From loosest to tightest: + and -, * and /, :, ^."""
 
     def __init__(self, tokens: list[Token], scope: Scope, response: Node) -> None:
         self.tokens, self.scope, self.response = tokens, scope, response
         self.position, self.intercept = 0, True
+        self.adding = True  # false inside a subtracted group, where 1 and 0 swap their meanings
         self.factors: dict[Node, Node] = {}
         self.idle: list[str] = []
 
@@ -126,6 +118,10 @@ class _Parser:
             hint = self.scope.hint_for(token.text, token.place)
         elif token.text == "|":
             hint = "Add fixed effects as terms, as in + C(firm). Random effects are not supported."
+        elif self._peek() == "in":
+            hint = "For b nested in a, write a/b or a:b."
+        elif token.text in ("^", "**"):
+            hint = "Put a power of a power inside I()."
         elif token.text in COMPARISONS or token.text in ("%", "//"):
             hint = "Put arithmetic and comparisons inside I(), as in I(age > 50)."
         else:
@@ -134,14 +130,14 @@ class _Parser:
 
     def _sum(self) -> _Terms:
         terms: _Terms = {}
-        first = start = self.position
+        first, outside = self.position, self.adding
         while self.position == first or self._peek() in ("+", "-"):
             adding = True
             while self._peek() in ("+", "-"):
                 adding ^= self._take().text == "-"
-            start = self.position
-            if self._peek() in ("0", "1") and self._peek(1) in ("+", "-", ")", ""):
-                self.intercept = (self._take().text == "1") == adding
+            start, self.adding = self.position, adding == outside
+            if self._peek() in ("0", "1") and self._peek(1) in ("+", "-", ")", "|", ""):
+                self.intercept = (self._take().text == "1") == self.adding
             elif adding:
                 terms |= self._product()
                 self._check_size(len(terms), MOST_COLUMNS * 2, first)
@@ -151,6 +147,7 @@ class _Parser:
                     self.idle.append(self._since(start).typed)
                 for term in removed:
                     terms.pop(term, None)
+        self.adding = outside
         return terms
 
     def _product(self) -> _Terms:
@@ -188,18 +185,25 @@ class _Parser:
         start, base = self.position, self._atom()
         if self._peek() not in ("^", "**"):
             return base
-        single = len(base) == 1 and len(next(iter(base))) == 1 and self.tokens[start].text != "."
+        signs = self._outermost(start) if self.tokens[self.position - 1].text == ")" else set()
+        grouped = self.tokens[start].text == "(" and not signs & COMPARISONS.keys()
+        summed = grouped and bool(signs & {"+", "-"})
+        dotted = self.tokens[start].text == "." or (grouped and "." in signs)
         self._take()
         exponent = self._exponent()
-        if single:
+        if len(base) == 1 and len(next(iter(base))) == 1 and not dotted:
             [[factor]] = base
+            if summed:
+                typed = self._since(start)
+                message = "Outside I(), + and - add and remove terms, so this is not the power of a sum."
+                raise NormeqError(message, f"Write I({typed.typed}).", typed)
             return base if exponent == 1 else self._term(power(factor, exponent, self._since(start)))
         if exponent < 1 or not exponent.is_integer():
             hint = "For the power of a sum, write I((a + b)^0.5)."
             raise NormeqError("Several terms can be raised only to a whole power.", hint, self._since(start))
         terms = base
         for _ in range(min(int(exponent), len(base)) - 1):
-            terms = terms | self._cross(terms, base, start)
+            terms = self._cross(base, terms, start)
         return terms
 
     def _exponent(self) -> float:
@@ -208,13 +212,9 @@ class _Parser:
             self._take()
         if self._take().text == "(":
             self._skip_brackets()
-        typed = self._since(start).typed
-        try:
-            exponent = float(self.scope.namespace.get(typed, re.sub(r"[()\s]", "", typed)))
-            if abs(exponent) < 1e6 and self.scope.column(typed) is None:
-                return exponent
-        except (TypeError, ValueError):
-            pass
+        value = parse_constant(self.tokens[start : self.position], self.scope)
+        if isinstance(value, Real) and abs(float(value)) < 1e6:
+            return float(value)
         raise NormeqError("A power needs a number here.", "For anything else, write I(a^b).", self._since(start))
 
     def _skip_brackets(self) -> None:
@@ -241,6 +241,10 @@ class _Parser:
             raise self._unexpected(token)
         if self._peek() == "(" and self.scope.unquoted_at(token.place) and self.scope.column(token.name) is not None:
             raise self._unexpected(self._take())
+        return self._expression(start)
+
+    def _expression(self, start: int) -> _Terms:
+        """One factor, with any calls, subscripts and attributes that follow."""
         while self._peek() in ("(", "[", "."):
             if self._take().text == ".":
                 self._take()
@@ -248,11 +252,16 @@ class _Parser:
                 self._skip_brackets()
         return self._term(parse_expression(self.tokens[start : self.position], self.scope, "auto"))
 
+    def _outermost(self, start: int) -> set[str]:
+        """What stands directly inside the brackets that were taken since `start`."""
+        inside = self.tokens[start].depth + 1
+        return {token.text for token in self.tokens[start : self.position] if token.depth == inside}
+
     def _group(self, start: int) -> _Terms:
         self._skip_brackets()
-        stop, inside = self.position, self.tokens[start].depth + 1
-        if any(token.text in COMPARISONS and token.depth == inside for token in self.tokens[start:stop]):
-            return self._term(parse_expression(self.tokens[start:stop], self.scope, "auto"))
+        stop = self.position
+        if self._outermost(start) & COMPARISONS.keys() or self._peek() == ".":
+            return self._expression(start)
         self.position = start + 1
         terms = self._sum()
         if self.position < stop - 1:
