@@ -42,5 +42,5 @@ class Displayed(ABC):
             page = html.page(self._document)
         if path is None:
             return page
-        Path(path).write_text(page, encoding="utf-8")
+        Path(path).expanduser().write_text(page, encoding="utf-8")
         return None

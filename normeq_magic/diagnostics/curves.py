@@ -1,6 +1,8 @@
 """The numbers behind the plots."""
 
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -11,13 +13,15 @@ from ..algebra.ridge import RidgePath, ridge_scales
 from ..errors import NormeqError
 from ..formula.nodes import Node
 from ..model.estimation import Model
+from ..model.rows import Gauge
 from ..summaries import Array
 from .analysis import Analysis
-from .sample import Sample, largest
+from .sample import EXTREME_ERRORS, Sample, largest
 
 _QQ_MIDDLE = 300
 _QQ_TAIL = 100
-_SMOOTH_BINS = 120
+_ALONG_A_CURVE = 120  # points
+_SPARSE_END = 0.002  # the share of rows at each end that the smoother leaves to speak for themselves
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,51 +30,75 @@ class Points:
 
     rows: Sample
     even: int
-    studentised: Array
-    cooks: Array
+    gauge: Gauge
+    penalised: bool
 
     @classmethod
     def of(cls, analysis: Analysis) -> "Points":
-        rows, extremes, gauge = analysis.scan.sample, analysis.scan.extremes, analysis.gauge
-        even = len(rows)
+        sample, extremes = analysis.scan.sample, analysis.scan.extremes
+        rows = sample
         if extremes is not None:
-            rows = Sample.joined([rows, extremes[np.flatnonzero(~np.isin(extremes.ranks, rows.ranks))]])
-        standardised = gauge.standardised(rows.errors, rows.leverage)
-        studentised = (
-            standardised if analysis.model.penalised or gauge.df_resid < 3 else gauge.studentised(standardised)
-        )
-        return cls(
-            rows,
-            even,
-            np.where(np.isinf(studentised), standardised, studentised),
-            gauge.cooks(standardised, rows.leverage),
-        )
+            rows = Sample.joined([sample, extremes[np.flatnonzero(~np.isin(extremes.ranks, sample.ranks))]])
+        return cls(rows, len(sample), analysis.gauge, analysis.model.penalised)
+
+    def _studentise(self, standardised: Array) -> Array:
+        return standardised if self.penalised or self.gauge.df_resid < 3 else self.gauge.studentised(standardised)
+
+    @cached_property
+    def _standardised(self) -> Array:
+        return self.gauge.standardised(self.rows.errors, self.rows.leverage)
+
+    @cached_property
+    def studentised(self) -> Array:
+        """Where the other rows fit exactly it is infinite, and the standardised residual stands in."""
+        values = self._studentise(self._standardised)
+        return np.where(np.isinf(values), self._standardised, values)
+
+    @cached_property
+    def cooks(self) -> Array:
+        return self.gauge.cooks(self._standardised, self.rows.leverage)
+
+    def cooks_contour(self, leverage: Array, distance: float) -> Array:
+        """The studentised residual at which each leverage gives this Cook's distance."""
+        return self._studentise(np.sqrt(distance * self.gauge.dimension * (1 - leverage) / leverage))
 
     def worst(self, sizes: Array, above: float, count: int = 3) -> list[int]:
         sizes = np.nan_to_num(sizes)
-        return sorted(
-            (row for row in largest(sizes, count).tolist() if sizes[row] > above), key=lambda row: -sizes[row]
-        )
+        rows = [row for row in largest(sizes, count).tolist() if sizes[row] > above]
+        return sorted(rows, key=lambda row: -sizes[row])
 
 
 def smooth(x: Array, y: Array) -> tuple[Array, Array]:
     """A local linear fit through the means of narrow bins, each window holding about half the rows."""
-    low, high = x.min(), x.max()
-    if len(x) < 10 or high - low <= 1e-12 * abs(high):
+    known = np.isfinite(y)
+    x, y = x[known], y[known]
+    if len(x) < 10:
         return x[:0], y[:0]
-    bins = ((x - low) * ((_SMOOTH_BINS - 0.5) / (high - low))).astype(np.intp)
+    spared = int(_SPARSE_END * len(x))
+    low, high = np.partition(x, [spared, -1 - spared])[[spared, -1 - spared]]
+    if high - low <= 1e-12 * abs(high):
+        return x[:0], y[:0]
+    inside = (low <= x) & (x <= high)
+    x, y = (x[inside] - low) / (high - low), y[inside]
+    bins = (x * (_ALONG_A_CURVE - 0.5)).astype(np.intp)
     sizes = np.bincount(bins)
-    centres, means = (np.bincount(bins, values)[sizes > 0] / sizes[sizes > 0] for values in (x - low, y))
-    sizes = sizes[sizes > 0]
-    if len(sizes) < 6:
-        return centres + low, means
-    offsets = centres - centres[:, None]
-    order = np.argsort(np.abs(offsets), axis=1)
-    enough = np.maximum((np.cumsum(sizes[order], axis=1) < len(x) * (0.75 if len(x) < 200 else 0.5)).sum(axis=1), 3)
-    reach = np.abs(offsets)[np.arange(len(order)), order[np.arange(len(order)), enough]] * 1.01
-    weights = sizes * np.maximum(1 - np.abs(offsets / reach[:, None]) ** 3, 0) ** 3
-    s0, s1, s2 = weights.sum(axis=1), (weights * offsets).sum(axis=1), (weights * offsets**2).sum(axis=1)
-    return centres + low, (s2 * (weights @ means) - s1 * ((weights * offsets) @ means)) / (s0 * s2 - s1**2)
+    centres, means = (np.bincount(bins, values)[sizes > 0] / sizes[sizes > 0] for values in (x, y))
+    if len(centres) >= 6:
+        means = _local_linear(centres, means, sizes[sizes > 0], 0.75 if len(x) < 200 else 0.5)
+    return low + centres * (high - low), means
+
+
+def _local_linear(x: Array, y: Array, sizes: Array, share: float) -> Array:
+    """At each x, a line with tricube weights through the nearest bins: at least four, and this share of the rows."""
+    offsets, each = x - x[:, None], np.arange(len(x))
+    distances = np.abs(offsets)
+    nearest = np.argsort(distances, axis=1)
+    needed = np.maximum((np.cumsum(sizes[nearest], axis=1) < share * sizes.sum()).sum(axis=1), 3)
+    reach = 1.01 * distances[each, nearest[each, needed]]
+    weights = sizes * np.maximum(1 - (distances / reach[:, None]) ** 3, 0) ** 3
+    moments = weights * offsets
+    s0, s1, s2 = weights.sum(axis=1), moments.sum(axis=1), (moments * offsets).sum(axis=1)
+    return np.asarray((s2 * (weights @ y) - s1 * (moments @ y)) / (s0 * s2 - s1**2))
 
 
 class QuantilePlot(NamedTuple):
@@ -81,66 +109,66 @@ class QuantilePlot(NamedTuple):
 
 
 def quantile_plot(points: Points, analysis: Analysis) -> QuantilePlot:
+    total = analysis.model.rows - analysis.scan.sums.alone
+    valid = np.flatnonzero(np.isfinite(points.studentised))
+    rows = valid[np.argsort(points.studentised[valid])]
+    ranks = np.arange(len(rows), dtype=float)
+    if len(rows) > _QQ_MIDDLE + 2 * _QQ_TAIL:
+        rows, ranks = _thinned(points, rows, total)
+    lower_half = np.unique(np.geomspace(1, (total + 1) / 2, 16).round()) - 1
+    band_ranks = np.unique(np.concatenate([lower_half, total - 1 - lower_half]))
+    shares = betaincinv(band_ranks + 1, total - band_ranks, np.array([[0.025], [0.975]]))
+    band = stdtrit(max(analysis.inference.df_resid - 1, 3), shares)
+    expected, band_at = (ndtri((at + 0.625) / (total + 0.25)) for at in (ranks, band_ranks))  # Blom's positions
+    return QuantilePlot(rows, expected, band_at, band)
+
+
+def _thinned(points: Points, ordered: Array, total: int) -> tuple[Array, Array]:
     """Every row of each tail at its true rank, and evenly ranked ones between."""
-    values, total = points.studentised, analysis.model.rows - analysis.scan.sums.alone
-    valid = np.flatnonzero(np.isfinite(values))
-    order = valid[np.argsort(values[valid])]
-    ranks = np.arange(len(order), dtype=float)
-    if len(order) > _QQ_MIDDLE + 2 * _QQ_TAIL:
-        bar = np.sort(np.abs(values[order]))[-2 * _QQ_TAIL] if total > len(order) else 0
-        low, high = (min(int(np.count_nonzero(side * values[order] >= bar)), _QQ_TAIL) for side in (-1, 1))
-        even = order[order < points.even]
-        picks = np.unique(
-            np.concatenate(
-                [
-                    np.linspace(0, len(even) - 1, _QQ_MIDDLE).astype(int),
-                    np.r_[:_QQ_TAIL],
-                    len(even) - 1 - np.r_[:_QQ_TAIL],
-                ]
-            )
-        )
-        middle = (picks + 0.5) * total / len(even) - 0.5
-        inside = (middle >= low) & (middle < total - high)
-        ranks = np.concatenate([np.arange(low), middle[inside], np.arange(total - high, total)])
-        order = np.concatenate([order[:low], even[picks[inside]], order[len(order) - high :]])
-    half = np.unique(np.geomspace(1, (total + 1) / 2, 16).round()) - 1
-    at = np.unique(np.concatenate([half, total - 1 - half]))
-    limits = betaincinv(at + 1, total - at, np.array([[0.025], [0.975]]))
-    band = stdtrit(max(analysis.inference.df_resid - 1, 3), limits)
-    return QuantilePlot(order, ndtri((ranks + 0.625) / (total + 0.25)), ndtri((at + 0.625) / (total + 0.25)), band)
+    values = points.studentised[ordered]
+    # Of sampled data, only the rows beyond this bar are all at hand, so only their ranks are known.
+    bar = np.sort(np.abs(values))[-EXTREME_ERRORS] if total > len(ordered) else 0
+    low, high = (min(int(np.count_nonzero(side * values >= bar)), _QQ_TAIL) for side in (-1, 1))
+    even, ends = ordered[ordered < points.even], np.arange(_QQ_TAIL)
+    spaced = np.linspace(0, len(even) - 1, _QQ_MIDDLE).astype(int)
+    picks = np.unique(np.concatenate([ends, spaced, len(even) - 1 - ends]))
+    middle = (picks + 0.5) * total / len(even) - 0.5
+    between = (middle >= low) & (middle < total - high)
+    rows = np.concatenate([ordered[:low], even[picks[between]], ordered[len(ordered) - high :]])
+    return rows, np.concatenate([np.arange(low), middle[between], np.arange(total - high, total)])
 
 
 def only_predictor(analysis: Analysis) -> Node | None:
     """The one numeric variable that the whole model is a function of."""
     variables, model = list(analysis.scan.sample.variables), analysis.model
-    return (
-        variables[0]
-        if len(variables) == 1 and not model.survey.levels and len(model.kept) > model.formula.intercept
-        else None
-    )
+    if len(variables) == 1 and not model.survey.levels and len(model.kept) > model.formula.intercept:
+        return variables[0]
+    return None
+
+
+def spread_rows(values: Array) -> Array:
+    """Enough rows to draw a curve through, in order and evenly spread over the values."""
+    order = np.argsort(values)
+    grid = np.linspace(values.min(), values.max(), _ALONG_A_CURVE)
+    return np.asarray(order[np.unique(np.searchsorted(values[order], grid))])
 
 
 def fitted_band(analysis: Analysis, points: Points, variable: Node) -> tuple[Array, Array, Array]:
-    """The fitted line and the half-width of its confidence band, along the variable."""
+    """Values of the variable, the fitted line at each, and the half-width of its confidence band."""
     model, values = analysis.model, points.rows.variables[variable]
-    half_width = analysis.inference.critical(model.options.level)
+    critical = analysis.inference.critical(model.options.level)
     if variable.kind == "column" and model.survey.kinds.get(variable, "number") == "number":
-        grid = np.linspace(values.min(), values.max(), 120)
-        try:
-            band = analysis.predictor.means(pd.DataFrame({variable.value: grid}))
-            return grid, band["predicted"].to_numpy(), half_width * band["error"].to_numpy()
-        except NormeqError:  # the column is text to the formula's own functions
-            pass
-    order = np.argsort(values)
-    rows = points.rows[order[np.unique(np.searchsorted(values[order], np.linspace(values.min(), values.max(), 120)))]]
-    variances = rows.white.quadratic(analysis.inference.working_covariance) / (
-        1 if rows.weights is None else rows.weights
-    )
-    return (
-        rows.variables[variable],
-        rows.fitted,
-        half_width * np.sqrt(variances * (np.nan if model.options.generalised else 1)),
-    )
+        grid = np.linspace(values.min(), values.max(), _ALONG_A_CURVE)
+        with suppress(NormeqError):  # the column is text to the formula's own functions
+            means = analysis.predictor.means(pd.DataFrame({variable.value: grid}))
+            return grid, means["predicted"].to_numpy(), critical * means["error"].to_numpy()
+    # New rows cannot be made from a date's days or an expression's values, so the curve goes through rows fitted.
+    rows = points.rows[spread_rows(values)]
+    if model.options.generalised:  # its whitened rows are mixtures of several
+        return rows.variables[variable], rows.fitted, np.full(len(rows), np.nan)
+    variances = rows.white.quadratic(analysis.inference.working_covariance)
+    errors = np.sqrt(variances if rows.weights is None else variances / rows.weights)
+    return rows.variables[variable], rows.fitted, critical * errors
 
 
 def separable(analysis: Analysis) -> dict[Node, Array]:
@@ -170,7 +198,8 @@ def ridge_path(model: Model) -> tuple[Array, Array, list[str]]:
     intercept = model.formula.intercept
     path = RidgePath.of(model.gram, ridge_scales(model.data.gram, intercept), model.rows, intercept)
     grid = path.grid()
-    penalties = np.geomspace(
-        min(grid[0] * model.rows, (model.ridge or np.inf) / 10), max(grid[-1], (model.ridge or 0) * 10), 80
-    )
+    least, greatest = grid[0] * model.rows, grid[-1]
+    if model.ridge:
+        least, greatest = min(least, model.ridge / 10), max(greatest, model.ridge * 10)
+    penalties = np.geomspace(least, greatest, 80)
     return penalties, path.standardised(penalties), [model.layout.names[column] for column in path.columns]

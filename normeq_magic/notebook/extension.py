@@ -1,15 +1,17 @@
 """Putting the magic into a shell, and taking all of it out again."""
 
+import ast
+import re
 from typing import Any
-from weakref import WeakKeyDictionary
 
 from IPython.display import display
 
 from .. import progress
+from .cell import Outline
 from .completion import matcher_for
 from .magic import NormeqMagics
 
-_matchers: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
+_ASSIGNED = re.compile(r"""(.*= *get_ipython\(\)\.run_line_magic\('normeq', )(['"].*['"])(\)\s*)""")
 
 
 def pad_empty_body(lines: list[str]) -> list[str]:
@@ -22,17 +24,38 @@ def pad_empty_body(lines: list[str]) -> list[str]:
 pad_empty_body.has_side_effects = True  # type: ignore[attr-defined]
 
 
+def keep_assigned_result(lines: list[str]) -> list[str]:
+    """The magic hides a result by returning None, which `m = %normeq ...;` would then assign."""
+
+    def without_semicolon(line: str) -> str:
+        call = _ASSIGNED.fullmatch(line)
+        if call is None or ";" not in call[2]:
+            return line
+        return f"{call[1]}{Outline.of(ast.literal_eval(call[2])).without_semicolons().text!r}{call[3]}"
+
+    return list(map(without_semicolon, lines))
+
+
 def notebook_screen() -> progress.Screen:
+    """An output that is updated in place. With no data in it, a notebook shows nothing."""
     handle = display({"text/plain": ""}, raw=True, display_id=True)  # type: ignore[no-untyped-call]
     return lambda line: handle.update({"text/plain": line} if line else {"text/plain": "", "text/html": ""}, raw=True)
+
+
+def _hooks(shell: Any) -> list[tuple[list[Any], Any]]:
+    """Each of the shell's lists that we join, with what we put in it."""
+    return [
+        (shell.input_transformers_cleanup, pad_empty_body),
+        (shell.input_transformers_post, keep_assigned_result),
+        (shell.Completer.custom_matchers, matcher_for(shell)),
+    ]
 
 
 def load(shell: Any) -> None:
     unload(shell)
     shell.register_magics(NormeqMagics)
-    shell.input_transformers_cleanup.append(pad_empty_body)
-    _matchers[shell] = matcher_for(shell)
-    shell.Completer.custom_matchers.append(_matchers[shell])
+    for hooks, ours in _hooks(shell):
+        hooks.append(ours)
     if hasattr(shell, "kernel"):
         progress.open_screen = notebook_screen
 
@@ -43,7 +66,6 @@ def unload(shell: Any) -> None:
         manager.magics[kind].pop("normeq", None)
     if (magics := manager.registry.pop(NormeqMagics.__name__, None)) in shell.configurables:
         shell.configurables.remove(magics)
-    if shell in _matchers:
-        shell.Completer.custom_matchers.remove(_matchers.pop(shell))
-        shell.input_transformers_cleanup.remove(pad_empty_body)
+    for hooks, ours in _hooks(shell):
+        hooks[:] = [hook for hook in hooks if getattr(hook, "__module__", None) != ours.__module__]
     progress.open_screen = progress.standard_error

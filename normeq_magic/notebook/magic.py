@@ -1,5 +1,6 @@
 """The `normeq` line and cell magic."""
 
+import re
 import textwrap
 from collections import ChainMap
 from collections.abc import Mapping
@@ -8,14 +9,18 @@ from typing import Any
 from IPython.core.error import UsageError
 from IPython.core.magic import Magics, line_cell_magic, magics_class, needs_local_scope, no_var_expand
 
+from ..api.base import working
 from ..api.comparison import Comparison
 from ..api.entry import fit_all
 from ..api.extras import Extras
 from ..api.result import Fit
 from ..errors import NormeqError, Place, did_you_mean
 from ..options import OPTIONS, flag, read_values
-from .cell import ALL_OPTIONS, parse_cell, unquoted
+from ..wording import listing
+from .cell import ALL_OPTIONS, Cell, parse_cell, unquoted
 
+_BARE_PATH = re.compile(r"[^'\"()]+\.(parquet|csv)")
+_HELP_INDENT = 24
 _HELP = """\
 Fit a linear model by the normal equation, and report on it.
 
@@ -50,11 +55,10 @@ Examples:
 
 
 def help_text() -> str:
-    heads = {name: f"    {flag(name)} {spec.placeholder}".ljust(24) for name, spec in ALL_OPTIONS.items()}
-    lines = (
-        textwrap.fill(ALL_OPTIONS[name].help, 100, initial_indent=head, subsequent_indent=" " * 24)
-        for name, head in heads.items()
-    )
+    lines = []
+    for name, option in ALL_OPTIONS.items():
+        usage = f"    {flag(name)} {option.placeholder}".ljust(_HELP_INDENT)
+        lines.append(textwrap.fill(option.help, 100, initial_indent=usage, subsequent_indent=" " * _HELP_INDENT))
     return _HELP.format(options="\n".join(lines))
 
 
@@ -62,35 +66,48 @@ def evaluate(place: Place, namespace: Mapping[str, Any]) -> Any:
     try:
         return eval(place.typed, dict(namespace))
     except NameError as error:
-        tables = [name for name, value in namespace.items() if hasattr(type(value), "columns") and name[0] != "_"]
-        otherwise = (
-            f"The notebook has {', '.join(tables[:6])}." if tables else "Load the data first; a path needs quotes."
-        )
-        raise NormeqError(
-            f"There is no variable {error.name}.", did_you_mean(error.name or "", tables, otherwise), place
-        ) from None
+        missing = error.name or place.typed
+        raise NormeqError(f"There is no variable {missing}.", _likely_data(missing, place, namespace), place) from None
     except Exception as error:  # the user's own code
-        raise NormeqError(f"This could not be evaluated: {type(error).__name__}: {error}", place=place) from None
+        reason = error.msg if isinstance(error, SyntaxError) else f"{type(error).__name__}: {error}"
+        raise NormeqError(f"This could not be evaluated: {reason}", _quoting_hint(place), place) from None
 
 
-def run_cell(line: str, body: str, namespace: Mapping[str, Any]) -> tuple[Fit | Comparison, str | None, bool]:
-    """The result, the name to bind it to, and whether to hide it."""
-    cell = parse_cell(line, body)
-    data, values, typed = evaluate(cell.data, namespace), {}, {}
-    for name, place in cell.options.items():
-        evaluated = ALL_OPTIONS[name].evaluated
-        value = evaluate(place, namespace) if evaluated else unquoted(place.typed) if place.typed else True
-        try:
-            values |= read_values({name: value}, ALL_OPTIONS)
-        except NormeqError as error:
-            raise NormeqError(error.message, error.hint, place) from None
-        if evaluated or name not in OPTIONS:
-            typed[name] = place.typed
-    extras = Extras(**{name: values.pop(name) for name in list(values) if name not in OPTIONS})
-    fits = fit_all(data, list(cell.models.values()), values, namespace, cell.data.typed, typed)
-    result = fits[0] if len(fits) == 1 else Comparison(dict(zip(cell.models, fits, strict=True)))
-    extras.apply(result)
-    return result, extras.out, cell.hidden
+def _quoting_hint(place: Place) -> str:
+    return f'A path needs quotes: "{place.typed}"' if _BARE_PATH.fullmatch(place.typed) else ""
+
+
+def _likely_data(missing: str, place: Place, namespace: Mapping[str, Any]) -> str:
+    tables = [name for name, value in namespace.items() if hasattr(type(value), "columns") and name[0] != "_"]
+    otherwise = f"The notebook has {listing(tables)}." if tables else "Load the data first."
+    return _quoting_hint(place) or did_you_mean(missing, tables, otherwise)
+
+
+def _option_value(name: str, place: Place, namespace: Mapping[str, Any]) -> Any:
+    if ALL_OPTIONS[name].evaluated:
+        value = evaluate(place, namespace)
+    else:
+        value = unquoted(place.typed) if place.typed else True
+    try:
+        if value is None:
+            raise NormeqError(f"This is None, so {flag(name)} has nothing to work on.")
+        return read_values({name: value}, ALL_OPTIONS)[name]
+    except NormeqError as error:
+        raise NormeqError(error.message, error.hint, place) from None
+
+
+def run_cell(cell: Cell, namespace: Mapping[str, Any]) -> tuple[Fit | Comparison, Extras]:
+    data = evaluate(cell.data, namespace)
+    values = {name: _option_value(name, place, namespace) for name, place in cell.options.items()}
+    extras = Extras(**{name: value for name, value in values.items() if name not in OPTIONS})
+    options = {name: value for name, value in values.items() if name in OPTIONS}
+    # A suggested cell repeats these as they were typed, since their values cannot be written out.
+    typed = {name: at.typed for name, at in cell.options.items() if name not in OPTIONS or OPTIONS[name].evaluated}
+    with working():
+        fits = fit_all(data, list(cell.models.values()), options, namespace, cell.data.typed, typed)
+        result = fits[0] if len(fits) == 1 else Comparison(dict(zip(cell.models, fits, strict=True)))
+        extras.apply(result)
+    return result, extras
 
 
 @magics_class
@@ -100,14 +117,15 @@ class NormeqMagics(Magics):
     @line_cell_magic
     def normeq(self, line: str, cell: str | None = None, local_ns: dict[str, Any] | None = None) -> Any:
         assert self.shell is not None
-        if line.strip() in ("--help", "-h", "?"):
+        if line.strip() in ("--help", "-h"):
             return print(help_text())
         try:
-            result, name, hidden = run_cell(line, cell or "", ChainMap(local_ns or {}, self.shell.user_ns))
+            parsed = parse_cell(line, cell or "")
+            result, extras = run_cell(parsed, ChainMap(local_ns or {}, self.shell.user_ns))
         except NormeqError as error:
             raise UsageError(str(error)) from None
-        if name:
-            self.shell.user_ns[name] = result
-        return None if hidden else result
+        if extras.out:
+            self.shell.user_ns[extras.out] = result
+        return None if parsed.hidden else result
 
     normeq.__doc__ = help_text()

@@ -20,7 +20,8 @@ _CLOSE = 0.01
 def _estimates(analysis: Analysis) -> dict[str, str]:
     model, cells = analysis.model, {}
     for name, estimate, error in zip(model.names, model.coefficients, analysis.inference.errors, strict=True):
-        cells[name] = number(estimate, digits_for(estimate, error)) + (f" ({number(error)})" if error > 0 else "")
+        shown = number(estimate, digits_for(estimate, error))
+        cells[name] = f"{shown} ({number(error)})" if error > 0 else shown
     return cells
 
 
@@ -36,20 +37,23 @@ def _coefficient_rows(analyses: Mapping[str, Analysis]) -> list[Row]:
 
 def _statistic_rows(analyses: Mapping[str, Analysis], table: pd.DataFrame, units: str | None) -> list[Row]:
     responses = [code(analysis.model.formula.response.label) for analysis in analyses.values()]
-    rows = [Row(["Response", *responses], ruled=True), Row(["Rows", *(f"{rows:,}" for rows in table["nobs"])])]
-    rows += [
-        Row([title, *map(r_squared, table[key])])
-        for title, key in (("R²", "rsquared"), ("Adjusted R²", "rsquared_adj"))
+    rows = [
+        Row(["Response", *responses], ruled=True),
+        Row(["Rows", *(f"{rows:,}" for rows in table["nobs"])]),
+        Row(["R²", *map(r_squared, table["rsquared"])]),
+        Row(["Adjusted R²", *map(r_squared, table["rsquared_adj"])]),
     ]
     if len(set(responses)) == 1 and table["aic"].notna().any():  # likelihoods of different responses do not compare
         rows.append(Row(["AIC", *(f"{aic:,.1f}" if np.isfinite(aic) else BLANK for aic in table["aic"])]))
     if units is not None:
         rows.append(Row([f"Held-out RMSE in {code(units)}", *map(number, table["cv_rmse"])]))
-    tests = [
-        f"{number(row.fvalue)} against {code(row.nested)}, {p_phrase(row.f_pvalue)}" if np.isfinite(row.fvalue) else ""
-        for row in table.itertuples()
-    ]
-    return rows + ([Row(["F", *tests])] if any(tests) else [])
+    for smaller in table["nested"].dropna().unique():
+        tests = (
+            f"{number(model.fvalue)}, {p_phrase(model.f_pvalue)}" if model.nested == smaller else ""
+            for model in table.itertuples()
+        )
+        rows.append(Row([f"F against {code(smaller)}", *tests]))
+    return rows
 
 
 def side_by_side(analyses: Mapping[str, Analysis], table: pd.DataFrame, units: str | None) -> Table:
@@ -59,7 +63,7 @@ def side_by_side(analyses: Mapping[str, Analysis], table: pd.DataFrame, units: s
 def _verdict(table: pd.DataFrame, units: str | None) -> Text:
     errors = table["cv_rmse"].dropna().sort_values(kind="stable")
     if units is None or len(errors) < 2:
-        return Text("There is no held-out error in common units to rank these models by.", "alarm")
+        return Text("The models are not ranked: that takes held-out errors in common units.", "muted")
     (best, least), (second, next_least) = list(errors.items())[:2]
     if next_least <= (1 + _CLOSE) * least:
         return Text(f"{code(best)} and {code(second)} predict held-out {code(units)} about equally well.", "calm")
@@ -67,28 +71,39 @@ def _verdict(table: pd.DataFrame, units: str | None) -> Text:
     return Text(f"{code(best)} predicts held-out {code(units)} best: {lead}.", "calm")
 
 
+def _estimates_section(analyses: Mapping[str, Analysis], table: pd.DataFrame, units: str | None) -> list[Block]:
+    columns, coefficients = _columns(analyses), _coefficient_rows(analyses)
+    shown, rest = coefficients[:_OPEN_COEFFICIENTS], coefficients[_OPEN_COEFFICIENTS:]
+    blocks: list[Block] = [Table(columns, shown + _statistic_rows(analyses, table, units))]
+    if rest:
+        folded: list[Block] = [Table(columns, rest[:_MOST_COEFFICIENTS])]
+        if len(rest) > _MOST_COEFFICIENTS:
+            folded.append(Text(f"The rest are in {code('.params')}.", "muted"))
+        blocks.append(Fold(count(len(rest), "more coefficient"), folded))
+    return blocks
+
+
+def _findings_of(label: str, findings: Sequence[Finding]) -> Block:
+    if not findings:
+        return Text(f"✓ {code(label)}: no findings")
+    warned = [finding.code for finding in findings if finding.severity == "warning"]
+    kinds = ", ".join(dict.fromkeys(warned))
+    summary = f"{count(len(warned), 'warning')} ({kinds})" if warned else count(len(findings), "note")
+    return Fold(f"{code(label)}: {summary}", findings_section(findings))
+
+
 def comparison_document(
     analyses: Mapping[str, Analysis], findings: Mapping[str, Sequence[Finding]], table: pd.DataFrame, units: str | None
 ) -> Document:
     first = next(iter(analyses.values())).model
-    shared = [*dict.fromkeys(estimator(analysis.model) for analysis in analyses.values())]
-    coefficients, statistics = _coefficient_rows(analyses), _statistic_rows(analyses, table, units)
-    blocks: list[Block] = [
+    estimators = "; ".join(dict.fromkeys(estimator(analysis.model) for analysis in analyses.values()))
+    return [
         Text(f"{count(len(analyses), 'model')} on the same rows and folds", "title"),
-        Text(f"{'; '.join(shared)} · {kind_of_errors(first)} · {rows_used(first)}", "muted"),
+        Text(f"{estimators} · {kind_of_errors(first)} · {rows_used(first)}", "muted"),
         _verdict(table, units),
         facts(*((code(label), code(analysis.model.formula.text)) for label, analysis in analyses.items())),
-        Text("Estimates" + " (standard errors)" * (not first.penalised), "heading"),
-        Table(_columns(analyses), coefficients[:_OPEN_COEFFICIENTS] + statistics),
+        Text("Estimates" if first.penalised else "Estimates (standard errors)", "heading"),
+        *_estimates_section(analyses, table, units),
+        Text("Findings", "heading"),
+        *(_findings_of(label, found) for label, found in findings.items()),
     ]
-    if rest := coefficients[_OPEN_COEFFICIENTS:]:
-        cut = [Text(f"The rest are in {code('.params')}.", "muted")] * (len(rest) > _MOST_COEFFICIENTS)
-        blocks.append(
-            Fold(count(len(rest), "more coefficient"), [Table(_columns(analyses), rest[:_MOST_COEFFICIENTS]), *cut])
-        )
-    for label, found in findings.items():
-        warned = [finding.code for finding in found if finding.severity == "warning"]
-        if found:
-            summary = f"{count(len(warned), 'warning')} ({', '.join(warned)})" if warned else count(len(found), "note")
-            blocks.append(Fold(f"{code(label)}: {summary}", findings_section(found)))
-    return blocks

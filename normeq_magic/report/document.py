@@ -35,11 +35,16 @@ class Column(NamedTuple):
     title: str
     align: Literal["text", "name", "number", "right"] = "number"  # numbers line up on their decimal points
 
+    @property
+    def flush_left(self) -> bool:
+        return self.align in ("text", "name")
+
 
 class Row(NamedTuple):
     cells: Sequence["Cell"]  # in a short row, the last cell takes the rest
     muted: bool = False
     ruled: bool = False
+    note: str = ""  # a line under the row
 
 
 @dataclass(frozen=True)
@@ -51,19 +56,26 @@ class Table:
     def headed(self) -> bool:
         return any(column.title for column in self.columns)
 
-    def aligned(self, digit_space: str, point_space: str) -> list[Row]:
-        """With each number padded on the right, so that right alignment lines up the decimal points."""
-        grid = [list(row.cells) for row in self.rows]
-        for position, column in enumerate(self.columns):
-            whole = [cells for cells in grid if len(cells) == len(self.columns) and column.align == "number"]
-            tails = [len(m[0]) if (m := re.search(r"\.\d+$", str(cells[position]))) else 0 for cells in whole]
-            longest = max(tails, default=0)
-            for cells, tail in zip(whole, tails, strict=True):
-                if cells[position] and longest:
-                    cells[position] = (
-                        f"{cells[position]}{point_space * (not tail)}{digit_space * (longest - max(tail, 1))}"
-                    )
-        return [row._replace(cells=cells) for row, cells in zip(self.rows, grid, strict=True)]
+    @property
+    def nested(self) -> bool:
+        """Whether its cells hold blocks, and not only a line of text."""
+        return any(isinstance(cell, list) for row in self.rows for cell in row.cells)
+
+    def own_cells(self, row: Row) -> Sequence["Cell"]:
+        """The row's cells that keep to one column."""
+        return row.cells if len(row.cells) == len(self.columns) else row.cells[:-1]
+
+    def column(self, position: int) -> list["Cell"]:
+        return [cells[position] for cells in map(self.own_cells, self.rows) if position < len(cells)]
+
+    def only(self, positions: Sequence[int]) -> "Table":
+        """These columns. A cell that takes the rest of its row still does."""
+        rows = []
+        for row in self.rows:
+            own = self.own_cells(row)
+            cells = [*(own[position] for position in positions if position < len(own)), *row.cells[len(own) :]]
+            rows.append(row._replace(cells=cells[: len(positions)]))
+        return Table([self.columns[position] for position in positions], rows)
 
 
 class Fold(NamedTuple):
@@ -87,7 +99,7 @@ def pieces(text: str) -> Iterator[tuple[str, bool]]:
 
 
 def unmarked(text: str) -> str:
-    return "".join(piece for piece, _ in pieces(text))
+    return "".join(piece for piece, _ in pieces(text)) if "`" in text else text
 
 
 def facts(*pairs: tuple[str, str]) -> Table:

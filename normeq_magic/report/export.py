@@ -1,63 +1,59 @@
 """A table as Markdown or LaTeX."""
 
 import re
+from collections.abc import Callable
 
-from .document import Bar, Table, pieces
+from ..errors import display_width
+from .document import Table, pieces, unmarked
+from .typesetting import without_bars, without_empty_columns
 
-_LATEX = {
+_LATEX = str.maketrans({
     **{sign: "\\" + sign for sign in "&%$#_{}"},
     "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}",
     "<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}", "`": r"\textasciigrave{}",
-    "²": r"\textsuperscript{2}", "±": r"$\pm$", "–": "--", "∞": r"$\infty$", "σ": r"$\sigma$", "\n": " ",
-}  # fmt: skip
+    "²": r"\textsuperscript{2}", "±": r"$\pm$", "–": "--", "∞": r"$\infty$", "σ": r"$\sigma$",
+})  # fmt: skip
+_MARKDOWN = re.compile(r"[\\`*_\[\]|$~&]|<(?![\d ])")
+_MINUS = re.compile(r"(?<![\w-])-(?=\d)")
+_LINE_BREAK = re.compile(r"[\r\n]+")
 
 
-def _grid(table: Table) -> tuple[list[list[str]], list[bool]]:
+def _grid(table: Table, escaped: Callable[[str], str]) -> tuple[list[list[str]], list[bool]]:
     """The header and rows without the bars, and which columns align left."""
-    count = len(table.columns)
+    table = without_empty_columns(without_bars(table))
     rows = [[column.title for column in table.columns]]
-    rows += [
-        ["" if isinstance(c, Bar) else str(c) for c in row.cells] + [""] * (count - len(row.cells))
-        for row in table.rows
-    ]
-    used = [position for position in range(count) if any(row[position] for row in rows)]
-    return [[row[i] for i in used] for row in rows], [table.columns[i].align in ("text", "name") for i in used]
+    rows += [[*map(str, row.cells), *[""] * (len(table.columns) - len(row.cells))] for row in table.rows]
+    grid = [[escaped(_LINE_BREAK.sub(" ", cell)) for cell in row] for row in rows]
+    return grid, [column.flush_left for column in table.columns]
+
+
+def _in_markdown(cell: str) -> str:
+    return _MARKDOWN.sub(lambda match: "&lt;" if match[0] == "<" else "\\" + match[0], unmarked(cell))
+
+
+def _in_latex(cell: str) -> str:
+    parts = ((piece.translate(_LATEX), code) for piece, code in pieces(cell))
+    return "".join(piece if code else _MINUS.sub("$-$", piece) for piece, code in parts)
 
 
 def markdown(table: Table) -> str:
-    def escaped(cell: str) -> str:
-        text = "".join(piece for piece, _ in pieces(cell)).replace("\n", " ")
-        return re.sub(r"[\\`*_\[\]|$~&]|<(?!0)", lambda match: "&lt;" if match[0] == "<" else "\\" + match[0], text)
-
-    (header, *rows), left = _grid(table)
-    lines = [
-        list(map(escaped, header)),
-        [":--" if flush else "--:" for flush in left],
-        *(list(map(escaped, r)) for r in rows),
-    ]
-    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+    """Padded, so that it reads as a table before it is rendered too."""
+    grid, flush_left = _grid(table, _in_markdown)
+    columns = []
+    for cells, left in zip(zip(*grid, strict=True), flush_left, strict=True):
+        size = max(3, *map(display_width, cells))
+        paddings = (" " * (size - display_width(cell)) for cell in cells)
+        title, *rest = (cell + pad if left else pad + cell for cell, pad in zip(cells, paddings, strict=True))
+        columns.append([title, ":".ljust(size, "-") if left else ":".rjust(size, "-"), *rest])
+    return "".join(f"| {' | '.join(line)} |\n" for line in zip(*columns, strict=True))
 
 
 def latex(table: Table) -> str:
     """Needs the booktabs package."""
-
-    def escaped(cell: str) -> str:
-        parts = ((piece.translate(str.maketrans(_LATEX)), code) for piece, code in pieces(cell))
-        return "".join(piece if code else re.sub(r"(?<![\w-])-(?=\d)", "$-$", piece) for piece, code in parts)
-
-    grid, left = _grid(table)
-    header, *rows = (" & ".join(map(escaped, row)) + r" \\" for row in grid)
-    body = [line for row, text in zip(table.rows, rows, strict=True) for line in [r"\midrule"] * row.ruled + [text]]
-    alignment = "".join("l" if flush else "r" for flush in left)
-    return "\n".join(
-        [
-            rf"\begin{{tabular}}{{{alignment}}}",
-            r"\toprule",
-            header,
-            r"\midrule",
-            *body,
-            r"\bottomrule",
-            r"\end{tabular}",
-            "",
-        ]
-    )
+    grid, flush_left = _grid(table, _in_latex)
+    header, *rows = (" & ".join(row) + r" \\" for row in grid)
+    alignment = "".join("l" if left else "r" for left in flush_left)
+    lines = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", header, r"\midrule"]
+    for row, line in zip(table.rows, rows, strict=True):
+        lines += [r"\midrule", line] if row.ruled else [line]
+    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])

@@ -5,19 +5,21 @@ and rules and tints are translucent.
 """
 
 import base64
+import re
 from collections.abc import Sequence
 from html import escape
 
+from ..errors import display_width
 from .document import Bar, Block, Cell, Code, Column, Fold, Picture, Row, Table, Text, pieces, unmarked
+from .typesetting import Medium, set_table
 
 _RULE = "1px solid rgba(128,128,128,.4)"
-_MONO = "font-family:Menlo,Consolas,'DejaVu Sans Mono',monospace"
-_CODE = f"{_MONO};font-size:.92em;background:transparent;color:inherit;padding:0;white-space:pre-wrap"
-_VERDICT = "margin:8px 0;padding:7px 10px;border-left:4px solid "
+_CODE = "font:inherit;font-family:Menlo,Consolas,monospace;font-size:.94em;background:none;color:inherit;padding:0"
+_VERDICT = "margin:8px 0 4px;padding:6px 10px;border-left:4px solid "
 _BADGE = "display:inline-block;padding:0 7px;border-radius:9px;font-size:11px;font-weight:600;white-space:nowrap;"
 _STYLES = {
     "title": "font-size:17px;font-weight:600;margin:2px 0",
-    "heading": "font-size:14px;font-weight:600;margin:14px 0 3px",
+    "heading": "font-size:14px;font-weight:600;margin:14px 0 2px",
     "plain": "margin:2px 0",
     "strong": "font-weight:600",
     "muted": "opacity:.72;margin:2px 0",
@@ -26,19 +28,22 @@ _STYLES = {
     "alarm": _VERDICT + "#e8890c;background:rgba(240,140,0,.1)",
     "calm": _VERDICT + "#2e9e5b;background:rgba(46,158,91,.1)",
 }
-_ALIGN = {
-    "text": "text-align:left",
-    "name": "text-align:left",
-    "number": "text-align:right",
-    "right": "text-align:right",
-}
-_BAR_WIDTH = 64
-_LONGEST_UNBROKEN = 32
+_FLAG = re.compile(r"(?<= )--[a-z][\w-]*")
+
+# In CSS pixels. Widths are those of DejaVu Sans at 12px, the widest of the usual fonts.
+_ROOM = 710  # for a cell's output, in a JupyterLab window of 900
+_GAP, _BAR = 12, 48
+_DIGIT, _POINT, _LETTER, _BOLD_LETTER = 7.64, 3.82, 6.8, 7.6
+_LONGEST_UNBROKEN = 24  # characters of a name
 
 
 def render(blocks: Sequence[Block]) -> str:
     style = "font-size:13px;line-height:1.4;max-width:980px;overflow-wrap:break-word;font-variant-numeric:tabular-nums"
-    return f'<div class="normeq tex2jax_ignore mathjax_ignore" style="{style}">{_blocks(blocks)}</div>'
+    parts = [_block(block) for block in blocks]
+    for position, block in enumerate(blocks[1:], 1):
+        if isinstance(block, Text) and block.style == "title":
+            parts[position] = f'<div style="margin:18px 0 12px;border-top:{_RULE}"></div>{parts[position]}'
+    return f'<div class="normeq tex2jax_ignore mathjax_ignore" style="{style}">{"".join(parts)}</div>'
 
 
 def page(blocks: Sequence[Block]) -> str:
@@ -46,17 +51,19 @@ def page(blocks: Sequence[Block]) -> str:
     return (
         '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8"><meta name="color-scheme" content="light dark">'
         f'<meta name="viewport" content="width=device-width"><title>{escape(title)}</title></head>'
-        f'<body style="font-family:system-ui,sans-serif;max-width:980px;margin:24px auto;padding:0 16px">'
+        '<body style="font-family:system-ui,sans-serif;max-width:980px;margin:24px auto;padding:0 16px">'
         f"{render(blocks)}</body></html>\n"
     )
 
 
-def _inline(text: str) -> str:
+def _code(markup: str, spaces: str = "pre-wrap") -> str:
+    return f'<code style="{_CODE};white-space:{spaces}">{markup}</code>'
+
+
+def _inline(text: str, spaces: str = "pre-wrap") -> str:
     if "`" not in text:
         return escape(text)
-    return "".join(
-        f'<code style="{_CODE}">{escape(piece)}</code>' if code else escape(piece) for piece, code in pieces(text)
-    )
+    return "".join(_code(escape(piece), spaces) if code else escape(piece) for piece, code in pieces(text))
 
 
 def _blocks(blocks: Sequence[Block]) -> str:
@@ -68,64 +75,94 @@ def _block(block: Block) -> str:
         case Text(text, style):
             return f'<div style="{_STYLES[style]}">{_inline(text)}</div>'
         case Code(text):
-            box = "margin:3px 0;padding:3px 8px;border-radius:4px;background:rgba(128,128,128,.14);white-space:pre-wrap"
-            return f'<div style="{box}"><code style="{_CODE}">{escape(text)}</code></div>'
+            box = "margin:2px 0 4px;padding:2px 8px;border-radius:4px;background:rgba(128,128,128,.14)"
+            unbroken_flags = _FLAG.sub(r'<span style="white-space:pre">\g<0></span>', escape(text))
+            return f'<div style="{box}">{_code(unbroken_flags)}</div>'
         case Picture(png, alt):
             data, width = png()
             source = "data:image/png;base64," + base64.b64encode(data).decode()
-            style = "display:block;max-width:100%;height:auto;margin:10px 0;border-radius:4px"
-            return f'<img src="{source}" alt="{escape(unmarked(alt))}" width="{width}" style="{style}">'
+            fitted = "display:block;max-width:100%;height:auto;margin:10px 0;border-radius:4px"
+            return f'<img src="{source}" alt="{escape(unmarked(alt))}" width="{width}" style="{fitted}">'
         case Fold(summary, blocks):
             opener = f'<summary style="cursor:pointer;display:list-item">{_inline(summary)}</summary>'
-            return f'<details style="margin:3px 0">{opener}<div style="margin:3px 0 10px 14px">{_blocks(blocks)}</div></details>'
-    return _table(block)
+            inside = f'<div style="margin:3px 0 10px 14px">{_blocks(blocks)}</div>'
+            return f'<details style="margin:2px 0">{opener}{inside}</details>'
+    return "".join(map(_table, [block] if block.nested else set_table(block, _BROWSER)))
+
+
+def _width(column: Column, cells: Sequence[Cell]) -> float:
+    """Titles may wrap at each word, long names anywhere, and text once."""
+    title = max(map(display_width, unmarked(column.title).split()), default=0) * _BOLD_LETTER
+    texts = [unmarked(cell) for cell in cells if isinstance(cell, str)]
+    if len(texts) < len(cells):
+        return _BAR + _GAP
+    if column.flush_left:
+        longest = max(map(display_width, texts), default=0)
+        needed = _LETTER * (min(longest, _LONGEST_UNBROKEN) if column.align == "name" else 0.6 * longest)
+    else:
+        points = (sum(map(text.count, " .,-()\u2008")) for text in texts)
+        needed = max((_DIGIT * len(text) - _POINT * n for text, n in zip(texts, points, strict=True)), default=0)
+    return max(title, needed) + _GAP
+
+
+_BROWSER = Medium(_ROOM, _width, digit_space="\u2007", point_space="\u2008")
 
 
 def _table(table: Table) -> str:
-    head = "".join(
-        f'<th scope="col" style="{_ALIGN[column.align]};padding:3px 7px;font-weight:600;vertical-align:bottom">'
+    titles = "".join(
+        f'<th scope="col" style="{_placed(position, column.flush_left)};font-weight:600;vertical-align:bottom">'
         f"{_inline(column.title)}</th>"
-        for column in table.columns
+        for position, column in enumerate(table.columns)
     )
-    head = f'<thead><tr style="border-bottom:{_RULE}">{head}</tr></thead>' if table.headed else ""
-    body = "".join(_row(row, table.columns) for row in table.aligned("\u2007", "\u2008"))
-    style = "border-collapse:collapse;table-layout:auto;margin:2px 0;font-size:13px;color:inherit"
+    head = f'<thead><tr style="border-bottom:{_RULE}">{titles}</tr></thead>' if table.headed else ""
+    body = "".join(_row(row, table.columns) for row in table.rows)
+    size = "font-size:13px;width:100%" if table.nested else "font-size:12px"
+    style = f"border-collapse:collapse;table-layout:auto;margin:2px 0;color:inherit;{size}"
     return f'<div style="overflow-x:auto"><table style="{style}">{head}<tbody>{body}</tbody></table></div>'
 
 
+def _placed(position: int, flush_left: bool, above: int = 2) -> str:
+    """The gap is on each cell's left, so that the first column lines up with the headings."""
+    return f"text-align:{'left' if flush_left else 'right'};padding:{above}px 0 {above}px {_GAP if position else 0}px"
+
+
 def _row(row: Row, columns: Sequence[Column]) -> str:
-    cells, spare = [], len(columns) - len(row.cells)
-    for position, (cell, column) in enumerate(zip(row.cells, columns, strict=False), 1):
-        spanning = spare and position == len(row.cells)
-        align = "text" if spanning else column.align
-        short = isinstance(cell, str) and len(cell) <= _LONGEST_UNBROKEN
-        style = _ALIGN[align] + (";white-space:pre" if align in ("number", "right") else "")
-        style += (
-            ";white-space:nowrap" if align == "name" and short else ";word-break:break-word" if align == "name" else ""
-        )
-        style += ";padding:5px 7px;vertical-align:top" if isinstance(cell, list) else ";padding:2px 7px"
-        content = (
-            _cell(cell).replace("pre-wrap", "pre", 1)
-            if align == "name" and short and str(cell)[:1] == "`"
-            else _cell(cell)
-        )
-        cells.append(f'<td{f" colspan={spare + 1}" if spanning else ""} style="{style}">{content}</td>')
-    style = "background:transparent" + ";opacity:.72" * row.muted + f";border-top:{_RULE}" * row.ruled
-    return f'<tr style="{style}">{"".join(cells)}</tr>'
+    cells = [_cell(cell, position, columns[position]) for position, cell in enumerate(row.cells)]
+    if spare := len(columns) - len(cells):
+        cells[-1] = _cell(row.cells[-1], len(cells) - 1, Column("", "text"), f' colspan="{spare + 1}"')
+    style = "background:none" + ";opacity:.72" * row.muted + f";border-top:{_RULE}" * row.ruled
+    markup = f'<tr style="{style}">{"".join(cells)}</tr>'
+    if row.note:
+        indented = f"text-align:left;padding:0 0 3px {_GAP}px;font-size:11px;opacity:.72"
+        note = f'<td colspan="{len(columns)}" style="{indented}">{_inline(row.note)}</td>'
+        markup += f'<tr style="background:none">{note}</tr>'
+    return markup
 
 
-def _cell(cell: Cell) -> str:
+def _cell(cell: Cell, position: int, column: Column, attributes: str = "") -> str:
+    if not cell:
+        return '<td style="padding:0"></td>'
+    style = _placed(position, column.flush_left, 5 if isinstance(cell, list) else 2)
     if isinstance(cell, Bar):
-        return _bar(cell)
-    return _inline(cell) if isinstance(cell, str) else _blocks(cell)
+        content = _bar(cell)
+    elif isinstance(cell, list):
+        content, style = _blocks(cell), style + ";vertical-align:top" + ";width:1px" * (position == 0)
+    elif column.align == "text":
+        content, style = _inline(cell), style + ";word-break:break-word"
+    elif column.align == "name" and display_width(unmarked(cell)) > _LONGEST_UNBROKEN:
+        content, style = _inline(cell), style + f";word-break:break-word;min-width:{_LONGEST_UNBROKEN * _LETTER:.0f}px"
+    else:
+        content, style = _inline(cell, "pre"), style + ";white-space:pre"
+    return f'<td{attributes} style="{style}">{content}</td>'
 
 
 def _bar(bar: Bar) -> str:
-    low, centre, high = (round((value + 1) / 2 * _BAR_WIDTH) for value in bar)
+    """Boxes pulled over each other by their margins: an untrusted notebook allows no positioning."""
+    low, centre, high = (round((value + 1) / 2 * (_BAR - 4)) for value in bar)
     colour = "#4285d6" if bar.low > 0 or bar.high < 0 else "#8a8f98"
     return (
-        f'<div aria-hidden="true" style="width:{_BAR_WIDTH + 4}px;height:13px">'
-        f'<div style="margin-left:{_BAR_WIDTH // 2 + 2}px;height:13px;border-left:{_RULE}"></div>'
+        f'<div style="width:{_BAR}px;height:13px">'
+        f'<div style="margin-left:{_BAR // 2}px;height:13px;border-left:{_RULE}"></div>'
         f'<div style="margin:-8px 0 0 {low + 2}px;width:{max(high - low, 1)}px;height:3px;background:{colour}"></div>'
         f'<div style="margin:-5px 0 0 {centre + 1}px;width:3px;height:7px;background:{colour}"></div></div>'
     )

@@ -1,41 +1,81 @@
-"""The table that --predict adds."""
+"""The tables that --predict adds."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..wording import code, count, number, percent
 from .coefficients import digits_for
-from .document import Block, Column, Row, Table, Text
+from .document import Block, Column, Fold, Row, Table, Text
 
 _SHOWN = 10
 
 
-def predictions_section(
-    table: pd.DataFrame, response: str, original: str | None, level: float, kind: str
-) -> list[Block]:
-    columns, shown = [Column("Row", "name")], table.iloc[:_SHOWN]
-    cells = [[code(label)] for label in shown.index]
-    for suffix, name in {"": response, **({"_original": original} if original else {})}.items():
-        centres, lows, highs = (shown[key + suffix].to_numpy() for key in ("predicted", "lower", "upper"))
-        bounded = bool(np.isfinite(lows).any())
-        columns += [Column(code(name)), *[Column(f"{percent(level)} {kind} interval", "right")] * bounded]
-        for row, centre, low, high in zip(cells, centres, lows, highs, strict=True):
-            estimate, lower, upper = (
-                number(value, digits_for(value, (high - low) / 4)) for value in (centre, low, high)
-            )
-            row += [estimate, *[f"{lower} to {upper}" if np.isfinite(low) else ""] * bounded]
-    for row, outside, centre in zip(cells, shown["extrapolated"], shown["predicted"], strict=True):
-        row.append("▲ extrapolated" if outside else "an input is missing" if np.isnan(centre) else "")
-    notes = [f"All {len(table):,} rows are in {code('.predictions')}."]
+class Predictions(NamedTuple):
+    table: pd.DataFrame
+    response: str
+    original: str | None  # what is inside a log or square root; its columns end in _original
+    level: float
+    kind: str
+
+    def cells(self, original: bool) -> tuple[list[str], list[str]]:
+        """The estimates and the intervals of the rows shown."""
+        names = [name + ("_original" if original else "") for name in ("predicted", "lower", "upper")]
+        estimates, intervals = [], []
+        for values in self.table.iloc[:_SHOWN][names].to_numpy():
+            error = (values[2] - values[1]) / 4
+            centre, low, high = (number(value, digits_for(value, error)) for value in values)
+            estimates.append(centre)
+            intervals.append(f"{low} to {high}" if np.isfinite(error) else "")
+        return estimates, intervals
+
+    @property
+    def labels(self) -> list[str]:
+        return [code(str(label).removesuffix(" 00:00:00")) for label in self.table.index[:_SHOWN]]
+
+
+def _remarks(*tables: pd.DataFrame) -> list[str]:
+    outside = np.any([table["extrapolated"].iloc[:_SHOWN] for table in tables], axis=0)
+    missing = np.any([table["predicted"].iloc[:_SHOWN].isna() for table in tables], axis=0)
+    return np.select([outside, missing], ["▲ extrapolated", "missing input"], "").tolist()
+
+
+def _table(columns: list[tuple[Column, list[str]]]) -> Table:
+    rows = zip(*(cells for _, cells in columns), strict=True)
+    return Table([column for column, _ in columns], [Row(cells) for cells in rows])
+
+
+def predictions_section(predictions: Predictions, held_in: str = ".predictions") -> list[Block]:
+    table, response, original, level, kind = predictions
+    if table.empty:
+        return [Text("There are no rows to predict.", "muted")]
+    columns = [(Column("Row", "name"), predictions.labels)]
+    for name in (response, original) if original else (response,):
+        estimates, intervals = predictions.cells(original=name == original)
+        columns += [(Column(code(name)), estimates), (Column(f"{percent(level)} {kind} interval", "right"), intervals)]
+    notes = [f"{code(original)} is the mean, corrected for retransformation."] if original else []
     if outside := int(table["extrapolated"].sum()):
-        notes.insert(
-            0,
-            f"{count(outside, 'row')} of {len(table):,} {'lies' if outside == 1 else 'lie'} beyond the data that was fitted.",
-        )
-    if original:
-        notes.insert(0, f"{code(original)} is the mean, corrected for retransformation.")
-    return [
-        Text("Predictions", "heading"),
-        Table([*columns, Column("", "text")], list(map(Row, cells))),
-        Text(" ".join(notes), "muted"),
-    ]
+        notes.append(f"{count(outside, 'row lies', 'rows lie')} beyond the data that was fitted.")
+    whole = f"All {len(table):,} rows are" if len(table) > _SHOWN else "The table is"
+    notes.append(f"{whole} in {code(held_in)}.")
+    return [_table([*columns, (Column("", "text"), _remarks(table))]), Text(" ".join(notes), "muted")]
+
+
+def compared_predictions(by_label: Mapping[str, Predictions]) -> list[Block]:
+    """Side by side in original units, with each model's intervals folded."""
+    first = next(iter(by_label.values()))
+    if first.table.empty:
+        return predictions_section(first)
+    units = {label: found.original or found.response for label, found in by_label.items()}
+    shared = len(set(units.values())) == 1
+    columns = [(Column("Row", "name"), first.labels)]
+    folds: list[Block] = []
+    for label, found in by_label.items():
+        title = code(label) if shared else f"{code(label)}: {code(units[label])}"
+        columns.append((Column(title), found.cells(original=bool(found.original))[0]))
+        folds.append(Fold(f"{code(label)}: intervals", predictions_section(found, f".fits[{label!r}].predictions")))
+    remarks = _remarks(*(found.table for found in by_label.values()))
+    caption = [Text(f"Each is the predicted mean of {code(first.original or first.response)}.", "muted")]
+    return [_table([*columns, (Column("", "text"), remarks)]), *(caption if shared else []), *folds]

@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from ..algebra.descent import CONVERGED, Trajectory
 from ..model.estimation import Model
 from ..model.teaching import Derivation
@@ -11,111 +9,131 @@ from ..summaries import Array
 from ..wording import code, count, names, number, trimmed
 from .document import Block, Column, Document, Picture, Row, Table, Text
 
-_SHOWN = 6
+_DIGITS = 6
+_MATRIX_SIDE = 6  # rows or columns shown, the dots included
+_DESCENT_ROWS = 20
 
 
-def _elided(size: int) -> list[int | None]:
-    return list(range(size)) if size <= _SHOWN else [*range(_SHOWN - 2), None, size - 1]
+def _elided(size: int, most: int = _MATRIX_SIDE) -> list[int | None]:
+    """The positions to show, with None for those left out."""
+    return list(range(size)) if size <= most else [*range(most - 2), None, size - 1]
 
 
 def _matrix(values: Array, row_names: Sequence[str], column_names: Sequence[str], more_rows: bool = False) -> Table:
-    columns = _elided(len(column_names))
-    rows = [
-        Row(
-            [
-                "⋮" if i is None else code(row_names[i]),
-                *("⋮" if i is None else "…" if j is None else trimmed(values[i, j], 6) for j in columns),
-            ]
-        )
-        for i in _elided(len(row_names)) + [None] * more_rows
-    ]
-    return Table([Column("", "name"), *(Column("…" if j is None else code(column_names[j])) for j in columns)], rows)
+    columns, rows = _elided(len(column_names)), []
+    for i in _elided(len(row_names)) + [None] * more_rows:
+        if i is None:
+            rows.append(Row(["⋮", *("⋱" if j is None else "⋮" for j in columns)]))
+        else:
+            entries = ("⋯" if j is None else trimmed(values[i, j], _DIGITS) for j in columns)
+            rows.append(Row([code(row_names[i]), *entries]))
+    return Table([Column("", "name"), *(Column("⋯" if j is None else code(column_names[j])) for j in columns)], rows)
+
+
+def _dropped(model: Model) -> list[str]:
+    return [model.layout.names[column] for column in sorted([*model.solution.aliased, *model.solution.empty])]
+
+
+def _symbols(model: Model) -> list[str]:
+    sentences = []
+    if model.options.generalised:
+        sentences.append("Ω is the covariance of the errors.")
+    elif model.options.weights:
+        sentences.append("W holds the weights on its diagonal.")
+    if model.penalised:
+        sentences.append(f"λ is {trimmed(model.ridge or 0)}, and D holds each predictor's variance on its diagonal.")
+    return sentences
+
+
+def _about_design(model: Model, xtx: str) -> str:
+    sentences = [f"X has {count(model.rows, 'row')} and {count(len(model.kept), 'column')}; y is the last column here."]
+    if model.formula.intercept:
+        sentences.append("The column of ones carries the intercept.")
+    if dropped := _dropped(model):
+        sentences.append(f"X leaves out {names(dropped)}, which would make {xtx} singular.")
+    return " ".join(sentences)
+
+
+def _one_unknown(name: str, right: Array, lower: Array, solved: Array, end: int) -> str:
+    """The division that starts a triangular solve, at its first row (0) or its last (-1)."""
+    above, below, result = (trimmed(value, _DIGITS) for value in (right[end], lower[end, end], solved[end]))
+    row = "last" if end else "first"
+    return f"The {row} row has one unknown: {name} = {above} / {below} = {result}. Each further row adds one more."
 
 
 def steps_document(model: Model, found: Derivation) -> Document:
     terms, options = [model.layout.names[column] for column in model.kept], model.options
     between = "Ω⁻¹" if options.generalised else "W" if options.weights else ""
     xtx, xty = f"Xᵀ{between}X", f"Xᵀ{between}y"
-    system = f"({xtx} + λD)" if model.penalised else xtx
-    symbols = [
-        *["W holds the weights on its diagonal."] * (between == "W"),
-        *["Ω is the covariance of the errors."] * options.generalised,
-        *[f"λ is {trimmed(model.ridge or 0)}, and D holds each predictor's variance on its diagonal."]
-        * model.penalised,
-    ]
-    dropped = np.union1d(model.solution.aliased, model.solution.empty).astype(int)
-    left_out = (
-        f" It leaves out {names(model.layout.names[c] for c in dropped)}, which would make {xtx} singular."
-        if len(dropped)
-        else ""
+    system = f"{xtx} + λD" if model.penalised else xtx
+    loss = "penalised squared error" if model.penalised else "squared error"
+    aim = f"The {loss} of {code(model.formula.text)} is least where ({system}) θ = {xty}."
+    blocks: list[Block] = [Text("The normal equation, step by step", "title"), Text(" ".join([aim, *_symbols(model)]))]
+    numbers = iter(range(1, 8))
+
+    def step(title: str, explanation: str, table: Table) -> None:
+        blocks.extend([Text(f"{next(numbers)}. {title}", "heading"), Text(explanation, "muted"), table])
+
+    step(
+        "The design X and the response y",
+        _about_design(model, xtx),
+        _matrix(found.head, found.labels, [*terms, model.layout.names[-1]], model.rows > len(found.head)),
     )
-    ones = " The column of ones carries the intercept." if model.formula.intercept else ""
-    size = f"X has {count(model.rows, 'row')} and {count(len(terms), 'column')}."
-
-    def vector(values: Array, name: str) -> Table:
-        return _matrix(values[:, None], terms, [name])
-
-    steps: list[tuple[str, str, Table]] = [
-        ("The design X and the response y", size + ones + left_out,
-         _matrix(found.head, found.labels, [*terms, model.layout.names[-1]], model.rows > len(found.head))),
-        (xtx, "Each entry multiplies two columns row by row and adds up the products.", _matrix(found.xtx, terms, terms)),
-        (xty, "The same, for each column against y.", vector(found.xty, xty)),
-        ("The inverse", f"The textbook's answer is θ = {system if model.penalised else f'({xtx})'}⁻¹ {xty}. The next three steps "
-         "reach it with less work and less rounding error.", _matrix(found.inverse, terms, terms)),
-        ("The Cholesky factor L", f"L is lower triangular, and L Lᵀ = {system}.", _matrix(found.cholesky, terms, terms)),
-        (f"Solve L z = {xty}, from the top", _first_unknown("z", found.xty, found.cholesky, found.forward, 0), vector(found.forward, "z")),
-        ("Solve Lᵀ θ = z, from the bottom", _first_unknown("θ", found.forward, found.cholesky, found.theta, -1), vector(found.theta, "θ")),
-    ]  # fmt: skip
-    blocks: list[Block] = [
-        Text("The normal equation, step by step", "title"),
-        Text(
-            " ".join([f"The squared error of {code(model.formula.text)} is least where {system} θ = {xty}.", *symbols])
-        ),
-    ]
-    for position, (title, explanation, table) in enumerate(steps, 1):
-        blocks += [Text(f"{position}. {title}", "heading"), Text(explanation, "muted"), table]
-    if options.pinv and len(dropped):
-        blocks.append(
-            Text(
-                f"{code('--pinv')} then spreads θ over the aliased columns too, as the shortest vector with the same fit."
-            )
-        )
-    return [
-        *blocks,
-        Text("The solver takes these steps on centred and scaled columns, which keeps more digits.", "muted"),
-    ]
+    step(
+        f"The cross-products {xtx}",
+        f"Each entry multiplies two columns row by row{f', through {between},' if between else ''} and adds up.",
+        _matrix(found.xtx, terms, terms),
+    )
+    step(f"The cross-products {xty}", "The same, for each column against y.", _matrix(found.xty[:, None], terms, [xty]))
+    step(
+        f"The inverse ({system})⁻¹",
+        f"The textbook's answer is θ = ({system})⁻¹ {xty}. The next three steps reach it with less work and rounding.",
+        _matrix(found.inverse, terms, terms),
+    )
+    step("The Cholesky factor L", f"L is lower triangular, and L Lᵀ = {system}.", _matrix(found.cholesky, terms, terms))
+    step(
+        f"Solve L z = {xty}, from the top",
+        _one_unknown("z", found.xty, found.cholesky, found.forward, 0),
+        _matrix(found.forward[:, None], terms, ["z"]),
+    )
+    step(
+        "Solve Lᵀ θ = z, from the bottom",
+        _one_unknown("θ", found.forward, found.cholesky, found.theta, -1),
+        _matrix(found.theta[:, None], terms, ["θ"]),
+    )
+    if options.pinv and _dropped(model):
+        spread = "then spreads θ over the aliased columns too, as the shortest vector with the same fit."
+        blocks.append(Text(f"{code('--pinv')} {spread}"))
+    blocks.append(Text("The solver takes these steps on centred and scaled columns, which keeps more digits.", "muted"))
+    return blocks
 
 
-def _first_unknown(name: str, right: Array, lower: Array, solved: Array, end: int) -> str:
-    division = f"{name} = {trimmed(right[end], 6)} / {trimmed(lower[end, end], 6)} = {trimmed(solved[end], 6)}"
-    return f"The {'last' if end else 'first'} row has one unknown: {division}. Each further row adds one more."
+def _outcome(path: Trajectory) -> Text:
+    reached = f"‖θ − θ̂‖ = {number(path.distances[-1], 2)} after {count(len(path.losses) - 1, 'epoch')}"
+    limit = number(path.largest_stable_rate)
+    if path.outcome == "converged":
+        return Text(f"It converged: {reached}, under {CONVERGED:g}.", "calm")
+    if path.outcome == "diverged":
+        return Text(f"It diverged: {reached}. The rate must stay below {limit}.", "alarm")
+    if path.rate < path.largest_stable_rate / 4:
+        advice = f"Raise the rate, which is stable below {limit}."
+    else:
+        advice = "Add epochs: correlated columns slow it down."
+    return Text(f"It stalled: {reached}, still over {CONVERGED:g}. {advice}", "alarm")
 
 
 def descent_document(model: Model, path: Trajectory, params: Array, picture: Picture) -> Document:
-    epochs, distance, limit = (
-        count(len(path.losses) - 1, "epoch"),
-        f"‖θ − θ̂‖ = {number(path.distances[-1], 2)}",
-        number(path.largest_stable_rate),
-    )
-    faster = (
-        f"Raise the rate (it is stable below {limit})" if path.rate < path.largest_stable_rate / 4 else "Add epochs"
-    )
-    outcome = {
-        "converged": f"It converged: {distance} after {epochs}, under {CONVERGED:g}.",
-        "stalled": f"It stalled: {distance} after {epochs}, still over {CONVERGED:g}. {faster}; correlated columns slow it down.",
-        "diverged": f"It diverged: {distance} after {epochs}. The rate must stay below {limit}.",
-    }[path.outcome]
-    exact = model.solution.coefficients[model.kept]
-    rows = [
-        Row(
-            ["⋮"] if i is None else [code(model.layout.names[model.kept[i]]), number(params[i], 6), number(exact[i], 6)]
-        )
-        for i in (range(len(exact)) if len(exact) <= 20 else _elided(len(exact)))
-    ]
+    exact, rows = model.solution.coefficients[model.kept], []
+    for i in _elided(len(exact), _DESCENT_ROWS):
+        if i is None:
+            rows.append(Row(["⋮"] * 3))
+        else:
+            name = code(model.layout.names[model.kept[i]])
+            rows.append(Row([name, number(params[i], _DIGITS), number(exact[i], _DIGITS)]))
     return [
         Text("Gradient descent beside the normal equation", "title"),
         Text(f"From θ = 0 at rate {trimmed(path.rate, 3)}, with the columns and the response standardised.", "muted"),
-        Text(outcome, "calm" if path.outcome == "converged" else "alarm"),
+        _outcome(path),
         Table([Column("Term", "name"), Column("Descent"), Column("Normal equation")], rows),
         picture,
     ]

@@ -1,18 +1,21 @@
 """Documents as plain text, for terminals."""
 
 import re
-import textwrap
 from collections.abc import Iterator, Sequence
 
 from ..errors import display_width
-from .document import Bar, Block, Code, Fold, Picture, Table, Text, unmarked
+from .document import Block, Cell, Code, Column, Fold, Picture, Table, Text, unmarked
+from .typesetting import Medium, set_table, without_bars
 
 WIDTH = 100
+_GAP = 2
+_LABEL_WIDTH = 11  # of "▲ Warning" and its gap
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
 def render(blocks: Sequence[Block]) -> str:
-    return "\n".join(line.rstrip() for line in _lines(blocks, WIDTH)).strip("\n")
+    text = "\n".join(line.rstrip() for line in _lines(blocks, WIDTH))
+    return re.sub(r"\n{3,}", "\n\n", text).strip("\n")
 
 
 def _printable(text: str) -> str:
@@ -20,48 +23,82 @@ def _printable(text: str) -> str:
     return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
 
 
+def _plain(cell: Cell) -> str:
+    return _printable(unmarked(str(cell)))
+
+
 def _wrapped(text: str, width: int) -> list[str]:
-    text = _printable(text)
-    return [text] if len(text) <= width else textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
+    """As `textwrap.wrap`, which would count a Chinese character as one cell."""
+    if display_width(text) <= width:
+        return [text]
+    first, *words = text.split(" ")
+    lines = [first]
+    for word in words:
+        if display_width(lines[-1]) + 1 + display_width(word) > width:
+            lines.append(word)
+        else:
+            lines[-1] += " " + word
+    return lines
 
 
 def _lines(blocks: Sequence[Block], width: int) -> Iterator[str]:
     for block in blocks:
         match block:
             case Text(text, "title" | "heading" as style):
-                title = _printable(unmarked(text))
-                yield from ["", title, ("=" if style == "title" else "-") * min(display_width(title), width)]
-            case Text(text, style):
-                yield from [""] * (style in ("alarm", "calm")) + _wrapped(text, width)
+                title = _wrapped(_plain(text), width)
+                yield from ["", *title, ("=" if style == "title" else "-") * max(map(display_width, title))]
+            case Text(text, "alarm" | "calm"):
+                yield from ["", *_wrapped(_printable(text), width), ""]
+            case Text(text):
+                yield from _wrapped(_printable(text), width)
             case Code(text):
                 yield from ("    " + _printable(line) for line in text.split("\n"))
             case Fold(summary, inner):
-                yield from ["", _printable(unmarked(summary)), *("  " + line for line in _lines(inner, width - 2))]
-            case Table():
-                yield from _table(block, width)
+                yield from ["", *_wrapped(_plain(summary), width), *("  " + line for line in _lines(inner, width - 2))]
             case Picture():
-                pass
+                yield from ["", 'For the plots, use a notebook, .plot() or .to_html("report.html").']
+            case Table() if block.nested:
+                yield from _labelled_blocks(block, width)
+            case Table():
+                for position, table in enumerate(set_table(without_bars(block), Medium(width + _GAP, _room, " ", " "))):
+                    yield from [""] * (position > 0)
+                    yield from _table(table, width)
+
+
+def _labelled_blocks(table: Table, width: int) -> Iterator[str]:
+    """Each row's first cell hangs in the margin of the others."""
+    for row in table.rows:
+        label, *rest = (cell if isinstance(cell, list) else [Text(str(cell))] for cell in row.cells)
+        yield from [""] * row.ruled
+        margin = " ".join(_lines(label, width))
+        for line in _lines([block for cell in rest for block in cell], width - _LABEL_WIDTH):
+            yield margin.ljust(_LABEL_WIDTH) + line
+            margin = ""
+
+
+def _room(column: Column, cells: Sequence[Cell]) -> int:
+    return max(display_width(_plain(cell)) for cell in (column.title, *cells)) + _GAP
 
 
 def _table(table: Table, width: int) -> Iterator[str]:
-    if any(isinstance(cell, list) for row in table.rows for cell in row.cells):
-        for label, *rest in (row.cells for row in table.rows):
-            tag = " ".join(_lines(label, width)) if isinstance(label, list) else str(label)
-            lines = [line for cell in rest if isinstance(cell, list) for line in _lines(cell, width - 11)]
-            yield from (f"{'' if position else tag:<11}{line}" for position, line in enumerate(lines))
-        return
-    rows = [[column.title for column in table.columns]] if table.headed else []
-    rows += [["" if isinstance(cell, Bar) else str(cell) for cell in row.cells] for row in table.aligned(" ", " ")]
-    rows = [[_printable(unmarked(cell)) for cell in row] for row in rows]
-    count = len(table.columns)
-    sizes = [
-        max((display_width(row[i]) for row in rows if i < len(row) - (len(row) < count)), default=0)
-        for i in range(count)
-    ]
-    for row in rows:
-        cells = []
-        for position, (cell, size, column) in enumerate(zip(row, sizes, table.columns, strict=False), 1):
-            padding = " " * (size - display_width(cell))
-            left = column.align in ("text", "name") or position == len(row) < count
-            cells += [cell + padding if left else padding + cell] if size or cell else []
-        yield "  ".join(cells)
+    sizes = [_room(column, table.column(position)) - _GAP for position, column in enumerate(table.columns)]
+
+    def lines(cells: Sequence[Cell]) -> Iterator[str]:
+        start = ""
+        for position, (text, size, column) in enumerate(zip(map(_plain, cells), sizes, table.columns, strict=False), 1):
+            padding = " " * (size - display_width(text))
+            if position < len(cells):
+                start += (text + padding if column.flush_left else padding + text) + " " * _GAP
+            elif column.flush_left or len(cells) < len(sizes):
+                indent = display_width(start)
+                first, *more = _wrapped(text, max(width - indent, width // 2))
+                yield from [start + first, *(" " * indent + line for line in more)]
+            else:
+                yield start + padding + text
+
+    if table.headed:
+        yield from lines([column.title for column in table.columns])
+    for row in table.rows:
+        yield from lines(row.cells)
+        if row.note:
+            yield from ("    " + line for line in _wrapped(_plain(row.note), width - 4))

@@ -7,7 +7,7 @@ from ...algebra.descent import Trajectory
 from ...diagnostics.analysis import Analysis
 from ...diagnostics.curves import only_predictor, separable
 from ...errors import NormeqError, did_you_mean
-from ...wording import code, listing
+from ...wording import code
 from ..document import Picture
 
 if TYPE_CHECKING:
@@ -25,31 +25,40 @@ PLOTS = {
 
 
 def read_names(names: Iterable[str]) -> list[str]:
-    chosen = [word.lower().replace("_", "-") for name in names for word in name.replace(",", " ").split()]
-    for name in (name for name in chosen if name not in PLOTS):
-        raise NormeqError(f"There is no plot {name}.", did_you_mean(name, PLOTS, f"The plots are {', '.join(PLOTS)}."))
+    chosen = [word.lower().replace("_", "-") for name in names for word in str(name).replace(",", " ").split()]
+    for name in chosen:
+        if name not in PLOTS:
+            hint = did_you_mean(name, PLOTS, f"The plots are {', '.join(PLOTS)}.")
+            raise NormeqError(f"There is no plot {name}.", hint)
     return list(dict.fromkeys(chosen))
 
 
 def usual(analysis: Analysis) -> list[str]:
-    return ["fit"] * (only_predictor(analysis) is not None) + ["residuals", "qq"] * analysis.has_residuals
+    return [name for name in ("fit", "residuals", "qq") if not obstacle(analysis, name)]
+
+
+def obstacle(analysis: Analysis, name: str) -> str:
+    """Why this plot cannot be drawn; empty if it can."""
+    model, lack = analysis.model, ""
+    if name == "fit":
+        lack = "a model with one numeric predictor" if only_predictor(analysis) is None else ""
+    elif name == "ridge":
+        lack = "" if len(analysis.inference.slopes) else "a predictor"
+    elif not analysis.has_residuals:
+        lack = "residuals, and this fit has none"
+    elif name == "partial" and model.options.generalised:
+        lack = "a fit without --ar1 or --error-cov"
+    elif name == "partial" and not separable(analysis):
+        lack = "a numeric predictor that is in no interaction"
+    elif name == "leverage" and model.penalised:
+        lack = "a fit without --ridge"
+    return lack and f"The {name} plot needs {lack}."
 
 
 def check_drawable(analysis: Analysis, names: Sequence[str]) -> None:
-    model = analysis.model
     for name in names:
-        if name == "fit":
-            lack = "a model with one numeric predictor" if only_predictor(analysis) is None else ""
-        elif name == "ridge":
-            lack = "" if len(analysis.inference.slopes) else "a predictor"
-        elif name == "partial" and (model.options.generalised or not separable(analysis)):
-            lack = "a numeric predictor that is in no interaction, and errors without GLS"
-        elif name == "leverage" and model.penalised:
-            lack = "least squares without --ridge"
-        else:
-            lack = "" if analysis.has_residuals else "residuals, and this fit has none"
-        if lack:
-            raise NormeqError(f"The {name} plot needs {lack}.")
+        if reason := obstacle(analysis, name):
+            raise NormeqError(reason)
 
 
 def figure(analysis: Analysis, names: Sequence[str]) -> "Sheet":
@@ -59,7 +68,7 @@ def figure(analysis: Analysis, names: Sequence[str]) -> "Sheet":
 
 
 def picture(analysis: Analysis, names: Sequence[str]) -> Picture:
-    alt = f"Plots for {code(analysis.model.formula.response.label)}: {listing((PLOTS[name] for name in names), 9, 'and')}."
+    alt = f"Plots for {code(analysis.model.formula.response.label)}: {'; '.join(PLOTS[name] for name in names)}."
     return Picture(lambda: figure(analysis, names).png(), alt)
 
 
@@ -70,6 +79,5 @@ def descent_figure(path: Trajectory) -> "Sheet":
 
 
 def descent_picture(path: Trajectory) -> Picture:
-    return Picture(
-        lambda: descent_figure(path).png(), f"The loss and the distance from the solution by epoch. It {path.outcome}."
-    )
+    alt = f"The loss and the distance from the solution by epoch. The descent {path.outcome}."
+    return Picture(lambda: descent_figure(path).png(), alt)
