@@ -1,5 +1,7 @@
 """The parts of the design that read the same in both languages."""
 
+from functools import reduce
+
 from ..design.layout import Span
 from ..wording import listing
 from .script import Script
@@ -14,6 +16,11 @@ def formula_text(script: Script, spans: list[Span]) -> str | None:
         return None
     terms = [":".join(texts[factor] for factor in span.term) for span in spans]
     return f"{texts[formula.response]} ~ {' + '.join(terms if formula.intercept else ['0', *terms]) or '1'}"
+
+
+def crossed(script: Script, blocks: list[str]) -> str:
+    """The columns of a term, from those of its factors."""
+    return reduce(lambda left, right: script.fill("cross({0}, {1})", left, right), blocks)
 
 
 def explain_dropped(script: Script) -> None:

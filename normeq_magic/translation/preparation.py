@@ -25,7 +25,7 @@ def prepare(script: Script) -> None:
         script.hold("row", "row number", Code(script.say("row numbers")))
     _choose_rows(script)
     if sort:
-        script.step("sort", script.value(facts.expressions["time"]))
+        script.step("sort", script.value(facts.expressions["time"]).within())
     if covariance is not None and renumber:
         rows = script.held("row").text
         script.lines.append(

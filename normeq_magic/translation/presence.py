@@ -1,10 +1,7 @@
 """Conditions that find the rows where an expression has a value. They follow `Values.factor`."""
 
 from ..formula.nodes import Node
-from ..formula.operators import COMPARISONS, MEMBERSHIP
-from .script import Code, Script
-
-_CONDITIONS = {*COMPARISONS, *MEMBERSHIP, "and", "or", "not"}
+from .script import CONDITIONS, Code, Script
 
 
 def present(script: Script, node: Node) -> list[Code]:
@@ -24,7 +21,7 @@ def known(script: Script, node: Node, guarded: frozenset[str] = frozenset()) -> 
     if node.handles_gaps:
         return []
     sides = [known(script, child, guarded | node.guarded) for child in node.children]
-    if node.kind == "operator" and node.value in _CONDITIONS:
+    if node.kind == "operator" and node.value in CONDITIONS:
         for side, arg in zip(sides, node.args, strict=True):
             side += present(script, arg) if arg.kind != "column" else []
     every = [condition for side in sides for condition in side]

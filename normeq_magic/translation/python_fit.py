@@ -1,16 +1,16 @@
 """The estimator in statsmodels: from a formula where patsy makes our columns in our order, or else from a matrix."""
 
 import itertools
-from functools import reduce
 
 from ..design.layout import Coding, Span
 from ..formula import learnt
 from ..formula.terms import term_label
 from ..model.robust import lags_of
-from .design import explain_dropped, formula_text
+from .design import crossed, explain_dropped, formula_text
 from .python_script import FORMULA_NAMES
-from .script import Script
+from .script import Code, Script
 
+_MOST_TERMS = 200  # patsy parses by recursion
 _WORST_CONDITION = 1e10  # statsmodels' pseudo-inverse loses digits from here, and whole columns from 1e15
 
 _PRAIS_WINSTEN = """\
@@ -97,6 +97,7 @@ def _from_formula(script: Script) -> str | None:
     if (
         facts.options.generalised
         or model.penalised
+        or len(spans) > _MOST_TERMS
         or facts.names & FORMULA_NAMES
         or any(dropped.intersection(span.columns.tolist()) for span in spans)
         or any(factor.kind == "learnt" and factor.value == "poly" for span in spans for factor in span.term)
@@ -127,13 +128,8 @@ def _patsy_agrees(spans: list[Span], intercept: bool) -> bool:
 
 
 def _from_matrix(script: Script) -> str:
-    facts, model, options = script.facts, script.model, script.facts.options
-    blocks = [
-        reduce(lambda a, b: script.fill("cross({0}, {1})", a, b), [_block(script, coding) for coding in span.codings])
-        if len(span.codings) > 1 or not span.is_number
-        else f"{script.number(span.term[0]).within()}.rename({script.literal(span.label)})"
-        for span in model.layout.spans
-    ]
+    facts, model = script.facts, script.model
+    blocks = [_term(script, span) for span in model.layout.spans]
     if model.formula.intercept:
         blocks.insert(0, script.fill('pd.Series(1.0, {frame}.index, name="Intercept")'))
     response = script.number(model.formula.response)
@@ -146,7 +142,13 @@ def _from_matrix(script: Script) -> str:
         average = ", axis=0" + (f", weights={weights}" if weights else "")
         script.write("sd = np.sqrt(np.average((X - np.average(X{0})) ** 2{0}))", average)
         if not model.formula.intercept:
-            script.write("sd = np.where(X.nunique() > 1, sd, X.abs().max())")
+            script.write("sd = np.where(X.nunique() > 1, sd, X.abs().max())  # a constant is penalised by its size")
+    return _estimator(script, weights)
+
+
+def _estimator(script: Script, weights: Code | None) -> str:
+    """Of `y` on `X`. Where statsmodels has no estimator that whitens the rows as we do, they are whitened first."""
+    facts, model, options = script.facts, script.model, script.facts.options
     if options.error_cov is not None and not (options.robust or model.penalised):
         return script.fill("sm.GLS(y, X, sigma=error_cov)")
     if weights and not (options.generalised or model.penalised):
@@ -160,6 +162,14 @@ def _from_matrix(script: Script) -> str:
     if options.error_cov is not None:
         script.write(_CHOLESKY)
     return script.fill("sm.OLS(y, X)")
+
+
+def _term(script: Script, span: Span) -> str:
+    if not span.is_number:
+        return crossed(script, [_block(script, coding) for coding in span.codings])
+    values = script.number(span.term[0])
+    named = values.text == script.reference(span.label)
+    return values.text if named else f"{values.within()}.rename({script.literal(span.label)})"
 
 
 def _block(script: Script, coding: Coding) -> str:

@@ -25,8 +25,10 @@ _PHRASES = {
     "as factor": "C({0})",
     "date in days": "({0} - {1}) / pd.Timedelta(days=1)",
     "duration in days": "{0} / pd.Timedelta(days=1)",
-    "center": "center({0})",
-    "scale": "standardize({0}, ddof=1)",
+    "center": "({0} - {0}.mean())",
+    "scale": "(({0} - {0}.mean()) / {0}.std())",
+    "center in a formula": "center({1})",
+    "scale in a formula": "standardize({1}, ddof=1)",
     "poly": "poly({0}, {1})",
     "raw poly": "np.vander({0}.astype(float), {1} + 1, increasing=True)[:, 1:]",
     "bs": "bs({0}, {1})",
@@ -34,6 +36,7 @@ _PHRASES = {
     "replace": "{0}.str.replace({1}, {2}, regex=True)",
     "parse numbers": 'pd.to_numeric({0}, errors="coerce").astype(float)',
     "parse dates": 'pd.to_datetime({0}, format={1}, errors="coerce")',
+    "parse any ISO": 'pd.to_datetime({0}, format="ISO8601", errors="coerce", utc=True).dt.tz_convert(None)',
     "parse instants": "pd.to_datetime({0})",
     "look up": "{0}.map(dict(zip({1}, {2})))",
     "df must be": "df is the data as a pandas DataFrame.",
@@ -43,7 +46,7 @@ _PHRASES = {
     "blank as missing": '{0}.mask({0}.astype(str).str.strip() == "")',
     "quartiles": "q1, q3 = {0}.quantile([0.25, 0.75])",
     "between": "data = {frame}[{0}.between({1}, {2})]",
-    "sort": 'data = {frame}.iloc[np.argsort(({0}).array, kind="stable")]',
+    "sort": 'data = {frame}.iloc[np.argsort({0}.array, kind="stable")]',
     "matrix": "error_cov = np.asarray({0}, float)",
     "row numbers": "np.arange(len({frame}))",
     "ranks": "{0}.rank().astype(int) - 1",
@@ -52,7 +55,7 @@ _PHRASES = {
     "days": "[day.toordinal() for day in {0}.date]",
     "months": "12 * {0}.year + {0}.month",
     "weekdays": 'np.busday_count("1970-01-05", list({0}.date))',
-    "steps": "clock = np.asarray({0})\nstep = np.rint((clock - clock[0]){1}).astype(int)",
+    "steps": "clock = np.asarray({0}){1}\nstep = np.rint(clock - clock[0]).astype(int)",
 }
 _PREAMBLE = {
     "np": "import numpy as np",
@@ -60,7 +63,7 @@ _PREAMBLE = {
     "special": "from scipy import special",
     "sm": "import statsmodels.api as sm",
     "smf": "import statsmodels.formula.api as smf",
-    **{name: f"from patsy import {name}" for name in ("bs", "center", "standardize")},
+    "bs": "from patsy import bs",
     "RegressionResults": "from statsmodels.regression.linear_model import RegressionResults, RegressionResultsWrapper",
     "RegularizedResults": "from statsmodels.base.elastic_net import RegularizedResults",
     "S_hac_simple": "from statsmodels.stats.sandwich_covariance import S_hac_simple",
@@ -80,6 +83,7 @@ _PREAMBLE = {
 FORMULA_NAMES = {"C", "I", "Q", "np", "pd", "special", "bs", "center", "standardize"}
 """A column with one of these names would hide it from a formula."""
 _OWN_NAMES = {"data", "error_cov", "q1", "q3", "clock", "step", "used", *_PREAMBLE}
+_WRITTEN_OUT = (list, tuple, set, dict, range, slice, datetime.date, datetime.timedelta)
 _ALWAYS_BOOLEAN = ("isin", "isna", "isnull", "notna", "notnull", "between")
 
 
@@ -171,7 +175,8 @@ class PythonScript(Script):
             value = self.value(node)
             if value.type == "text" and self.facts.sample(node).declared:
                 return self.say("plain text", value.within())
-            return self.as_float(value).text if value.type in ("int", "other number") else value.within()
+            numbers = self.type_of(node) in ("float", "int", "other number")
+            return (self.as_float(value) if numbers else value).within()
         first, *rest = map(self._opaque, node.args)
         if node.kind == "call":
             rest += [f"{name}={self._opaque(arg)}" for name, arg in node.keywords.items()]
@@ -203,7 +208,7 @@ class PythonScript(Script):
             value, labels = Code(f"{value}.astype(object).map(str)"), pd.Index([str(label) for label in labels])
         elif value.type == "text" and cells.declared:
             value = Code(self.say("plain text", value))
-        elif value.type in ("float", "other number"):
+        elif value.type in ("float", "other number", "bool"):
             value, labels = self.as_float(value), labels.astype(float)
         return Code(self.fill("pd.Categorical({0}, {1})", value, self.literal(labels.tolist())), "text")
 
@@ -211,25 +216,23 @@ class PythonScript(Script):
         return f"{dates.within()}.dt"
 
 
-_WRITTEN_OUT = (list, tuple, set, dict, range, slice, datetime.date, datetime.timedelta)
-
-
 def _conversion(stored: pd.Series | None, cells: Any) -> str | None:
     """A template that gives a column the NumPy type that the fit saw. How other libraries store it is not known."""
     dtype = None if stored is None else stored.dtype
+    objects = pd.api.types.is_object_dtype(dtype)
     if isinstance(cells, Coded):
-        if stored is None or cells.declared:
+        if cells.declared:
             return None
-        if dtype == object:
+        if objects:
             return None if pd.api.types.infer_dtype(stored) == "string" else '{0}.map(str, na_action="ignore")'
-        return "{0}.astype(object)" if getattr(dtype, "na_value", None) is pd.NA else None
-    if isinstance(dtype, pd.DatetimeTZDtype) or (isinstance(dtype, np.dtype) and dtype != object):
+        return "{0}.astype(object)" if stored is None or getattr(dtype, "na_value", None) is pd.NA else None
+    if isinstance(dtype, pd.DatetimeTZDtype) or (isinstance(dtype, np.dtype) and not objects):
         return None
     if kind_of(cells) == "number":
-        return '{0}.astype("Float64").astype(float)' if dtype == object else "{0}.astype(float)"
+        return '{0}.astype("Float64").astype(float)' if objects else "{0}.astype(float)"
     if kind_of(cells) == "duration":
         return 'pd.to_timedelta({0}.astype(object).map(str), errors="coerce")'
     if isinstance(dtype, pd.PeriodDtype):
         return "{0}.dt.to_timestamp()"
-    zoned = ", utc=True" if dtype == object and getattr(cells, "tz", None) else ""
+    zoned = ", utc=True" if objects and getattr(cells, "tz", None) else ""
     return f"pd.to_datetime({{0}}.astype(object){zoned})"

@@ -1,11 +1,9 @@
 """The estimator in R: `lm` on a formula, or on a matrix where rows are transformed or columns chosen."""
 
-from functools import reduce
-
 from ..design.layout import Coding
 from ..formula import learnt
 from ..model.robust import lags_of
-from .design import explain_dropped, formula_text
+from .design import crossed, explain_dropped, formula_text
 from .script import Script
 
 _LEAST_INDEPENDENCE = 1e-6  # lm drops a column at 1e-7
@@ -28,7 +26,8 @@ basis <- svd(X)$v[, seq_len({0}), drop = FALSE]
 reduced <- lm(y ~ 0 + I(X %*% basis), tol = 0)"""
 _EXPANDED = """\
 covariance <- basis %*% covariance %*% t(basis)
-result <- list(coefficients = setNames(drop(basis %*% coef(reduced)), colnames(X)), df.residual = reduced$df.residual)"""
+estimates <- setNames(drop(basis %*% coef(reduced)), colnames(X))
+result <- list(coefficients = estimates, df.residual = reduced$df.residual)"""
 _WITHOUT_LEVERAGE_ONE = """\
 # A row with leverage 1 says nothing of its variance; type = "{1}" would divide by zero.
 omega <- function(residuals, diaghat, df) ifelse(diaghat < 1 - 1e-8, residuals^2 / (1 - diaghat)^{2:g}, 0)
@@ -54,7 +53,9 @@ def write_fit(script: Script) -> None:
     if formula and not transformed and not (delicate and facts.dropped):
         weights = facts.expressions.get("weights")
         weighting = f", weights = {script.number(weights, bare=True)}" if weights else ""
-        script.write("result <- lm({0}, data = {frame}{1}{2})", formula, weighting, tolerance)
+        # A level that is spelt otherwise in R becomes NA, and lm would drop its rows without a word.
+        strict = ", na.action = na.fail" if any(("levels", n) in script.columns for n in model.formula.factors) else ""
+        script.write("result <- lm({0}, data = {frame}{1})", formula, weighting + tolerance + strict)
     else:
         _write_matrix(script, formula)
         if model.penalised:
@@ -84,10 +85,7 @@ def _write_matrix(script: Script, formula: str | None) -> None:
     if formula:
         script.write("X <- model.matrix({0}, droplevels({frame}))", formula)
     else:
-        blocks = [
-            reduce(lambda a, b: script.fill("cross({0}, {1})", a, b), [_block(script, c) for c in span.codings])
-            for span in model.layout.spans
-        ]
+        blocks = [crossed(script, [_block(script, coding) for coding in span.codings]) for span in model.layout.spans]
         script.write("X <- cbind(\n  {0}\n)", ",\n  ".join(["Intercept = 1"] * model.formula.intercept + blocks))
     if facts.dropped:
         script.write(

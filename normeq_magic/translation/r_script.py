@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..formula.nodes import Node
-from .script import Code, Script, Type
+from ..formula.nodes import Node, constant
+from .script import CONDITIONS, Code, Script, Type
 
 _PHRASES = {
     "=": " = ",
@@ -24,8 +24,10 @@ _PHRASES = {
     "as factor": "factor({0})",
     "date in days": 'as.numeric(difftime({0}, {1}, units = "days"))',
     "duration in days": 'as.numeric({1}, units = "days")',
-    "center": "drop(scale({0}, scale = FALSE))",
-    "scale": "drop(scale({0}))",
+    "center": "({0} - mean({1}))",
+    "scale": "scale({1})[, 1]",
+    "center in a formula": "scale({1}, scale = FALSE)",
+    "scale in a formula": "scale({1})",
     "poly": "poly({0}, {1})",
     "raw poly": "poly({0}, {1}, raw = TRUE)",
     "bs": "bs({0}, {1})",
@@ -51,7 +53,7 @@ _PHRASES = {
     "days": "as.Date({0})",
     "months": "12 * {0}$year + {0}$mon",
     "weekdays": "5 * ((as.numeric(as.Date({0})) + 3) %/% 7) + {0}$wday",
-    "steps": "clock <- as.numeric({0})\nstep <- round((clock - clock[1]){1})",
+    "steps": "clock <- as.numeric({0}){1}\nstep <- round(clock - clock[1])",
 }
 _PREAMBLE = {
     "bs": "library(splines)",
@@ -77,7 +79,8 @@ _UFUNCS = {
     **{getattr(np, name): name for name in (*_SAME_NAME, *_CIRCULAR)},
     **{getattr(np, f"arc{name}"): f"a{name}" for name in _CIRCULAR},
     np.abs: "abs", np.fabs: "abs", np.ceil: "ceiling", np.rint: "round", np.arctan2: "atan2", np.minimum: "pmin",
-    np.maximum: "pmax", np.power: "`^`", np.isnan: "is.na", np.isfinite: "is.finite",
+    np.maximum: "pmax", np.isnan: "is.na", np.isfinite: "is.finite",
+    np.power: "(function(x, p) x^p)",
     np.square: "(function(x) x^2)", np.cbrt: "(function(x) sign(x) * abs(x)^(1 / 3))",
 }  # fmt: skip
 # By name and number of arguments, the subject included.
@@ -141,8 +144,7 @@ class RScript(Script):
             self.assign(name, f"df[[which(names(df) == {self.literal(stored)})]]")
         if type_ == "date":
             self.assign(name, f'as.POSIXct({self.reference(name)}, tz = "UTC")')
-        # R reads whole numbers as 32-bit integers, even where pandas holds them as floats.
-        return name, "int" if type_ in ("float", "other number") else type_
+        return name, _in_r(type_)
 
     @staticmethod
     def _is_whole(node: Node, value: Code) -> bool:
@@ -157,29 +159,24 @@ class RScript(Script):
         if node.kind == "index":
             raise self.refusal(node.text, "a data frame in R has no pandas index")
         name, arguments = _method(node)
-        if name == "clip" and set(node.keywords) <= {"lower", "upper"}:
-            bounds = [*arguments[1:], *map(node.keywords.get, ("lower", "upper")[len(arguments) - 1 :])]
-            limits = [Node("constant", limit) for limit in (-math.inf, math.inf)]
-            given = [b if b and (b.kind != "constant" or b.value is not None) else None for b in bounds]
-            arguments = [arguments[0], *(bound or limit for bound, limit in zip(given, limits, strict=False))]
-        elif node.keywords:
-            name = ""
-        if (name, len(arguments)) not in _METHODS or not self._agrees(name, arguments[0]):
+        keywords = dict(node.keywords)
+        if name == "clip":
+            arguments = _with_both_bounds(arguments, keywords)
+        if keywords or (name, len(arguments)) not in _METHODS or not self._agrees(name, arguments[0]):
             raise self.refusal(node.text, "it runs Python code that has no counterpart there")
         subject, *others = arguments
         texts = [self.calendar(subject, self.value(subject)) if name.startswith("dt.") else self._argument(subject)]
         for other in others:
             if other.kind == "constant" and name in ("between", "fillna", "clip"):
-                other = Node("constant", self.comparable(subject, other.value))
+                other = constant(self.comparable(subject, other.value))
             texts.append(self._argument(other))
-        type_ = self.type_of(node)
-        return Code(self.fill(_METHODS[name, len(arguments)], *texts), "int" if type_ == "other number" else type_)
+        return Code(self.fill(_METHODS[name, len(arguments)], *texts), _in_r(self.type_of(node)))
 
     def _agrees(self, name: str, subject: Node) -> bool:
         """R's version must treat these values as pandas does."""
         type_ = self.type_of(subject)
         if name in _MISSING_AWARE:  # a comparison with a missing value is false in pandas, and missing in R
-            plain = subject.kind == "column" or all(self.type_of(n) == "float" for n in subject.walk() if n.args)
+            plain = all(n.kind in ("column", "constant", "function") or _is_arithmetic(n) for n in subject.walk())
             return plain and (name != "fillna" or type_ not in ("date", "duration"))
         if name == "between":
             return type_ != "text"
@@ -211,6 +208,15 @@ class RScript(Script):
         return f'as.POSIXlt(.POSIXct({dates}, tz = "{zone}"))'
 
 
+def _is_arithmetic(node: Node) -> bool:
+    return node.kind == "operator" and node.value not in CONDITIONS
+
+
+def _in_r(type_: Type) -> Type:
+    """R reads whole numbers as 32-bit integers, even where pandas holds them as floats."""
+    return "int" if type_ in ("float", "other number") else type_
+
+
 def _method(node: Node) -> tuple[str, list[Node]]:
     """The name of a pandas method or NumPy function, and its arguments from the subject on."""
     callee, *arguments = node.args if node.kind == "call" else (node,)
@@ -222,6 +228,14 @@ def _method(node: Node) -> tuple[str, list[Node]]:
     if owner.kind == "attribute" and owner.value in ("str", "dt"):
         return f"{owner.value}.{callee.value}", [owner.args[0], *arguments]
     return callee.value, [owner, *arguments]
+
+
+def _with_both_bounds(arguments: list[Node], keywords: dict[str, Node]) -> list[Node]:
+    """The arguments of `clip` by position. Takes its bounds out of the keywords."""
+    subject, *given = arguments
+    given += [keywords.pop(name, constant(None)) for name in ("lower", "upper")[len(given) :]]
+    limits = zip(given, (-math.inf, math.inf), strict=False)
+    return [subject, *(constant(limit) if bound == constant(None) else bound for bound, limit in limits)]
 
 
 def _sorted_in_any_locale(texts: list[str]) -> bool:

@@ -15,7 +15,7 @@ _MOST_LISTED = 5000
 _DAYS = (
     "%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y年%m月%d日", "%d %b %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%d %B %Y",
     "%B %d, %Y",
-    *(sign.join(parts) for sign in "/.-" for year in ("%Y", "%y") for parts in (("%m", "%d", year), ("%d", "%m", year))),
+    *(sign.join([*order, year]) for sign in "/.-" for year in ("%Y", "%y") for order in (("%m", "%d"), ("%d", "%m"))),
 )  # fmt: skip
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", "T%H:%M:%S", "T%H:%M:%SZ", " %I:%M %p", " %I:%M:%S %p")
 
@@ -45,8 +45,10 @@ def _looked_up(script: Script, cells: str, texts: Array, values: list[object]) -
 
 
 def _as_numbers(script: Script, cells: str, texts: Array, wanted: Array, decimal_comma: bool) -> Code | None:
-    edits = [("[^0-9,eE(+-]", ""), (",", ".")] if decimal_comma else [("[^0-9.eE(+-]", "")]
-    for pattern, replacement in [*edits, ("[(]", "-")]:
+    exponent = "eE+" if any(re.search(r"\d[eE][-+]?\d", text) for text in texts) else ""
+    point = "," if decimal_comma else "."
+    edits = [(f"[^0-9{point}{exponent}(-]", ""), (",", "."), ("[(]", "-")]
+    for pattern, replacement in edits:
         if _agree(texts, wanted):
             break
         edited = np.array([re.sub(pattern, replacement, text) for text in texts], object)
@@ -62,10 +64,13 @@ def _agree(texts: Array, wanted: Array) -> bool:
 
 def _as_dates(script: Script, cells: str, texts: Array, wanted: Array) -> Code | None:
     def fits(pattern: str, chosen: Array | slice) -> bool:
-        dates = pd.to_datetime(texts[chosen], format=pattern, errors="coerce")
+        dates = pd.to_datetime(texts[chosen], format=pattern, errors="coerce", utc=True).tz_convert(None)
         return bool(np.array_equal(np.asarray(dates, wanted.dtype), wanted[chosen], equal_nan=True))
 
     first = np.flatnonzero(~np.isnat(wanted))[:1]
     patterns = (day + clock for day in _DAYS for clock in _CLOCKS)
     pattern = next((pattern for pattern in patterns if fits(pattern, first) and fits(pattern, slice(None))), None)
-    return Code(script.say("parse dates", cells, script.literal(pattern)), "date") if pattern else None
+    if pattern:
+        return Code(script.say("parse dates", cells, script.literal(pattern)), "date")
+    flexible = "parse any ISO" in script.phrases and fits("ISO8601", slice(None))
+    return Code(script.say("parse any ISO", cells), "date") if flexible else None

@@ -24,6 +24,7 @@ _ARITHMETIC = {
     "+": (SUM, SUM, PRODUCT), "-": (SUM, SUM, PRODUCT), "*": (PRODUCT, PRODUCT, SIGNED),
     "/": (PRODUCT, PRODUCT, SIGNED), "//": (SUM, ATOM, ATOM), "%": (SUM, ATOM, ATOM), "**": (POWER, ATOM, ATOM),
 }  # fmt: skip
+CONDITIONS = {*COMPARISONS, *MEMBERSHIP, "and", "or", "not"}
 _DAY = pd.Timedelta(days=1)
 
 
@@ -156,8 +157,7 @@ class Script(ABC):
             case "learnt":
                 return self._learnt(node, bare)
             case "function":
-                arguments = ", ".join(self.number(arg, bare).text for arg in node.args)
-                return Code(f"{self.function(node)}({arguments})", self.type_of(node))
+                return self._ufunc(node, bare)
             case "operator" if node.value in (*COMPARISONS, *MEMBERSHIP):
                 return self._comparison(node, bare)
             case "operator" if node.value in ("and", "or", "not"):
@@ -222,6 +222,12 @@ class Script(ABC):
 
     def zone(self, node: Node) -> Any:
         return getattr(self.facts.sample(node), "tz", None)
+
+    def _ufunc(self, node: Node, bare: bool) -> Code:
+        arguments = [self.number(arg, bare) for arg in node.args]
+        if any(signature.endswith("->l") for signature in node.value.types):  # whole numbers would stay whole
+            arguments = list(map(self.as_float, arguments))
+        return Code(f"{self.function(node)}({', '.join(map(str, arguments))})", self.type_of(node))
 
     def _arithmetic(self, node: Node, bare: bool) -> Code:
         if len(node.args) == 1:
@@ -312,7 +318,7 @@ class Script(ABC):
             centred = Code(f"{values.within(SUM)} - {self._constant(transform.mean).within()}", "float", SUM)
             scaled = Code(f"{centred.within()} / {self.literal(transform.spread)}", "float", PRODUCT)
             return centred if transform.spread == 1 else scaled
-        return Code(self.say(node.value, values))
+        return Code(self.say(f"{node.value} in a formula" if bare else node.value, values.within(), values))
 
 
 def _is_duration(value: Any) -> bool:

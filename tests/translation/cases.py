@@ -68,6 +68,7 @@ def make_frame():
             "iso": spoil(day.strftime("%Y-%m-%d"), "n/a"),
             "british": day.strftime("%d/%m/%Y"),
             "mixed_dates": [d.strftime("%d %b %Y" if i % 2 else "%Y-%m-%d") for i, d in enumerate(day)],
+            "offset_dates": day.tz_localize("Europe/Paris").astype(str),
             "t": rng.permutation(n),
             "tick": some_of(np.arange(150) * 5),
             "month": some_of(pd.date_range("2001-01-01", periods=150, freq="MS")),
@@ -130,6 +131,7 @@ FORMULAS = [
     "y ~ I(x - (z - pos)) + I(x / (pos * w)) + I(-x^2) + I((-pos)^3) + I(2^-x) + I(z - -3 * pos)",
     "y ~ I(-big // 7 * x) + I(x * (small % 7)) + I(z * pos % 2)",
     "y ~ big^3",
+    "y ~ I(abs(big) * big.abs()) + I(np.where(x > 0, big, year) * big)",
     "y ~ I(big * big * big) + x",
     "y ~ np.square(big) + np.power(big, 3)",
     "y ~ I(small * small) + log(small) + I(unsigned - small) + I(-unsigned)",
@@ -149,6 +151,7 @@ FORMULAS = [
     "y ~ center(x) + scale(z) + center(x)^2",
     "scale(y) ~ scale(holes):g + center(log(gappy + 1))",
     "y ~ log(center(pos)) + scale(x) + bs(z, df=4)",
+    "y ~ poly(scale(x), 2) + bs(center(z)) + C(scale(pos) > 0 and flag, base=1)",
     "y ~ poly(x, 3) + holes",
     "y ~ poly(big, 3, raw=True)",
     "y ~ poly(x, 2) * g",
@@ -170,6 +173,7 @@ FORMULAS = [
     "y ~ zoned + I(zoned >= '2021-03-01') + C(zoned.dt.day_of_week)",
     "y ~ I(later - day) + day^2 + I(day > start) + I(later - start > week)",
     "y ~ iso + x",
+    "y ~ offset_dates",
     "y ~ british + C(british.dt.month)",
     "y ~ mixed_dates + day.dt.day + day.dt.quarter",
     "y ~ `net cost` + 面积 + `class` + µ + `2020` + `Intercept`",
@@ -204,6 +208,7 @@ OPTIONS = [
     case("y ~ x + z", weights="w"),
     case("y ~ center(x) + g", weights="w0"),
     case("y ~ x", weights="1 / small^2"),
+    case("scale(y) ~ x", weights="abs(scale(pos))", cov="HC3"),
     case("y ~ scale(z)", weights="center(pos) > 0"),
     *(case("y ~ g + x", cov=kind, weights=w) for kind in ("HC0", "HC1", "HC2", "HC3") for w in (None, "w0")),
     case("y ~ lone + x", cov="HC2"),
@@ -248,7 +253,19 @@ OPTIONS = [
     case(["y ~ scale(x) + g", "log(y - 8) ~ holes + log(z + 1) + money"]),
     case(["log(y + 20) ~ x", "y ~ blanks + day"], outliers=True, cluster="firm"),
 ]
-CASES = [*map(case, FORMULAS), *OPTIONS]
+
+
+def random_formulas(count, seed):
+    """Terms in any order, with and without their margins: where the three systems of coding part ways."""
+    rng = np.random.default_rng(seed)
+    factors = ["x", "z", "g", "h", "C(flag)", "flag", "bs(pos, degree=2)"]
+    for _ in range(count):
+        sizes = rng.choice([1, 2, 3], rng.integers(1, 4), p=[0.5, 0.4, 0.1])
+        terms = [rng.choice([":", "*"]).join(rng.choice(factors, size, replace=False)) for size in sizes]
+        yield "y ~ " + " + ".join(["0"] * (rng.random() < 0.3) + terms)
+
+
+CASES = [*map(case, dict.fromkeys([*FORMULAS, *random_formulas(25, seed=1)])), *OPTIONS]
 
 
 def name_of(case):

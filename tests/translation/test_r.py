@@ -85,7 +85,7 @@ def runs(df, tmp_path_factory):
     return found
 
 
-@pytest.mark.parametrize("name", map(name_of, CASES))
+@pytest.mark.parametrize("name", [name_of(case) for case in CASES])
 def test_code_reproduces_the_fit(runs, name):
     model, path = runs[name]
     error = path.with_suffix(".R.error")

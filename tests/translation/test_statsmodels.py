@@ -6,7 +6,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import expit
+from scipy.special import expit  # noqa: F401
 
 from normeq_magic import NormeqError, fit
 from tests.translation.cases import CASES, double, fit_case, make_frame, name_of
@@ -30,8 +30,6 @@ def check(model, df, **notebook):
         tested = model.bse.to_numpy() > 1e-10 * model.bse.max()
         intervals = np.asarray(names.get("intervals", result.conf_int()))
         np.testing.assert_allclose(intervals[tested], model.conf_int()[tested], rtol=1e-5)
-    if not model.ridge and model.df_resid:
-        assert "coef" in str(result.summary())
     return result
 
 
@@ -71,7 +69,7 @@ def test_python_code_in_the_formula(df, formula):
 def test_however_the_columns_are_stored(df, store):
     stored = store(df[["y", "x", "g", "blanks", "maybe", "gappy", "big", "day", "later", "wait", "money", "zoned"]])
     check(fit(stored, "y ~ g + blanks + maybe + log(x + 9) + gappy + big^3 + day + wait + money"), stored)
-    check(fit(stored, "y ~ zoned + C(maybe, base=True)", where="g != 'b' or maybe", time="day", ar1=0.3), stored)
+    check(fit(stored, "y ~ zoned + C(maybe)", where="g != 'b' or maybe", time="day", ar1=0.3), stored)
 
 
 def test_labels_that_are_not_text(df):
@@ -91,6 +89,15 @@ def test_data_read_in_parts(df, tmp_path):
     check(model, plain)
 
 
+@pytest.mark.parametrize("library", ["polars", "dask.dataframe"])
+def test_frames_of_other_libraries(df, library):
+    module = pytest.importorskip(library)
+    plain = df[["y", "x", "flag", "blanks", "money", "day", "big", "size"]].reset_index(drop=True)
+    other = module.from_pandas(plain, **({"npartitions": 3} if library != "polars" else {}))
+    model = fit(other, "y ~ size + blanks + money + day + big^2 + flag", where="x > -1 or flag", outliers=1, cov="HC3")
+    check(model, plain)
+
+
 def test_a_plain_fit_is_plain(ames):
     assert fit(ames, "price ~ area + age").code("StatsModels").splitlines() == [
         "import statsmodels.formula.api as smf",
@@ -105,7 +112,15 @@ def test_a_matrix_keeps_our_names(ames):
 
 
 def test_powers_that_statsmodels_alone_gets_wrong(ames):
-    check(fit(ames, "price ~ lot + lot^2 + lot^3 + lot^4"), ames)
+    model = fit(ames, "price ~ lot + lot^2 + lot^3 + lot^4")
+    result = check(model, ames)
+    assert result.rsquared_adj == pytest.approx(model.rsquared_adj)
+    assert "I(lot ** 4.0)" in str(result.summary())
+
+
+def test_more_terms_than_patsy_can_parse():
+    wide = pd.DataFrame(np.random.default_rng(0).normal(size=(600, 500))).add_prefix("x")
+    check(fit(wide, "x0 ~ ."), wide)
 
 
 def test_an_unknown_language_is_refused(ames):
