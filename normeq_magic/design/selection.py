@@ -10,7 +10,7 @@ from ..errors import NormeqError
 from ..formula.evaluation import State, Values
 from ..formula.nodes import Node
 from ..formula.operators import truth
-from ..sources.columns import Column, missing
+from ..sources.columns import Coded, Column, missing
 from ..sources.table import Table
 from ..summaries import Array
 from ..wording import code, trimmed
@@ -72,7 +72,8 @@ class Rows:
 
     def last(self, count: int) -> Table:
         chosen = np.arange(max(0, len(self) - count), len(self))
-        return self.values.table.take(chosen if self.kept is None else self.kept[chosen])
+        tail = self.values.table.take(chosen if self.kept is None else self.kept[chosen])
+        return tail.adding({key: cells.compact() for key in tail.columns if isinstance(cells := tail[key], Coded)})
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,7 +156,7 @@ def no_rows_error(left_out: dict[Reason, int]) -> NormeqError:
     if not lacking:
         return NormeqError(f"No row is left: {describe(left_out)}.")
     worst = max(lacking, key=lacking.__getitem__)
-    extent = "every row" if lacking[worst] == considered else f"{lacking[worst]:,} of {considered:,} rows"
+    extent = "any row" if lacking[worst] == considered else f"{lacking[worst]:,} of {considered:,} rows"
     return NormeqError(
         f"No complete row is left: {code(worst)} has no value in {extent}.", "Leave it out of the model."
     )

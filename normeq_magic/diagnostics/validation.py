@@ -21,6 +21,7 @@ from ..model.retransform import Retransformation
 from ..summaries import Array
 
 _LEAST_HELD_OUT = 2
+_BOUNDARIES = "the boundaries of the folds"
 
 
 class FoldSums(NamedTuple):
@@ -46,17 +47,23 @@ class Folding:
         survey, options, rows = model.survey, model.options, model.rows
         count, shifted = min(wanted, rows // _LEAST_HELD_OUT), model.penalised or options.pinv
         if survey.time is not None or options.serial or options.generalised:
-            count = min(wanted, rows // max(_LEAST_HELD_OUT, 0 if shifted else len(model.kept) + 1) - 1)
-            tied = count > 1 and survey.timeline is not None and survey.timeline.ties
-            folding = cls(
-                count, rows, "forward", shifted, survey.time, None, _boundaries(model, count) if tied else None
-            )
-        elif survey.clusters is not None:
+            return cls._forward(model, wanted, shifted)
+        if survey.clusters is not None:
             count = min(count, len(survey.clusters))
             folding = cls(count, rows, "clusters", shifted, model.request.expressions["cluster"], survey.clusters)
         else:
             folding = cls(count, rows, "shuffled", shifted)
         return folding if count > 1 else None
+
+    @classmethod
+    def _forward(cls, model: Model, wanted: int, shifted: bool) -> "Folding | None":
+        """The first stretch trains alone, so where the rows allow it holds two for each coefficient."""
+        least, timeline = max(_LEAST_HELD_OUT, 0 if shifted else len(model.kept) + 1), model.survey.timeline
+        count = min(wanted, model.rows // least - 1, max(model.rows // (2 * least) - 1, 2))
+        if count < 2:
+            return None
+        boundaries = _boundaries(model, count) if timeline is not None and timeline.ties else None
+        return cls(count, model.rows, "forward", shifted, model.survey.time, None, boundaries)
 
     def folds(self, block: Block) -> Array:
         if self.scheme == "shuffled":
@@ -85,6 +92,8 @@ class Folding:
 def _boundaries(model: Model, count: int) -> Array:
     time, limit = model.request.expressions["time"], quantile_limit(model.data.source)
     times = model.data.fold(lambda block: Quantiles.of(readings(block.rows.column(time)), limit))
+    if not times.exact and _BOUNDARIES not in model.survey.approximate:
+        model.survey.approximate.append(_BOUNDARIES)
     return np.asarray(times.at(np.arange(1, count + 1) / (count + 1)))
 
 

@@ -13,8 +13,9 @@ from ..algebra.solver import Problem, Solution, solve
 from ..algebra.twofold import Twofold
 from ..algebra.whitening import Whitening, estimate_rho, lag_moments
 from ..design.blocks import Block
-from ..design.layout import Layout
+from ..design.layout import Layout, Span
 from ..design.request import Request
+from ..design.selection import describe
 from ..design.survey import Survey, take_survey, used_columns
 from ..errors import NormeqError
 from ..formula.terms import Formula
@@ -23,7 +24,7 @@ from ..sources.base import Source
 from ..sources.memory import InMemory
 from ..summaries import Array
 from ..threads import single_threaded_blas
-from ..wording import count
+from ..wording import code, count, names
 from .passes import Data, blas_for, first_pass
 
 
@@ -94,8 +95,7 @@ class Model:
 
     @property
     def names(self) -> list[str]:
-        names = self.layout.names
-        return [names[column] for column in self.reported.tolist()]
+        return [self.layout.names[column] for column in self.reported.tolist()]
 
     @cached_property
     def response_weights(self) -> Array:
@@ -129,18 +129,39 @@ def _fit(request: Request, snapshot: Source, source: Source, survey: Survey, lay
     with blas_for(layout.width):
         data = first_pass(source, survey, layout)
         gram, log_determinant = data.gram, -data.totals.log_weights
+        if len(layout.spans) > 1 and _row_labels(data, 1) and not (options.ridge or options.pinv):
+            raise _surplus_error(data)
         if options.generalised:
             data = data.using(whitening=_whitening(data, options))
             gram, log_determinant = data.fold(_whitened_totals)
         ridge, penalty = _ridge(data, gram, options)
         solution = _solve(data, gram, penalty)
     if solution.surplus and not options.pinv:
-        raise NormeqError(
-            f"The model has {count(layout.width - 2 + layout.formula.intercept, 'column')} but only "
-            f"{count(data.rows, 'row')}, so many solutions fit the data exactly.",
-            "Add --ridge for predictions, or --pinv for the shortest solution; or use fewer terms.",
-        )
+        raise _surplus_error(data)
     return Model(request, snapshot, data.using(basis=solution.basis), solution, gram, float(log_determinant), ridge)
+
+
+def _row_labels(data: Data, share: float) -> list[Span]:
+    """The factors with a level for at least this share of the rows."""
+    spans = (span for span in data.design.layout.spans if len(span.term) == 1)
+    return [span for span in spans if len(span.codings[0].levels or ()) >= max(share * data.rows, 3)]
+
+
+def _surplus_error(data: Data) -> NormeqError:
+    layout, left_out = data.design.layout, describe(data.totals.left_out)
+    hint = "Add --ridge for predictions, or --pinv for the shortest solution; or use fewer terms."
+    if labels := _row_labels(data, 0.5):
+        without = code(". - " + " - ".join(span.term[0].text for span in labels))
+        share = f"{names(span.label for span in labels)} {'makes' if len(labels) == 1 else 'make'}"
+        hint = (
+            f"{share} {sum(span.size for span in labels):,} of them. Leave out what only labels the rows, "
+            f"as in {without}; or add --ridge or --pinv."
+        )
+    return NormeqError(
+        f"The model has {count(layout.width - 2 + layout.formula.intercept, 'column')} but only "
+        f"{count(data.rows, 'row')}{f' ({left_out})' if left_out else ''}, so many solutions fit the data exactly.",
+        hint,
+    )
 
 
 def _whitened_totals(block: Block) -> tuple[Array, float]:

@@ -20,6 +20,7 @@ from ..wording import code
 
 _WIDE = 4096  # from here products are long enough for BLAS's own threads, and a summary for each of ours is too big
 _MAGNITUDES = (1e-140, 1e140)
+_WEIGHTS = (1e-100, 1e100)
 _BADLY_CENTRED = 1e-4
 
 
@@ -141,5 +142,12 @@ def _accumulate(source: Source, design: Design) -> tuple[Totals, Array]:
     found = _fold(source, design, summarise)
     if found is None or found.gram is None:
         raise no_rows_error(found.left_out if found else {})
+    weights, extent = design.survey.selection.weights, found.weights
+    if weights is not None and extent and not _WEIGHTS[0] <= extent.greatest <= _WEIGHTS[1]:
+        raise NormeqError(
+            f"The largest of the weights {code(weights.label)} is {extent.greatest:.0e}, "
+            f"and the limits are {_WEIGHTS[0]:.0e} and {_WEIGHTS[1]:.0e}.",
+            "Only their ratios matter, so multiply them all by one number.",
+        )
     _refuse_extremes(design.layout, np.flatnonzero(~(found.gram.diagonal() < _MAGNITUDES[1] ** 2 * 1e12)), "large")
     return found, found.gram

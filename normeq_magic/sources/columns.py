@@ -2,6 +2,8 @@
 
 import datetime
 from dataclasses import dataclass
+from decimal import Decimal
+from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
@@ -35,6 +37,13 @@ class Coded:
     def spread(self, by_label: Any, missing: Any) -> Array:
         """A value for each row, from a value for each label."""
         return np.append(np.asarray(by_label), missing).take(self.codes)
+
+    def compact(self) -> "Coded":
+        """Without the labels that no row has, unless their order was declared."""
+        if self.declared:
+            return self
+        used = self.label_counts() > 0
+        return Coded(self.spread(used.cumsum() - 1, -1), self.labels[used])
 
     def label_counts(self) -> Array:
         return np.bincount(np.add(self.codes, 1, dtype=np.intp), minlength=len(self.labels) + 1)[1:]
@@ -78,10 +87,16 @@ def _from_objects(series: pd.Series, name: str) -> Column:
             "which are neither real numbers nor labels.",
             "Put one number or label in each cell, or leave the column out.",
         )
-    if inferred in _NUMBERS or all(isinstance(label, int | float) for label in labels):
-        return Coded(codes, labels).spread(labels.astype(float), np.nan)
+    if inferred in _NUMBERS or all(isinstance(label, Real | Decimal) for label in labels):
+        try:
+            return Coded(codes, labels).spread(labels.astype(float), np.nan)
+        except OverflowError:
+            raise NormeqError(f"{code(name)} holds a number too large for float64.", "Change its unit.") from None
     if inferred in ("date", "datetime", "datetime64"):
-        zoned = any(getattr(label, "tzinfo", None) for label in labels)
+        zones = {getattr(label, "tzinfo", None) is not None for label in labels}
+        if len(zones) > 1:
+            raise NormeqError(f"{code(name)} mixes times with and without a zone.", "Give all of them one, or none.")
+        zoned = zones.pop()
         return pd.to_datetime(labels, utc=zoned).array.take(codes, allow_fill=True)
     if inferred == "time":
         labels = labels.map(lambda t: datetime.datetime.combine(datetime.date.min, t, None) - datetime.datetime.min)

@@ -8,11 +8,9 @@ import pandas as pd
 
 from ..errors import NormeqError
 from ..summaries import Array
-from .base import Conversion, Source, rising_dates
+from .base import MOST_DATE_COLUMNS, Conversion, Source, rising_dates
 from .columns import Column, from_series
 from .table import Table
-
-_MOST_DATE_COLUMNS = 3
 
 
 class InMemory(Source):
@@ -53,7 +51,7 @@ class InMemory(Source):
         if not self.row_count:
             raise NormeqError("The data has no rows.")
         rising = (name for name, cells in self._first_cells() if rising_dates(cells) and self.names.count(name) < 2)
-        self.dates = list(rising)[:_MOST_DATE_COLUMNS]
+        self.dates = list(rising)[:MOST_DATE_COLUMNS]
         self.held = {name: self._hold(name) for name in dict.fromkeys([*names, *self.dates])}
         self.original = None
 
