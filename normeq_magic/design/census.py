@@ -102,6 +102,7 @@ _TESTS: dict[str, Callable[[Spelling, str], Any]] = {
     "zero-led": lambda s, text: s.bare and len(text) > 1 and text[0] == "0",
     "date": lambda s, _: s.date,
     "not date": lambda s, _: not (s.marker or s.date),
+    "zoned": lambda s, text: s.date and re.search(r":[\d.]+\s*([AP]M\s*)?(Z|UTC|GMT|[-+][\d:]+)$", text, re.IGNORECASE),
     "quarter": lambda s, _: s.date in QUARTERS,
     "month and number": lambda s, text: s.date is MONTH_YEAR and len(fields(text, MONTH_YEAR)["year"]) == 2,
     "clock": lambda _, text: re.fullmatch(r"(\d+ days? )?\d+(:\d\d){1,2}(\.\d+)?( ?[AaPp][Mm])?|\d+ days?", text),

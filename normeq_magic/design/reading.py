@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -27,6 +28,7 @@ class Reading:
     example: str = ""
     markers: int = 0  # cells such as n/a
     percent: bool = False
+    utc: bool = False  # the text gave zones, so the dates are in UTC
 
     def apply(self, cells: Column) -> Column:
         if self.parser is None or not isinstance(cells, Coded):
@@ -45,6 +47,25 @@ class _Conversion:
         return table.adding({(r.column.value, r.column.usage): r.apply(table[r.column.value]) for r in self.readings})
 
 
+@dataclass(frozen=True)
+class _InZone:
+    """Puts new dates in the zone of the fit. A local time that a clock change skips or repeats is missing."""
+
+    column: Node
+    zone: Any
+    utc: bool
+
+    def __call__(self, table: Table) -> Table:
+        dates = Values(table, State())[self.column]
+        if kind_of(dates) != "date":
+            return table
+        if dates.tz is None:
+            dates = dates.tz_localize("UTC" if self.utc else self.zone, ambiguous="NaT", nonexistent="NaT")
+        return table.adding(
+            {(self.column.value, self.column.usage): dates.tz_convert(self.zone) if dates.tz else dates}
+        )
+
+
 def read_text(source: Source, columns: Iterable[Node], where: Node | None) -> tuple[Source, dict[Node, Reading]]:
     """The source with its text columns typed by the rows that `where` keeps."""
     head = source.head()
@@ -59,22 +80,38 @@ def read_text(source: Source, columns: Iterable[Node], where: Node | None) -> tu
     return (source.converted(_Conversion(list(readings.values()))) if readings else source), readings
 
 
-def read_like(source: Source, kinds: Mapping[Node, Kind], known: Mapping[Node, Reading]) -> Source:
-    """New rows, with their text read as whatever each column held in the fit."""
-    head = source.head()
+def read_like(
+    source: Source, kinds: Mapping[Node, Kind], known: Mapping[Node, Reading], fitted: Table | None = None
+) -> Source:
+    """New rows, with each column as it was in `fitted`, a few of the rows of the fit."""
     typed = {node: kind for node, kind in kinds.items() if kind != "text" and node.usage != "raw"}
+    head, readings = source.head(), {}
     pending = [node for node in typed if isinstance(head[node.value], Coded)]
-    censuses, readings = _censuses(source, pending, None), []
+    censuses = _censuses(source, pending, None)
     for node in pending:
-        wanted = column(node.value, "date" if kinds[node] == "date" else "number")
-        if reading := _decide(source, wanted, censuses[node.value], known.get(node)):
-            readings.append(replace(reading, column=node))
-    source = source.converted(_Conversion(readings)) if readings else source
+        kind, census = typed[node], censuses[node.value]
+        if census.rows("value") and not any(map(census.rows, ("number", "date", "clock"))):
+            raise _changed(node, f"{kind}s", f"text such as {census.example('value')}")
+        wanted = column(node.value, "date" if kind == "date" else "number")
+        if reading := _decide(source, wanted, census, known.get(node)):
+            readings[node] = replace(reading, column=node)
+    source = source.converted(_Conversion(list(readings.values()))) if readings else source
     values = Values(source.head(), State())
     for node, kind in typed.items():
-        if (found := kind_of(values[node])) != kind and not is_empty(values[node]):
-            raise NormeqError(f"{code(node.value)} held {kind}s in the fit, but holds {found}s in the new rows.")
+        if is_empty(values[node]):
+            continue
+        if (found := kind_of(values[node])) != kind:
+            raise _changed(node, f"{kind}s", f"{found}s")
+        if kind == "date" and fitted is not None:
+            zone, utc = Values(fitted, State())[node].tz, node in readings and readings[node].utc
+            if zone is None and (utc or values[node].tz) and not (node in known and known[node].utc):
+                raise _changed(node, "dates without a time zone", "dates with one")
+            source = source.converted(_InZone(node, zone, utc))
     return source
+
+
+def _changed(node: Node, before: str, now: str) -> NormeqError:
+    return NormeqError(f"{code(node.value)} held {before} in the fit, but holds {now} in the new rows.")
 
 
 def _censuses(source: Source, columns: Sequence[Node], where: Node | None) -> dict[str, Census]:
@@ -103,4 +140,6 @@ def _decide(source: Source, node: Node, census: Census, known: Reading | None) -
     if parser is None and not text.holds_codes():
         return None
     example = census.example("two values", "two dates", "has comma", "zero-led", "value")
-    return Reading(node, parser, example, census.rows("marker"), "unit %" in census.evidence)
+    return Reading(
+        node, parser, example, census.rows("marker"), "unit %" in census.evidence, "zoned" in census.evidence
+    )

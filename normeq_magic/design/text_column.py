@@ -12,7 +12,8 @@ from .written_dates import pandas_format
 
 Parser = Numbers | Dates
 _FEW_LEVELS = 10
-_WITH_SUFFIX = re.compile(r"[-+]?\d[\d.,]*\s*([^\W\d].{0,9}|[^\x00-\x7f].{0,9})")
+_WITH_SUFFIX = re.compile(r"[-+]?\d[\d.,]*\s*((?:[A-Za-z]|[^\x00-\x7f])\D{0,9}(?:(?<=m)[23])?)")
+_FEW_UNITS = 3  # more endings than this are part of a code, as in seat 12F
 
 
 @dataclass(frozen=True)
@@ -105,7 +106,7 @@ class TextColumn:
         if len(suffixes) == 1:
             stripped = f"{self.spelt}.str.strip().str.removesuffix({suffixes[0]!r})"
             remedy = self._line(f"For numbers, write I({self._typed}) after", stripped)
-        elif self._mostly_distinct or wanted:
+        elif len(suffixes) <= _FEW_UNITS and (self._mostly_distinct or wanted):
             remedy = f"For numbers, rewrite them in one unit: there are {suffixes[0]!r} and {suffixes[1]!r}."
         else:
             return

@@ -41,7 +41,7 @@ _FORMS = (
     _form(r"(?P<month>\d\d)/%Y"),
     _form(r"%d(?P<mark>[- /]?)%b[- ,/]*%y"),
     _form(r"%b[- ]%d(?:, ?|[- ])%Y"),
-    _form(r"%Y[- /]%b[- /]%d"),
+    _form(r"%Y[- /]%b(?:[- /]%d)?"),
 )
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 
 from ..algebra.twofold import Twofold
 from ..errors import NormeqError
-from ..sources.columns import Coded, Column, as_coded, as_floats, from_series, kind_of, missing
+from ..sources.columns import Coded, Column, as_coded, as_floats, from_series, is_empty, kind_of, missing
 from ..sources.table import Table
 from ..summaries import Array
 from ..wording import code
@@ -56,6 +56,8 @@ class Values:
             except NormeqError:
                 raise
             except Exception as error:  # the user's own code, or an operation on the wrong kind of column
+                if any(is_empty(self[column]) for column in node.needed):  # with no values, it has no type either
+                    return np.full(len(self.table), np.nan)
                 message = f"{code(node.text)} could not be computed: {error}"
                 raise NormeqError(message, _hint_for_call(node), node.place) from error
         return self._known[node.key]

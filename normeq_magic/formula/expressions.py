@@ -44,6 +44,7 @@ _SCALARS = (int, float, str, np.generic, datetime.date, datetime.timedelta)
 _PLACEHOLDER = re.compile(r"_name(\d+)_")
 _OWNER_USAGE: dict[str, Usage] = {"dt": "date", "str": "raw", "astype": "raw", "isin": "raw", "map": "raw"}
 _DATE_LIKE = re.compile(r"\s*(\d{4}-\d\d|\d+([-/.])\d\d?\2\d)")
+_CONVERTERS = (pd.to_datetime, pd.to_timedelta, pd.to_numeric)  # they do their own reading of text
 _DATE_PARTS = {"year", "month", "day", "quarter", "hour", "dayofweek", "dayofyear"}
 
 
@@ -271,7 +272,8 @@ class _Reader:
                 )
             if any(arg.kind != "constant" for arg in args):
                 return Node("function", function, args)
-        args = (callee, *(self.node(arg, "auto") for arg in tree.args))
+        usage: Usage = "raw" if any(function is converter for converter in _CONVERTERS) else "auto"
+        args = (callee, *(self.node(arg, usage) for arg in tree.args))
         return self._opaque(Node("call", None, args, {str(k.arg): self.node(k.value, "auto") for k in tree.keywords}))
 
     def _special(self, name: str, tree: ast.Call) -> Node:

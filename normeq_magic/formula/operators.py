@@ -101,7 +101,7 @@ def compare(sign: str, left: Any, right: Any) -> Array:
         fixed = [_as_time(value, left) for value in (right if sign in MEMBERSHIP else [right])]
         right = fixed if sign in MEMBERSHIP else fixed[0]
     if sign in MEMBERSHIP:
-        return np.asarray(pd.Series(values).isin(right)) == (sign == "in")
+        return np.asarray(pd.Series(values).isin(right) == (sign == "in"))
     return np.asarray(COMPARISONS[sign](values, right), bool)
 
 

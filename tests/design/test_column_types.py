@@ -73,6 +73,28 @@ def test_a_column_without_usable_values_is_named(frame_of, cells):
         fit(frame_of(cells * 3), "y ~ v")
 
 
+@pytest.mark.parametrize("cell", ["2024-01-04 15:00+00:00", "2024-01-05"])
+@pytest.mark.parametrize("convert", [str, pd.Timestamp])
+def test_new_dates_are_put_in_the_zone_of_the_fit(frame_of, cell, convert):
+    m = fit(frame_of(COLUMNS["zoned"]), "y ~ v + v.dt.day")
+    assert m.predict(frame_of([convert(cell)]))[0] == pytest.approx(m.fittedvalues[1], rel=1e-12)
+
+
+def test_new_dates_with_a_zone_are_refused_where_the_fit_had_none(frame_of):
+    with pytest.raises(NormeqError, match="`v` held dates without a time zone"):
+        fit(frame_of(DATES), "y ~ v").predict(frame_of(COLUMNS["zoned"]))
+
+
+@pytest.mark.parametrize(("cells", "term"), [(DATES, "v.dt.day"), (DATES, "(v > '2024-01-05')"), (LABELS, "v.str[0]")])
+def test_a_new_column_with_no_values_predicts_nothing(frame_of, cells, term):
+    assert fit(frame_of(cells), f"y ~ {term}").predict(frame_of([None, None])).isna().tolist() == [True, True]
+
+
+def test_new_text_where_the_fit_had_numbers_is_named(frame_of):
+    with pytest.raises(NormeqError, match="`v` held numbers in the fit, but holds text such as 'two'"):
+        fit(frame_of(NUMBERS), "y ~ v").predict(frame_of(["two"]))
+
+
 def test_levels_of_the_index_can_be_named(frame_of):
     frame = frame_of(NUMBERS).assign(g=list("aabbccdd"), h=list("xyxyxyxy"))
     m = fit(frame.set_index(["g", "h"]), "y ~ v + h", cluster="g")

@@ -65,7 +65,7 @@ def test_numbers_with_one_reading(frame_of, assert_line, cells, values):
         *((s, DAYS) for s in ["%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%d-%b-%y", "%d%b%Y"]),
         *((s, DAYS) for s in ["%d %B %Y", "%B %d, %Y", "%A, %B %d, %Y", "%Y-%b-%d", "%Y年%m月%d日", "%dth %B %Y"]),
         *((s, MOMENTS) for s in ["%Y-%m-%dT%H:%M:%SZ", "%d/%m/%Y, %H:%M", "%m/%d/%Y %I:%M %p", "%F %T.%f +0100"]),
-        *((s, MONTHS) for s in ["%Y-%m", "%m/%Y", "%b %Y", "%Y年%m月", "%YM%m"]),
+        *((s, MONTHS) for s in ["%Y-%m", "%m/%Y", "%b %Y", "%Y %b", "%Y年%m月", "%YM%m"]),
     ],
     ids=lambda style: ascii(style) if isinstance(style, str) else "",
 )
@@ -79,6 +79,7 @@ def test_dates_with_one_reading(frame_of, assert_line, style, dates):
     [
         ["1", "2", "3"], ["02139", "10001", "94110"], ["1", "2", "3+"], ["1-5", "6-10", "11-20"], ["10²", "10³", "10"],
         ["2005-06", "2006-07", "2012-13"], ["2024Q1", "2024Q2", "2024Q3"], ["08:00", "12:00", "18:00"],
+        ["1998 Q1", "1998 Q2", "1998 Q3"],
         ["10 mg", "20 mg", "40 mg"], ["Market 2020", "Market 2021", "Decade 2020"], ["NA", "EU", "none"],
     ],
     ids=lambda cells: ascii(cells[0]),
@@ -148,6 +149,17 @@ def test_the_line_finds_a_column_with_an_integer_label(frame_of, remedied, asser
 def test_mixed_styles_are_refused(frame_of, cells):
     with pytest.raises(NormeqError, match="`v` mixes two ways"):
         fit(frame_of(cells), "y ~ v")
+
+
+@pytest.mark.parametrize("style", ["2016 W{0:02}", "{0}{1}"])
+def test_many_codes_that_start_with_digits_stay_categories(frame_of, style):
+    cells = [style.format(n, "ABCDF"[n % 5]) for n in range(1, 21)]
+    assert len(fit(frame_of(cells + cells[:5]), "y ~ v").params) == 20
+
+
+def test_pandas_converters_are_given_the_text_untouched(frame_of, assert_line):
+    formula = "y ~ pd.to_datetime(v, format='%d/%m/%Y %H:%M')"
+    assert_line(frame_of(EARLY.dt.strftime("%d/%m/%Y %H:%M")), elapsed(EARLY), formula)
 
 
 def test_where_can_set_junk_aside(frame_of):
