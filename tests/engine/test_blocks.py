@@ -1,0 +1,45 @@
+"""Sparse blocks behave as the dense matrices that they stand for, and threads change no bit."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+from normeq_magic import NormeqError, fit, threads
+from normeq_magic.algebra.matrix import Matrix, Slot
+
+
+@given(st.integers(0, 10**6), st.sampled_from([3, 40, 400]), st.integers(0, 3))
+def test_products_equal_those_of_the_dense_matrix(seed, rows, slot_count):
+    rng, width, at = np.random.default_rng(seed), 9, np.array([0, 4, 8])
+    choices = [1, 2, 3, 5, 6, 7, width]
+    slots = tuple(Slot(rng.choice(choices, rows), rng.normal(size=rows) if n else None) for n in range(slot_count))
+    matrix = Matrix(rng.normal(size=(3, rows)), at, slots, width)
+    dense = np.zeros((rows, width + 1))
+    dense[:, at] = matrix.dense.T
+    for columns, values in slots:
+        np.add.at(dense, (np.arange(rows), columns), 1 if values is None else values)
+    dense, weights, by_row = dense[:, :-1], rng.normal(size=width), rng.normal(size=rows)
+    form = np.outer(weights, weights) + np.eye(width)
+    assert_allclose(matrix.gram(), dense.T @ dense, atol=1e-10)
+    assert_allclose(matrix.cross(matrix.scaled(by_row)), dense.T @ (dense * by_row[:, None]), atol=1e-10)
+    assert_allclose(matrix.times(weights), dense @ weights, atol=1e-12)
+    assert_allclose(matrix.quadratic(np.pad(form, (0, 1))), np.diag(dense @ form @ dense.T), atol=1e-10)
+
+
+def test_the_number_of_threads_changes_no_bit(monkeypatch):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(150_000, 4)), columns=list("abcy")).assign(g=rng.integers(9, size=150_000))
+    tables = []
+    for workers in (1, 3):
+        monkeypatch.setattr(threads, "workers", lambda workers=workers: workers)
+        model = fit(frame, "y ~ a + b + c + C(g)", cov="HC3")
+        tables.append(np.r_[model.table.to_numpy().ravel(), model.cv.r2])
+    assert_array_equal(*tables)
+
+
+def test_a_column_that_labels_the_rows_is_named(ames):
+    with pytest.raises(NormeqError, match=r"`house` makes 2,929 of them.*\. - house"):
+        fit(ames[["price", "area"]].assign(house=[f"house no. {n}" for n in ames.index]), "price ~ .")
