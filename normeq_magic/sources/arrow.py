@@ -3,12 +3,17 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from ..errors import NormeqError
+from ..wording import code
 from .columns import Column, from_series, text
 from .memory import InMemory
 from .stream import FIRST_CELLS
+
+_INTERVAL = np.dtype([("months", "i4"), ("days", "i4"), ("nanoseconds", "i8")])
 
 
 def _is_text(kind: pa.DataType) -> bool:
@@ -26,6 +31,8 @@ def from_arrow(array: pa.ChunkedArray, name: str) -> Column:
         return text(coded.indices.fill_null(-1).to_numpy(), pd.Index(coded.dictionary.to_pandas()))
     if types.is_boolean(kind) and array.null_count:
         return pd.BooleanDtype().__from_arrow__(array)  # True and False stay the labels, as in a part with no gap
+    if types.is_interval(kind):
+        return _durations(array, name)
     if types.is_decimal(kind):
         array = array.cast(pa.string()).cast(pa.float64())  # Arrow's direct cast is not correctly rounded
     elif types.is_null(kind) or types.is_float16(kind):
@@ -37,6 +44,17 @@ def from_arrow(array: pa.ChunkedArray, name: str) -> Column:
             return array.chunk(0).to_numpy()
         return pd.arrays.ArrowExtensionArray(array)
     return from_series(array.to_pandas(date_as_object=False), name)
+
+
+def _durations(intervals: pa.ChunkedArray, name: str) -> Column:
+    """DuckDB's intervals, which pandas would turn into objects and we into categories."""
+    array = intervals.combine_chunks()
+    fields = np.frombuffer(array.buffers()[1], _INTERVAL, len(array), array.offset * _INTERVAL.itemsize)
+    present = array.is_valid().to_numpy(zero_copy_only=False)
+    if fields["months"][present].any():
+        raise NormeqError(f"{code(name)} holds intervals in months, which vary in length.", "Convert it to a number.")
+    lengths = fields["days"].astype("m8[D]") + (fields["nanoseconds"] // 1000).astype("m8[us]")
+    return pd.TimedeltaIndex(lengths).where(present).array
 
 
 def polars_to_arrow(frame: Any) -> pa.Table:

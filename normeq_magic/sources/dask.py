@@ -15,8 +15,8 @@ from ..errors import NormeqError
 from ..summaries import Summary, merge
 from .base import PART_ROWS, Conversion, summarise_part
 from .columns import from_series
-from .scheduling import Graph, compute
-from .stream import FIRST_CELLS, Checksums, Part, Stream, Types, check_same, checksums, reading, thinned
+from .scheduling import Graph, compute, reading_frame
+from .stream import FIRST_CELLS, Checksums, Part, Stream, Types, check_same, checksums, thinned
 from .table import Table
 
 _FAN_IN = 8
@@ -128,7 +128,7 @@ class DaskFrame(Stream):
         self.index_names = [name for name in [frame.index.name] if isinstance(name, str) and name not in self.names]
 
     def _projected(self, names: Sequence[str]) -> _Partitions:
-        with reading("The Dask frame"):
+        with reading_frame():
             return _Partitions(self.frame[[label for label in self.frame.columns if str(label) in names]])
 
     def _prepare(self) -> None:

@@ -3,6 +3,7 @@
 import itertools
 import sys
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 import dask.base
@@ -16,10 +17,14 @@ Graph = dict[Any, Any]
 _REPORT_SECONDS = 0.2  # between updates of the bar; a result is taken as soon as it is there
 
 
+def reading_frame() -> AbstractContextManager[None]:
+    return reading("The Dask frame", "If it comes from Parquet, fit the path itself to learn which file is at fault.")
+
+
 def compute(graph: Graph, wanted: list[Any], counted: Sequence[Any]) -> list[Any]:
     """The values of the wanted keys. Progress is in `counted` keys, one for each partition."""
     progress.begin(len(counted), "partitions")
-    with reading("The Dask frame"):
+    with reading_frame():
         get = dask.base.get_scheduler() or dask.threaded.get
         client = getattr(get, "__self__", None)
         if "distributed" in sys.modules and isinstance(client, sys.modules["distributed"].Client):
