@@ -29,6 +29,7 @@ class Bar(NamedTuple):
 class Picture(NamedTuple):
     png: Callable[[], tuple[bytes, int]]  # with its width in CSS pixels; drawn only if it is shown
     alt: str
+    caption: str = ""
 
 
 class Column(NamedTuple):

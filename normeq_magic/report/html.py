@@ -14,7 +14,7 @@ from .document import Bar, Block, Cell, Code, Column, Fold, Picture, Row, Table,
 from .typesetting import Medium, set_table
 
 _RULE = "1px solid rgba(128,128,128,.4)"
-_CODE = "font:inherit;font-family:Menlo,Consolas,monospace;font-size:.94em;background:none;color:inherit;padding:0"
+_CODE = "font-family:Menlo,Consolas,monospace;font-size:.94em;background:none;color:inherit;padding:0"
 _VERDICT = "margin:8px 0 4px;padding:6px 10px;border-left:4px solid "
 _BADGE = "display:inline-block;padding:0 7px;border-radius:9px;font-size:11px;font-weight:600;white-space:nowrap;"
 _STYLES = {
@@ -29,6 +29,8 @@ _STYLES = {
     "calm": _VERDICT + "#2e9e5b;background:rgba(46,158,91,.1)",
 }
 _FLAG = re.compile(r"(?<= )--[a-z][\w-]*")
+_AMOUNT_OF = re.compile(r"(?<=[\d%]) (?=`[^`\s]+`$)")  # the space in a closing "+63.1 `price`"
+_SPACE = re.compile(r"\s|e-")  # where a number could be broken
 
 # In CSS pixels. Widths are those of DejaVu Sans at 12px, the widest of the usual fonts.
 _ROOM = 710  # for a cell's output, in a JupyterLab window of 900
@@ -78,11 +80,12 @@ def _block(block: Block) -> str:
             box = "margin:2px 0 4px;padding:2px 8px;border-radius:4px;background:rgba(128,128,128,.14)"
             unbroken_flags = _FLAG.sub(r'<span style="white-space:pre">\g<0></span>', escape(text))
             return f'<div style="{box}">{_code(unbroken_flags)}</div>'
-        case Picture(png, alt):
+        case Picture(png, alt, caption):
             data, width = png()
             source = "data:image/png;base64," + base64.b64encode(data).decode()
-            fitted = "display:block;max-width:100%;height:auto;margin:10px 0;border-radius:4px"
-            return f'<img src="{source}" alt="{escape(unmarked(alt))}" width="{width}" style="{fitted}">'
+            fitted = "display:block;max-width:100%;height:auto;margin:10px 0 6px;border-radius:4px"
+            image = f'<img src="{source}" alt="{escape(unmarked(alt))}" width="{width}" style="{fitted}">'
+            return image + (_block(Text(caption, "muted")) if caption else "")
         case Fold(summary, blocks):
             opener = f'<summary style="cursor:pointer;display:list-item">{_inline(summary)}</summary>'
             inside = f'<div style="margin:3px 0 10px 14px">{_blocks(blocks)}</div>'
@@ -116,9 +119,21 @@ def _table(table: Table) -> str:
     )
     head = f'<thead><tr style="border-bottom:{_RULE}">{titles}</tr></thead>' if table.headed else ""
     body = "".join(_row(row, table.columns) for row in table.rows)
-    size = "font-size:13px;width:100%" if table.nested else "font-size:12px"
-    style = f"border-collapse:collapse;table-layout:auto;margin:2px 0;color:inherit;{size}"
+    style = f"border-collapse:collapse;table-layout:auto;margin:2px 0;color:inherit;{_size(table)}"
     return f'<div style="overflow-x:auto"><table style="{style}">{head}<tbody>{body}</tbody></table></div>'
+
+
+def _size(table: Table) -> str:
+    """A table of numbers takes wider gaps where there is room for them."""
+    if table.nested:
+        return "font-size:13px;width:100%"
+    if any(column.align == "text" for column in table.columns):
+        return "font-size:12px"
+    widths = (
+        max(_width(column, [column.title]), _width(column, table.column(position))) + _GAP
+        for position, column in enumerate(table.columns)
+    )
+    return f"font-size:12px;width:{sum(widths):.0f}px;max-width:100%"
 
 
 def _placed(position: int, flush_left: bool, above: int = 2) -> str:
@@ -148,11 +163,11 @@ def _cell(cell: Cell, position: int, column: Column, attributes: str = "") -> st
     elif isinstance(cell, list):
         content, style = _blocks(cell), style + ";vertical-align:top" + ";width:1px" * (position == 0)
     elif column.align == "text":
-        content, style = _inline(cell), style + ";word-break:break-word"
+        content, style = _inline(_AMOUNT_OF.sub("\u00a0", cell)), style + ";word-break:break-word"
     elif column.align == "name" and display_width(unmarked(cell)) > _LONGEST_UNBROKEN:
         content, style = _inline(cell), style + f";word-break:break-word;min-width:{_LONGEST_UNBROKEN * _LETTER:.0f}px"
     else:
-        content, style = _inline(cell, "pre"), style + ";white-space:pre"
+        content, style = _inline(cell, "pre"), style + ";white-space:pre" * bool(_SPACE.search(cell))
     return f'<td{attributes} style="{style}">{content}</td>'
 
 

@@ -19,15 +19,21 @@ def _elided(size: int, most: int = _MATRIX_SIDE) -> list[int | None]:
     return list(range(size)) if size <= most else [*range(most - 2), None, size - 1]
 
 
+def _entry(value: float) -> str:
+    """Leading zeros would be hard to count in a matrix."""
+    return f"{value:.{_DIGITS - 1}e}".replace("e-0", "e-") if 0 < abs(value) < 1e-3 else trimmed(value, _DIGITS)
+
+
 def _matrix(values: Array, row_names: Sequence[str], column_names: Sequence[str], more_rows: bool = False) -> Table:
     columns, rows = _elided(len(column_names)), []
     for i in _elided(len(row_names)) + [None] * more_rows:
         if i is None:
             rows.append(Row(["⋮", *("⋱" if j is None else "⋮" for j in columns)]))
         else:
-            entries = ("⋯" if j is None else trimmed(values[i, j], _DIGITS) for j in columns)
+            entries = ("⋯" if j is None else _entry(values[i, j]) for j in columns)
             rows.append(Row([code(row_names[i]), *entries]))
-    return Table([Column("", "name"), *(Column("⋯" if j is None else code(column_names[j])) for j in columns)], rows)
+    titles = ("⋯" if j is None else code(column_names[j]) for j in columns)
+    return Table([Column("", "name"), *(Column(title, "right") for title in titles)], rows)
 
 
 def _dropped(model: Model) -> list[str]:
@@ -56,7 +62,7 @@ def _about_design(model: Model, xtx: str) -> str:
 
 def _one_unknown(name: str, right: Array, lower: Array, solved: Array, end: int) -> str:
     """The division that starts a triangular solve, at its first row (0) or its last (-1)."""
-    above, below, result = (trimmed(value, _DIGITS) for value in (right[end], lower[end, end], solved[end]))
+    above, below, result = map(_entry, (right[end], lower[end, end], solved[end]))
     row = "last" if end else "first"
     return f"The {row} row has one unknown: {name} = {above} / {below} = {result}. Each further row adds one more."
 

@@ -69,7 +69,9 @@ def figure(analysis: Analysis, names: Sequence[str]) -> "Sheet":
 
 def picture(analysis: Analysis, names: Sequence[str]) -> Picture:
     alt = f"Plots for {code(analysis.model.formula.response.label)}: {'; '.join(PLOTS[name] for name in names)}."
-    return Picture(lambda: figure(analysis, names).png(), alt)
+    sampled, rows = len(analysis.scan.sample), analysis.model.rows
+    caption = f"Drawn from an even sample of {sampled:,} rows, and the most extreme of all {rows:,}."
+    return Picture(lambda: figure(analysis, names).png(), alt, caption if sampled < rows else "")
 
 
 def descent_figure(path: Trajectory) -> "Sheet":

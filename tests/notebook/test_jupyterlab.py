@@ -1,0 +1,128 @@
+"""The page as a browser sets it, in a JupyterLab window 900 pixels wide."""
+
+import nbformat
+import pytest
+
+from tests.notebook.lab import BROWSER, command, running_lab, set_theme
+from tests.notebook.shell import loaded_shell
+
+pytestmark = pytest.mark.skipif(BROWSER is None, reason="needs Chromium or Chrome on PATH")
+
+SETUP = """\
+import numpy as np, pandas as pd
+df = pd.read_csv({ames!r})
+names = dict(price="单价", area="US$ a <u>", age="CA$ b", lot="the_area_of_the_lot_in_square_feet_as_surveyed_in_2010")
+odd = df.rename(columns=names).assign(区=df.central_air.map(dict(Y="<b>$x$", N="朝阳"))).rename("<i>{{}}".format)
+"""
+CELLS = {
+    "headline": "df price ~ area + age + quality",
+    "odd": "odd 单价 ~ `US$ a <u>` + `CA$ b` + 区 + the_area_of_the_lot_in_square_feet_as_surveyed_in_2010",
+    "wide": "df log(price) ~ . + area:central_air --outliers --predict df[:3] --show steps",
+    "comparison": "df\n" + "".join(f"log(price) ~ area + poly(age, {degree})\n" for degree in range(1, 7)),
+}
+CONTRAST = """element => {
+    const light = colour => colour.match(/[\\d.]+/g).slice(0, 3).reduce((sum, part) => sum + Number(part), 0) / 765;
+    const paper = light(getComputedStyle(element.closest('.jp-Notebook')).backgroundColor);
+    const inks = [...element.querySelectorAll('div, td, th, code, summary')].map(e => light(getComputedStyle(e).color));
+    return Math.min(...inks.map(ink => Math.abs(ink - paper)));
+}"""
+UNITS_DIGITS = """table => [...table.querySelectorAll('tbody td:nth-child(2)')].map(cell => {
+    const range = document.createRange();
+    range.setStart(cell.firstChild, 0);
+    range.setEnd(cell.firstChild, cell.textContent.match(/^-?[\\d,]+/)[0].length);
+    return range.getBoundingClientRect().right;
+})"""
+
+
+@pytest.fixture(scope="module")
+def lab(tmp_path_factory):
+    with running_lab(tmp_path_factory.mktemp("lab")) as lab:
+        yield lab
+
+
+def stored_cells(setup):
+    """With outputs that nobody has signed, as in a notebook that came by mail."""
+    with loaded_shell() as shell:
+        shell.run_cell(setup).raise_error()
+        results = [shell.run_cell(f"%%normeq {cell}", silent=False).result for cell in CELLS.values()]
+    outputs = [nbformat.v4.new_output("display_data", {"text/html": result._repr_html_()}) for result in results]
+    return [nbformat.v4.new_code_cell(outputs=[output]) for output in outputs]
+
+
+@pytest.fixture(scope="module", params=["trusted", "untrusted"])
+def page(request, lab, project):
+    setup = SETUP.format(ames=str(project / "examples" / "ames.csv"))
+    if request.param == "trusted":
+        setup += "%load_ext normeq_magic\nimport normeq_magic.progress\nnormeq_magic.progress.DELAY = 0"
+        cells = [setup, *(f"%%normeq {cell}" for cell in CELLS.values())]
+        page = lab.open("trusted.ipynb", list(map(nbformat.v4.new_code_cell, cells)))
+        command(page, "notebook:run-all-cells")
+    else:
+        page = lab.open("untrusted.ipynb", stored_cells(setup))
+    page.wait_for_function("count => document.querySelectorAll('.normeq').length == count", arg=len(CELLS))
+    assert page.locator(".jp-mod-trusted > .normeq").count() == len(CELLS) * (request.param == "trusted")
+    yield page
+    page.close()
+
+
+def report(page, name):
+    return page.locator(".normeq").nth(list(CELLS).index(name))
+
+
+def test_the_headline_report_is_about_one_screen(page):
+    assert report(page, "headline").bounding_box()["height"] < 1150
+
+
+def test_nothing_scrolls_sideways_even_with_every_fold_open(page):
+    folds = page.locator(".normeq details")
+    folds.evaluate_all("folds => folds.forEach(fold => fold.open = true)")
+    boxes = page.locator(".jp-OutputArea-output, .normeq div:has(> table)")
+    wide = boxes.evaluate_all("boxes => boxes.filter(b => b.scrollWidth > b.clientWidth + 1).map(b => b.innerText)")
+    folds.evaluate_all("folds => folds.forEach(fold => fold.open = false)")
+    assert wide == []
+
+
+def test_names_stay_text(page):
+    odd = report(page, "odd")
+    assert all(name in odd.text_content() for name in ("单价", "US$ a <u>", "CA$ b", "<b>$x$", "朝阳", "<i>1498"))
+    assert odd.locator("u, b, i, mjx-container").count() == 0
+
+
+def test_estimates_line_up_on_their_units_digit(page):
+    edges = report(page, "headline").locator("table", has_text="Estimate").evaluate(UNITS_DIGITS)
+    assert len(edges) == 4
+    assert max(edges) - min(edges) < 1.5
+
+
+def test_interval_bars_lie_on_their_own_side_of_zero(page):
+    for term, side in {"area": 1, "age": -1}.items():
+        row = report(page, "headline").locator("table", has_text="Estimate").locator(f"tr:has(code:text-is('{term}'))")
+        marks = row.first.locator("td > div > div")
+        zero, interval, _ = (mark.bounding_box() for mark in marks.all())
+        assert side * (interval["x"] - zero["x"]) > 10
+        assert zero["y"] < interval["y"] < interval["y"] + interval["height"] < zero["y"] + zero["height"]
+        assert marks.nth(1).evaluate("mark => getComputedStyle(mark).backgroundColor") != "rgba(0, 0, 0, 0)"
+
+
+def test_the_plots_are_shown_and_described(page):
+    picture = report(page, "headline").locator("img")
+    assert picture.evaluate("image => image.naturalWidth") > picture.bounding_box()["width"] > 600
+    assert "residuals against fitted" in picture.get_attribute("alt")
+
+
+def test_a_fold_opens_on_a_click(page):
+    fold = report(page, "odd").locator("details", has_text="Singular values")
+    assert not fold.locator("table").is_visible()
+    fold.locator("summary").click()
+    assert fold.locator("table").is_visible()
+
+
+def test_the_progress_bar_leaves_no_gap(page):
+    leftovers = page.locator(".jp-OutputArea-child:not(:has(.normeq))")
+    assert sum(leftovers.evaluate_all("outputs => outputs.map(output => output.offsetHeight)")) == 0
+
+
+@pytest.mark.parametrize("theme", ["Dark", "Light"])
+def test_text_stands_out_from_either_theme(page, theme):
+    set_theme(page, theme)
+    assert report(page, "headline").evaluate(CONTRAST) > 0.7
