@@ -42,8 +42,8 @@ def contrasted(before: float, after: float) -> str:
 
 def goes(before: float, after: float) -> str:
     """What becomes of a figure, where a change beyond its third digit is none."""
-    if number(before) == number(after):
-        return f"stays at {number(after)}"
+    if rounded(before) == rounded(after):
+        return f"stays at {number(after) if number(before) == number(after) else rounded(after)}"
     return f"goes from {number(before)} to {number(after)}"
 
 

@@ -39,7 +39,8 @@ def kind_of_errors(model: Model) -> str:
     if model.penalised:
         return "no standard errors"
     if clusters is not None:
-        return f"errors clustered by {code(model.request.expressions['cluster'].label)} ({count(len(clusters), 'cluster')})"
+        by = code(model.request.expressions["cluster"].label)
+        return f"errors clustered by {by} ({count(len(clusters), 'cluster')})"
     if options.cov == "HAC":
         return f"Newey–West errors ({count(lags_of(model), 'lag')})"
     return "classical errors" if options.cov == "classical" else f"robust errors ({options.cov})"
@@ -87,28 +88,35 @@ def verdict(analysis: Analysis, findings: Sequence[Finding]) -> Text:
         return Text(f"There are too few rows to check the {listing(aspects)}.", "alarm")
     if not by_cause:
         return Text(f"The checks found no reason to doubt the {listing(sound, joiner='or')}.", "calm")
-    doubts = listing(f"the {listing(doubted)} ({cause})" for cause, doubted in by_cause.items())
+    *earlier, last = (f"the {listing(doubted)} ({cause})" for cause, doubted in by_cause.items())
+    doubts = ", ".join([*earlier, f"and {last}"]) if earlier else last
     # Intervals and predictions rest on the coefficients, so they are not called sound without them.
     cleared = f"; the {listing(sound)} pass the checks" if "coefficients" in sound and not unchecked else ""
     return Text(f"Take care with {doubts}{cleared}.", "alarm")
 
 
-def _findings_table(findings: Sequence[Finding]) -> Table:
+def findings_section(findings: Sequence[Finding]) -> list[Block]:
+    shown: set[str] = set()
+    first, rest = (_findings_table(part, shown) for part in (findings[:_OPEN_FINDINGS], findings[_OPEN_FINDINGS:]))
+    severities = [finding.severity for finding in findings[_OPEN_FINDINGS:]]
+    kinds = [count(severities.count(kind), kind) for kind in dict.fromkeys(severities)]
+    return [*([first] if first.rows else []), *([Fold(f"More: {listing(kinds)}", [rest])] if rest.rows else [])]
+
+
+def _findings_table(findings: Sequence[Finding], shown: set[str]) -> Table:
+    """A cell that mends several findings is printed once."""
     rows = []
     for position, finding in enumerate(findings):
         body: list[Block] = [Text(finding.title, "strong"), Text(finding.evidence)]
-        for remedy in finding.remedies:
-            body += [Text(remedy.outcome, "muted"), Code(remedy.cell)]
+        for outcome, cell in finding.remedies:
+            if cell in shown:
+                body.append(Text(f"{outcome} The cell for that is above.", "muted"))
+            else:
+                body += [Text(outcome, "muted"), Code(cell)]
+            shown.add(cell)
         badge = Text("▲ Warning" if finding.severity == "warning" else "Note", finding.severity)
         rows.append(Row([[badge], body], ruled=position > 0))
     return Table([Column("", "text"), Column("", "text")], rows)
-
-
-def findings_section(findings: Sequence[Finding]) -> list[Block]:
-    rest = findings[_OPEN_FINDINGS:]
-    kinds = [count(n, kind) for kind in ("warning", "note") if (n := sum(f.severity == kind for f in rest))]
-    folded = [Fold(f"More: {listing(kinds)}", [_findings_table(rest)])] if rest else []
-    return [_findings_table(findings[:_OPEN_FINDINGS]), *folded] if findings else []
 
 
 def fit_section(analysis: Analysis) -> list[Block]:

@@ -59,8 +59,9 @@ def as_numbers(column):
     text = column.astype("string").str.strip()
     text = text.mask(text.str.lower().isin(MISSING_MARKERS))
     cells = text.dropna()
-    if cells.str.fullmatch(r"\d{4}-\d\d-\d\d([ T][\d:]+Z?)?|\d\d?/\d\d?/\d{4}").all():
-        dates = pd.to_datetime(text, utc=True, format="mixed")
+    if cells.str.fullmatch(r"\d{4}-\d\d-\d\d([ T][\d:]+Z?)?|\d\d?/\d\d?/\d{2,4}|\d{4} [A-Z][a-z]{2}").all():
+        day_first = bool(cells.str.match(r"(1[3-9]|[23]\d)/").any())
+        dates = pd.to_datetime(text, utc=True, format="mixed", dayfirst=day_first)
         return (dates - dates.min()) / pd.Timedelta(days=1)
     if cells.str.fullmatch(r"\d\d?:\d\d:\d\d").all():
         return pd.to_timedelta(text) / pd.Timedelta(days=1)

@@ -21,7 +21,7 @@ _MOST_FACTORS = 3
 _MOST_MULTIPLIED = 40
 _MOST_LEVELS = 8
 _ROBUST_T = 2.5
-_PRICE = 0.01  # of the squared error, for each column or factor more: the simpler of two equals wins
+_PRICE = 0.015  # of the squared error, for each column or factor more: the simpler of two equals wins
 
 
 class Bend(NamedTuple):
@@ -40,7 +40,8 @@ def best_bend(review: Review, residuals: Residuals, added: Sequence[Term] = ()) 
         return None
     new = residuals.unexplained(residuals.whitened(np.concatenate([bend.columns for bend in bends])))
     products, pulls, total = new @ new.T, new @ residuals.errors, residuals.errors @ residuals.errors
-    best, least = None, (1 - GAIN) * np.sum(residuals.left_out[residuals.free] ** 2)
+    # Half the gain earns the first a trial on held-out rows. Later ones join it only on their full merit.
+    best, least = None, (1 - GAIN) ** (2 if added else 1) * np.sum(residuals.left_out[residuals.free] ** 2)
     ends = itertools.accumulate((len(bend.columns) for bend in bends), initial=0)
     for bend, own in zip(bends, itertools.starmap(slice, itertools.pairwise(ends)), strict=True):
         size = len(bend.columns)

@@ -14,7 +14,8 @@ from ...wording import code, goes, listing, names, number
 from ..conditioning import generalised_vifs
 from ..finding import Finding, Passed, Remedy
 from ..review import Results, Review
-from .aliases import whole_terms
+from .aliases import dropped_columns, whole_terms
+from .equations import members
 from .remedies import ridge
 
 MOST_VIF = 10
@@ -62,38 +63,40 @@ class _Overlap:
 
 
 def check(review: Review) -> Results:
-    model, spans = review.model, _main_terms(review)
+    model = review.model
+    spans = [span for span in _main_terms(model) if span.start not in review.near_aliases]
     if len(spans) < 2 or model.penalised or not review.analysis.has_residuals:
         return
     overlap = _Overlap.of(model, spans)
     if not overlap.high:
         yield Passed(f"The predictors can be told apart: the largest VIF among them is {number(overlap.worst, 2)}.")
         return
+    remedies = _drop_some(review, overlap)
+    if remedies and any(earlier.code == "aliased" and earlier.fix == remedies[0].cell for earlier in review.findings):
+        return  # one column causes both, and it has been named
     first, widening = overlap.high[0], number(np.sqrt(overlap.worst), 2)
     involved = [span.label for span in dict.fromkeys([first, *_partners(review, overlap, first), *overlap.high])]
-    if overlap.generalised[first][1] == 1:
-        measure = f"a VIF of {number(overlap.worst)}, so its interval is {widening} times as wide"
-    else:
-        measure = f"a VIF of {number(overlap.worst)} for each of its columns, so its intervals are about {widening} times as wide"
+    width = "its interval is" if overlap.generalised[first][1] == 1 else "its intervals are about"
     yield Finding(
         "collinearity",
         "warning",
         f"{names(involved, 5)} move together" if len(involved) > 1 else f"{code(first.label)} moves with the others",
-        f"{code(first.label)} has {measure} as if it varied alone. "
+        f"{code(first.label)} has a VIF of {number(overlap.worst)}, "
+        f"so {width} {widening} times as wide as if it varied alone. "
         "The separate effects are uncertain; predictions for similar rows are not harmed.",
-        remedies=_drop_some(review, overlap) or ridge(review),
+        remedies=remedies or ridge(review),
         affects=("coefficients",),
         cause="collinearity",
         consequence=0.6 + 0.4 * float(np.log10(overlap.worst)),
     )
 
 
-def _main_terms(review: Review) -> list[Span]:
+def _main_terms(model: Model) -> list[Span]:
     """The first term that each variable appears in."""
     seen: set[str] = set()
     spans = []
-    for span in review.model.layout.spans:
-        if not span.inputs & seen and span.start not in review.near_aliases:
+    for span in model.layout.spans:
+        if not span.inputs & seen:
             spans.append(span)
             seen |= span.inputs
     return spans
@@ -124,14 +127,13 @@ def _drop_some(review: Review, start: _Overlap) -> tuple[Remedy, ...]:
         overlap = _Overlap.of(model, [span for span in overlap.spans if span is not dropped[-1]])
     if overlap.high:
         return ()
-    # An alias that stayed in the formula would take a dropped term's place.
-    dropped += whole_terms(model, [*model.solution.aliased.tolist(), *review.near_aliases])
+    dropped += _stand_ins(review, dropped)
     gone = frozenset[str]().union(*(span.inputs for span in dropped if span in start.vifs))
     terms = [span.term for span in model.layout.spans if span in dropped or span.inputs & gone]
     if (tried := review.attempt(model.formula.without(terms))) is None:
         return ()
-    staying = {span.label for span in overlap.spans}
-    spans = [span for span in tried.layout.spans if span.label in staying]
+    near = {model.layout.names[column] for column in review.near_aliases}
+    spans = [span for span in _main_terms(tried) if span.label not in near]
     before, after = review.held_out_rmse(), review.analysis.held_out_after(tried)
     if not spans or after is None or not after.rmse <= _AFFORDABLE * before:
         return ()
@@ -143,6 +145,15 @@ def _drop_some(review: Review, start: _Overlap) -> tuple[Remedy, ...]:
         f"held-out RMSE {goes(before, after.rmse)}",
     ]
     return (Remedy(f"Without {names(dict.fromkeys(s.label for s in dropped))}, {listing(changes)}.", tried.cell),)
+
+
+def _stand_ins(review: Review, dropped: list[Span]) -> list[Span]:
+    """The aliases that would take a dropped term's place. They may take that of a row number."""
+    model = review.model
+    gone = {column for span in dropped for column in span.columns.tolist()} - set(review.row_numbers)
+    relations = dropped_columns(model).relations.items()
+    aliases = [column for column, relation in relations if gone.intersection(members(model, column, relation))]
+    return whole_terms(model, [*aliases, *review.near_aliases])
 
 
 def _error_change(review: Review, start: _Overlap, tried: Model) -> list[str]:

@@ -1,11 +1,14 @@
 """What was done to the data on its way in, and columns that may not mean what they seem to."""
 
+import re
+
 import numpy as np
 
-from ...design.levels import Levels
 from ...design.reading import Reading
 from ...design.spelling import Dates, Numbers, plain
-from ...formula.nodes import Node
+from ...formula.nodes import OPAQUE, Node
+from ...formula.operators import COMPARISONS
+from ...model.estimation import Model
 from ...model.inference import Inference
 from ...wording import code, contrasted, count, listing, names, number, percent, r_squared, rounded, trimmed
 from ..finding import Finding, Passed, Remedy
@@ -57,13 +60,13 @@ def _without_gaps(review: Review, gaps: dict[str, int], bearable: float, lost: i
     tried = review.attempt(formula.without(terms))
     if tried is None or lost - (tried.rows - model.rows) > bearable:
         return ()
-    scores = [r_squared(fit.rsquared) for fit in (review.inference, Inference(tried))]
     outcome = f"Without {names(subjects)}, the rows go from {model.rows:,} to {tried.rows:,}"
-    return (Remedy(f"{outcome} and R² from {scores[0]} to {scores[1]}.", tried.cell),)
+    return (Remedy(f"{outcome} and {_r2_change(review, tried)}.", tried.cell),)
 
 
 def typed_text(review: Review) -> Results:
     readings = {reading.column.value: reading for reading in review.model.survey.readings.values()}
+    readings = {name: reading for name, reading in readings.items() if not _plain_dates(review, reading)}
     sentences = list(map(_how_read, list(readings.values())[:_MOST_DESCRIBED]))
     if len(readings) > _MOST_DESCRIBED:
         sentences.append(f"The text in {names(list(readings)[_MOST_DESCRIBED:])} was read likewise.")
@@ -71,10 +74,17 @@ def typed_text(review: Review) -> Results:
         yield Finding("text-read", "note", "Text was converted", " ".join(sentences), consequence=0.5)
 
 
+def _plain_dates(review: Review, reading: Reading) -> bool:
+    """Year-first dates leave nothing to say beyond the note on elapsed days."""
+    modelled = reading.column in review.model.formula.factors
+    year_first = re.match(r".\d{4}-\d\d-\d\d", reading.example)
+    return modelled and isinstance(reading.parser, Dates) and not reading.markers and bool(year_first)
+
+
 def _how_read(reading: Reading) -> str:
     name, parser, example = code(reading.column.value), reading.parser, reading.example
     if parser is None:
-        return f"{name} holds digits, read as categories; write {code(f'I({reading.column.text})')} for numbers."
+        return f"{name} holds digits, read as categories; for numbers, write {code(f'I({reading.column.text})')}."
     value, meaning = parser([plain(example[1:-1])])[0] if example else None, ""
     if example and isinstance(parser, Numbers) and np.isfinite(value):
         meaning = f"{value:.15g}"
@@ -87,7 +97,7 @@ def _how_read(reading: Reading) -> str:
 
 def dates(review: Review) -> Results:
     model, kinds = review.model, review.model.survey.kinds
-    nodes = (model.formula.response, *model.formula.factors)
+    nodes = [column for node in (model.formula.response, *model.formula.factors) for column in _as_numbers(node)]
     timed = {node.value: kinds[node] for node in nodes if kinds.get(node) in ("date", "duration")}
     if timed:
         origin = model.survey.state.origin
@@ -97,77 +107,49 @@ def dates(review: Review) -> Results:
         yield Finding("elapsed-days", "note", "Time is in days", evidence)
 
 
-def similar_levels(review: Review) -> Results:
-    model = review.model
-    levels = {node: model.survey.levels[node] for node in model.formula.factors if node in model.survey.levels}
-    found = {node: groups for node, own in levels.items() if (groups := _look_alikes(own))}
-    if not found:
-        return
-    examples = [listing(map(code, map(repr, group)), 4) for groups in found.values() for group in groups]
-    yield Finding(
-        "similar-levels",
-        "warning",
-        f"Levels of {names(node.label for node in found)} differ only in case or spaces",
-        f"These are fitted as separate levels: {'; '.join(examples[:3])}{'; and others' * (len(examples) > 3)}.",
-        remedies=_with_levels_joined(review, list(found)),
-        affects=("coefficients",),
-        cause="levels spelt two ways",
-        consequence=2.5,
-    )
-
-
-def _look_alikes(levels: Levels) -> list[list[str]]:
-    spellings: dict[str, list[str]] = {}
-    for text in levels.texts:
-        spellings.setdefault("".join(plain(text).split()).casefold(), []).append(text)
-    return [group for group in spellings.values() if len(group) > 1]
-
-
-def _with_levels_joined(review: Review, factors: list[Node]) -> tuple[Remedy, ...]:
-    model, tidied = review.model, {}
-    for node in factors:
-        inner = node.args[0] if node.kind == "category" else node
-        inner_spaces = any(
-            len({text.strip().lower() for text in g}) > 1 for g in _look_alikes(model.survey.levels[node])
-        )
-        spaces = "str.replace(' ', '')" if inner_spaces else "str.strip()"
-        if (tidy := review.parse(f"C({inner.text}.{spaces}.str.lower())", "auto")) is None:
-            return ()
-        tidied[node] = tidy
-    terms = [term for term in model.formula.terms if any(node in tidied for node in term)]
-    formula = model.formula.without(terms)
-    for term in terms:
-        formula = formula.adding(tuple(tidied.get(node, node) for node in term))
-    tried = review.attempt(formula)
-    if tried is None or tried.rows != model.rows or any(_look_alikes(tried.survey.levels[n]) for n in tidied.values()):
-        return ()
-    before = sum(len(model.survey.levels[node]) for node in tidied)
-    after = sum(len(tried.survey.levels[node]) for node in tidied.values())
-    return (Remedy(f"If they mean the same, joining them takes the levels from {before:,} to {after:,}.", tried.cell),)
+def _as_numbers(node: Node) -> list[Node]:
+    """The columns that enter by arithmetic, and not as categories or through their own methods."""
+    if node.kind in ("category", *OPAQUE) or (node.kind == "operator" and node.value in COMPARISONS):
+        return []
+    return [node] if node.kind == "column" else [column for arg in node.args for column in _as_numbers(arg)]
 
 
 def row_numbers(review: Review) -> Results:
     """A saved index, which `.` took for a predictor."""
-    model, sample = review.model, review.analysis.scan.sample
+    model = review.model
+    spans = [span for span in model.layout.spans if span.is_column and _counts_rows(review, span.term[0])]
+    if not spans:
+        return
+    review.row_numbers += [span.start for span in spans]
+    one, remedies = len(spans) == 1, []
+    others_stay = len(spans) < len(model.layout.spans) and review.inference.total
+    if others_stay and (tried := review.attempt(model.formula.without([span.term for span in spans]))):
+        remedies.append(Remedy(f"Without {'it' if one else 'them'}, {_r2_change(review, tried)}.", tried.cell))
+    yield Finding(
+        "row-number",
+        "note",
+        f"{names(span.label for span in spans)} only {'numbers' if one else 'number'} the rows",
+        f"The {code('.')} took {'it' if one else 'them'} in. That suits a trend over time, but not a saved index.",
+        remedies=tuple(remedies),
+        consequence=2,
+    )
+
+
+def _counts_rows(review: Review, node: Node) -> bool:
+    """From 0 or 1, and without being named in the formula."""
+    sample = review.analysis.scan.sample
+    values = sample.variables.get(node)
+    if values is None or len(values) < 4 or values[-1] - values[0] < len(values) - 1:
+        return False
     places = sample.labels.to_numpy() if sample.labels.dtype.kind in "iu" else sample.ranks
-    for span in model.layout.spans:
-        values = sample.variables.get(span.term[0]) if span.is_column else None
-        if values is None or len(values) < 5 or (start := values[0] - places[0]) not in (0, 1):
-            continue
-        if span.term[0].text in model.formula.right or not np.array_equal(values, places + start):
-            continue
-        review.row_numbers.append(span.start)
-        tried = review.attempt(model.formula.without([span.term])) if len(model.formula.terms) > 1 else None
-        scores = [r_squared(fit.rsquared) for fit in (review.inference, Inference(tried or model))]
-        change = f"stays at {scores[0]}" if scores[0] == scores[1] else f"goes from {scores[0]} to {scores[1]}"
-        yield Finding(
-            "row-number",
-            "note",
-            f"{code(span.label)} only numbers the rows",
-            f"The {code('.')} made it a predictor. That suits a trend over time, but not a saved index.",
-            remedies=(Remedy(f"Without it, R² {change}.", tried.cell),) if tried and review.inference.total else (),
-            consequence=2,
-        )
+    start = values[0] - places[0]
+    named = re.search(rf"(?<!\w){re.escape(node.text)}(?!\w)", review.model.formula.right)
+    return start in (0, 1) and not named and np.array_equal(values, places + start)
+
+
+def _r2_change(review: Review, tried: Model) -> str:
+    before, after = (r_squared(fit.rsquared) for fit in (review.inference, Inference(tried)))
+    return f"R² stays at {after}" if before == after else f"R² goes from {before} to {after}"
 
 
 def idle_terms(review: Review) -> Results:

@@ -35,9 +35,9 @@ def equation(model: Model, column: int, relation: Array, noise: float = 0.0) -> 
         return f"{subject} follows from {names(terms) or 'the other columns of its term'}"
     parts = [(-relation[other], code(layout.names[other])) for other in others]
     constant = -Basis(shift).unshifted(relation)[0]
-    if abs(constant) > max(_NEGLIGIBLE * variation(model)[column], noise, 1e-9 * np.abs(relation) @ np.abs(shift)):
-        parts.append((constant, ""))
     parts.sort(key=lambda part: part[0] < 0)
+    if abs(constant) > max(_NEGLIGIBLE * variation(model)[column], noise, 1e-9 * np.abs(relation) @ np.abs(shift)):
+        parts.insert(0 if parts and parts[0][0] < 0 else len(parts), (constant, ""))  # to open without a minus
     right = " ".join(_signed(weight, name, 3 if noise else 6) for weight, name in parts).removeprefix("+ ")
     return f"{code(layout.names[column])} {'≈' if noise else '='} {right or 0}"
 

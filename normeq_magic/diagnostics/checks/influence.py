@@ -23,6 +23,7 @@ from .spread import unequal_groupings
 _BY_CHANCE = 0.005  # that any row of healthy data counts as an outlier
 _FEW = 10
 _REMOTE = 2.5  # times the mean leverage
+_COMPANION = 0.8  # of the threshold, for remote rows once there is one outlier
 _MINOR = 0.3  # of the largest row's pull
 _PER_ROW = 0.06  # standard errors: the more rows are picked from a long tail, the more they pull
 _MOST_COEFFICIENTS = 4
@@ -89,7 +90,10 @@ def _outliers(review: Review) -> Sample:
     if not len(suspects):
         return rows[suspects]
     trial = _Removal.of(review, rows[suspects])
-    unmasked = np.isin(rows.ranks[suspects], trial.rows.ranks[np.abs(trial.surprises) > 1.1 * threshold])
+    surprises = np.abs(trial.surprises)
+    if not len(alone) and not (surprises > threshold).any():
+        return rows[alone]
+    unmasked = np.isin(rows.ranks[suspects], trial.rows.ranks[surprises > _COMPANION * threshold])
     return rows[np.union1d(alone, suspects[unmasked])]
 
 

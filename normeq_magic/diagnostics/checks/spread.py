@@ -15,6 +15,7 @@ from ..sample import Sample, largest
 
 LEAST_GROUP = 8
 _MOST_VARIABLES = 8
+_STEEPEST_POWER = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,8 +133,9 @@ def unequal_groupings(review: Review, residuals: Residuals) -> list[Grouping]:
         and len(grouping.usable) > 1
         and grouping.pvalue(np.sqrt(np.abs(grouping.about_medians()))) < 5 * limit
     ]
-    # The fitted values win a near tie, since they speak for all the predictors.
-    return sorted(found, key=lambda grouping: -grouping.spreads[grouping.widest] * (1 if grouping.node else 1.1))
+    # The fitted values win a near tie where they speak for several predictors.
+    favour = 1.1 if len(residuals.sample.variables) > 1 else 0.9
+    return sorted(found, key=lambda grouping: -grouping.spreads[grouping.widest] * (1 if grouping.node else favour))
 
 
 def _likely(review: Review, residuals: Residuals, sizes: Array) -> list[Node]:
@@ -164,3 +166,30 @@ def _edges(values: Array) -> Array:
     tolerance = 1e-9 * (ranked[-1] - ranked[0])  # fitted values that are equal but for rounding
     filling = cuts[1:][cuts[1:] - cuts[:-1] <= tolerance]
     return np.asarray(np.unique(np.concatenate([cuts[1:-1] - tolerance, filling + tolerance])))
+
+
+def evening_weights(review: Review, grouping: Grouping, node: Node) -> str:
+    """An expression for 1/variance: a step for one level, or else a power or an exponential of the variable."""
+    variances, values = np.maximum(grouping.spreads**2, 1e-12), grouping.values
+    if grouping.edges is None:
+        excess = variances[grouping.widest] / np.mean(grouping.z[grouping.members != grouping.widest] ** 2) - 1
+        label = review.model.survey.levels[node].labels.tolist()[grouping.widest]
+        return f"1 / (1 + {_short(excess)} * ({(node.args[0] if node.kind == 'category' else node).text} == {label!r}))"
+
+    def line(shape: Array) -> tuple[float, str]:
+        """How well the groups' log weights follow it, and their slope."""
+        x, y = grouping.means(shape)[grouping.usable], -np.log(variances[grouping.usable])
+        x -= x.mean()
+        return abs(x @ y) / np.linalg.norm(x), _short(x @ y / (x @ x))
+
+    fit, rate = line(values)
+    if values.min() > 0 and (logged := line(np.log(values)))[0] > fit and abs(float(logged[1])) < _STEEPEST_POWER:
+        return f"({node.text})^{logged[1]}" if node.kind == "operator" else f"{node.text}^{logged[1]}"
+    # Far from zero, as years are, the exponential would overflow without an origin.
+    origin = float(f"{values.mean():.4g}") if abs(values.mean()) > 3 * values.std() else 0
+    shifted = f"({node.text} {'-' if origin > 0 else '+'} {abs(origin):.15g})" if origin else node.text
+    return f"exp({rate} * {shifted})"
+
+
+def _short(value: float) -> str:
+    return f"{float(f'{value:.2g}'):g}"

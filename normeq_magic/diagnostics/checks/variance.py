@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import bdtrc, ndtr, ndtri
 
+from ...model.estimation import Model
 from ...summaries import Array
 from ...wording import code, number, percent
 from ..analysis import Analysis
@@ -14,7 +15,7 @@ from ..review import Results, Review
 from ..sample import largest
 from .remedies import logged_response
 from .sandwiches import errors_given, loadings
-from .spread import Grouping, unequal_groupings
+from .spread import Grouping, evening_weights, unequal_groupings
 
 _TOO_SMALL = 1.25  # robust errors over classical ones
 _TOO_LARGE = 0.75
@@ -72,7 +73,7 @@ def check(review: Review) -> Results:
         remedies.append(_robust_remedy(review, errors))
         consequence = max(consequence, errors.robust / errors.classical, (errors.classical / errors.robust) ** 0.5)
     if coverage is not None:
-        remedies += _evening_remedies(review, found, errors_settled=handled or bool(remedies))
+        remedies += _evening_remedies(review, found.groupings)
     yield Finding(
         "unequal-variance",
         "note" if handled else "warning",
@@ -85,19 +86,34 @@ def check(review: Review) -> Results:
     )
 
 
+def _widest_rows(review: Review, grouping: Grouping) -> Array:
+    """Their ranks."""
+    sample = review.analysis.scan.sample
+    return np.asarray(sample.ranks[grouping.groups_of(sample) == grouping.widest])
+
+
+def _outside(review: Review, ranks: Array) -> Array:
+    """For each of these rows, whether it lies outside the fit's own prediction interval."""
+    sample = review.analysis.scan.sample
+    z = review.analysis.gauge.standardised(sample.errors, sample.leverage)[np.isin(sample.ranks, ranks)]
+    return np.asarray(np.abs(z[np.isfinite(z)]) > ndtri((1 + review.options.level) / 2))
+
+
+def _too_many(review: Review) -> float:
+    allowed = 1 - review.options.level
+    return min(_MISS_RATIO * allowed, allowed + 0.15)
+
+
 def _poor_coverage(review: Review, grouping: Grouping) -> float | None:
-    """The share of the widest group inside the fit's own prediction intervals, if that is too few."""
+    """The share of the widest group inside their prediction intervals, if that is too few."""
     if review.binary or review.options.generalised:
         return None
-    sample, allowed = review.analysis.scan.sample, 1 - review.options.level
-    z = review.analysis.gauge.standardised(sample.errors, sample.leverage)
-    z, reach = z[(grouping.groups_of(sample) == grouping.widest) & np.isfinite(z)], -ndtri(allowed / 2)
-    outside = np.count_nonzero(np.abs(z) > reach)
+    outside, allowed = _outside(review, _widest_rows(review, grouping)), 1 - review.options.level
+    if not outside.any() or bdtrc(outside.sum() - 1, len(outside), allowed) > 1 / len(grouping.usable):
+        return None  # the worst of this many groups does as badly by chance
     # The count is noisy and the normal curve may not fit, so the two estimates share the decision.
-    seen, expected = outside / len(z), 2 * ndtr(-reach / grouping.spreads[grouping.widest])
-    too_many = min(_MISS_RATIO * allowed, allowed + 0.15)
-    beyond_chance = outside and bdtrc(outside - 1, len(z), allowed) < 1 / len(grouping.usable)
-    return 1 - seen if beyond_chance and min((seen + expected) / 2, 1.3 * expected) > too_many else None
+    seen, expected = outside.mean(), 2 * ndtr(ndtri(allowed / 2) / grouping.spreads[grouping.widest])
+    return float(1 - seen) if min((seen + expected) / 2, 1.3 * expected, 1.15 * seen) > _too_many(review) else None
 
 
 def _misleading_errors(review: Review) -> _Errors | None:
@@ -129,50 +145,41 @@ def _well_supported(review: Review) -> Array:
 
 
 def _robust_remedy(review: Review, errors: _Errors) -> Remedy:
-    model, critical = review.model, review.inference.critical(review.options.level)
+    critical = review.inference.critical(review.options.level)
     before, after = number(critical * errors.classical), number(critical * errors.robust)
-    return Remedy(
-        f"With {code('--cov HC3')}, its interval goes from ±{before} to ±{after}.",
-        model.request.changed(model.formula, cov="HC3").cell(model.formula),
-    )
+    return Remedy(f"With {code('--cov HC3')}, its interval goes from ±{before} to ±{after}.", _with_hc3(review.model))
 
 
-def _evening_remedies(review: Review, found: _Diagnosis, errors_settled: bool) -> tuple[Remedy, ...]:
+def _with_hc3(model: Model) -> str:
+    """No refit is needed: the estimates stay, and the residual pass has the errors."""
+    return model.request.changed(model.formula, cov="HC3").cell(model.formula)
+
+
+def _evening_remedies(review: Review, groupings: list[Grouping]) -> tuple[Remedy, ...]:
     """A logarithm, or else weights, if the prediction intervals then hold."""
-
-    def mends(other: Review) -> bool:
-        after = _Diagnosis.of(other)
-        return after.coverage is None and (errors_settled or after.errors is None)
-
-    benefit = "the prediction intervals hold throughout"
-    if review.logged and mends(review.logged) and (remedies := logged_response(review, benefit)):
-        return remedies
-    along = next((grouping for grouping in found.groupings if grouping.node), None)
-    weights = review.parse(_weights_for(review, along)) if along and not review.options.weights else None
-    tried = weights and review.attempt(weights=weights)
-    if tried is None or tried.rows != review.model.rows or not mends(Review(Analysis(tried))):
+    widest = _widest_rows(review, groupings[0])
+    mended = _mended(review.logged, widest) if review.logged else None
+    if mended and (remedies := logged_response(review, mended.outcome)):
+        return (remedies[0]._replace(cell=mended.cell),)
+    along = next((grouping for grouping in groupings if grouping.node), None)
+    if along is None or along.node is None or review.options.weights:
         return ()
-    return (Remedy(f"With weights that follow the spread, {benefit}.", tried.cell),)
+    weights = review.parse(evening_weights(review, along, along.node))
+    tried = weights and review.attempt(weights=weights)
+    if tried is None or tried.rows != review.model.rows or not (mended := _mended(Review(Analysis(tried)), widest)):
+        return ()
+    return (Remedy(f"With weights that follow the spread, {mended.outcome}.", mended.cell),)
 
 
-def _weights_for(review: Review, grouping: Grouping) -> str:
-    """An expression for 1/variance: a step for one level, or else a power or exponential of the variable."""
-    assert grouping.node is not None
-    name, usable, variances = grouping.node.text, grouping.usable, grouping.spreads**2
-    if grouping.edges is None:
-        others = np.mean(grouping.z[grouping.members != grouping.widest] ** 2)
-        label = review.model.survey.levels[grouping.node].labels.tolist()[grouping.widest]
-        subject = grouping.node.args[0].text if grouping.node.kind == "category" else name
-        return f"1 / (1 + {variances[grouping.widest] / others - 1:.2g} * ({subject} == {label!r}))"
-    values = grouping.values
-    centre = float(f"{np.median(values):.4g}")
-    centred = name if abs(centre) < 3 * values.std() else f"({name} {'-' if centre > 0 else '+'} {abs(centre):.15g})"
-    shapes = {f"exp({{:.2g}} * {centred})": values}
-    if values.min() > 0:
-        shapes[f"{name if grouping.node.kind != 'operator' else f'({name})'}^{{:.2g}}"] = np.log(values)
-    fits = []
-    for template, shape in shapes.items():
-        x, y = grouping.means(shape)[usable], -np.log(np.maximum(variances[usable], 1e-12))
-        x -= x.mean()
-        fits.append((abs(x @ y) / np.linalg.norm(x), template.replace("{:.2g}", f"{x @ y / (x @ x):.2g}", 1)))
-    return max(fits)[1]
+def _mended(other: Review, widest: Array) -> Remedy | None:
+    """How the same rows fare under a changed fit, and its cell, with robust errors if it still needs them."""
+    after = _Diagnosis.of(other)
+    if after.coverage is not None or not other.can_judge_residuals:
+        return None
+    coverage = 1 - np.mean(_outside(other, widest))
+    if 1 - coverage > _too_many(other):
+        return None
+    robust = after.errors is not None and not other.inference.robust
+    return Remedy(
+        f"intervals cover {percent(coverage)} of those rows", _with_hc3(other.model) if robust else other.model.cell
+    )
