@@ -12,7 +12,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from ..summaries import Array
-from .twofold import PRODUCT_ERROR
+from .twofold import product_error
 
 EPSILON = float(np.finfo(float).eps)
 _SPREAD_NOISE = 1e-13  # of a column's variation: what a chain of float64 arithmetic may lose
@@ -52,7 +52,7 @@ class Noise:
                 totals[row] = weights[row] @ stored
             elif self.provenance.degree[column] > 1 and self.sizes[column]:
                 totals[row] = weights[row] @ (noise * self._discounts(column))
-        totals = np.maximum(totals, 16 * PRODUCT_ERROR * (weights @ self.sizes))
+        totals = np.maximum(totals, 16 * product_error(len(stored)) * (weights @ self.sizes))
         return np.asarray(np.minimum(totals, self.ceilings(columns)))
 
     def ceilings(self, columns: Array) -> Array:

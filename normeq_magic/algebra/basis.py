@@ -18,7 +18,8 @@ from .matrix import Matrix, Slot, padded
 from .twofold import Sliced, Twofold, sums_by_bin
 
 _CHUNK_CELLS = 1 << 17  # the slices of one chunk stay in cache
-_CHUNK_ROWS = (256, 8191)
+_LEAST_CHUNK_ROWS = 256
+CHUNK_ROWS = 8191
 
 
 class Arithmetic(IntEnum):
@@ -171,7 +172,7 @@ class Basis:
 
     def _extended(self, exact: Exact, weights: Array | None, gradient: bool) -> tuple[Array, Twofold | None]:
         columns, total = np.empty((len(self.replaced), len(exact.high))), None
-        step = int(np.clip(_CHUNK_CELLS // len(exact.high.at), *_CHUNK_ROWS))
+        step = int(np.clip(_CHUNK_CELLS // len(exact.high.at), _LEAST_CHUNK_ROWS, CHUNK_ROWS))
         for start in range(0, len(exact.high), step):
             rows = slice(start, start + step)
             chunk = _Chunk(exact.high[rows], exact.low[rows])
@@ -193,7 +194,8 @@ class _Chunk:
 
     def __init__(self, high: Matrix, low: Matrix) -> None:
         self.at, self.width = high.at, high.width
-        self.dense = Sliced(Twofold(high.dense, low.dense if len(low.at) else None))
+        self.values = Twofold(high.dense, low.dense if len(low.at) else None)
+        self.dense = Sliced(self.values)
         self.slots = [
             (slot.columns, None if slot.values is None else Twofold(slot.values, lost.values))
             for slot, lost in zip(high.slots, low.slots, strict=True)
@@ -213,7 +215,7 @@ class _Chunk:
 
     def against(self, vector: Twofold) -> Twofold:
         high, low = np.zeros((2, self.width + 1))
-        dense = self.dense.times(vector)
+        dense = Sliced(self.values, axis=1).times(vector)
         high[self.at], low[self.at] = dense.high, dense.low
         total = Twofold(high, low)
         for columns, values in self.slots:

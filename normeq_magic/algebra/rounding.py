@@ -5,19 +5,23 @@ sums that grow steadily lose a few units in the last place, and sums that cancel
 number. The constants were fitted to exact rational solutions, and the tests hold the estimate to those.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from ..summaries import Array
 from .aliases import EPSILON, Noise
-from .basis import Basis
-from .cholesky import Factor, submatrix
-from .twofold import PRODUCT_ERROR
+from .basis import CHUNK_ROWS, Basis
+from .cholesky import Factor
+from .twofold import product_error
 
 _STEADY = 5.0
 _CANCELLING_ROWS = 2500  # up to here, a sum that cancels loses a whole unit
 _BLOCK_ROWS = 1 << 15
+_PROBES = 24
+_TINIEST = np.finfo(float).tiny
+_PANEL_CELLS = 1 << 16
 
 
 class Errors(NamedTuple):
@@ -28,8 +32,8 @@ class Errors(NamedTuple):
 
 
 class Rounding:
-    def __init__(self, noise: Noise, rows: int, intercept: bool, weighted: bool) -> None:
-        self.noise, self.rows, self.intercept = noise, rows, intercept
+    def __init__(self, noise: Noise, rows: int, weighted: bool) -> None:
+        self.noise = noise
         self.cancelling = min(1.0, (_CANCELLING_ROWS / rows) ** 0.5)
         # A level's rows are added one by one, not in panels, and repeated weights all round the same way.
         level_rows = (noise.spreads / noise.spreads[0]) ** 2 * min(rows, _BLOCK_ROWS)
@@ -41,67 +45,83 @@ class Rounding:
 
     def of_float64(self, shifted: Array) -> Array:
         """The rounding noise, as a norm over the rows, in these combinations of shifted columns."""
-        return np.asarray(EPSILON * np.sqrt(shifted**2 @ self.magnitudes**2))
+        return np.asarray(EPSILON * np.linalg.norm(shifted * self.magnitudes, axis=-1))
+
+    def gradient_errors(self, basis: Basis, gram: Array) -> Array:
+        """The error of each unit column's product with unit residuals, if it is made from the user's columns."""
+        errors, terms = np.zeros(len(gram)), np.abs(basis.original_recipes.high) @ self.noise.sizes
+        errors[basis.replaced] = product_error(CHUNK_ROWS) * terms / np.sqrt(gram.diagonal()[basis.replaced] + _TINIEST)
+        return errors
 
     def _in_columns(self, basis: Basis) -> Array:
         """The same for each working column, in the basis's own arithmetic."""
         found = EPSILON * self.magnitudes * self.noise.provenance.rounded
         if basis.recipes is not None:
             found[basis.replaced] = (
-                PRODUCT_ERROR * np.abs(basis.original_recipes.high) @ self.noise.sizes
+                product_error(len(found)) * np.abs(basis.original_recipes.high) @ self.noise.sizes
                 if basis.extended
                 else self.of_float64(basis.recipes.high)
             )
         return np.asarray(found)
 
-    def errors(self, basis: Basis, factor: Factor, system: Array, weights: Array, exact_gradient: bool) -> Errors:
-        """For the residual `weights` on the working columns, whose cross-products are `system`."""
-        kept, used = factor.kept, np.append(factor.kept, len(system) - 1)
-        norms, drift = factor.norms[used], self.drift[used]
-        terms = weights[used] ** 2 * system.diagonal()[used]
-        correlations = (submatrix(system, used) / norms / norms[:, None]) ** 2
-        in_columns = self._in_columns(basis)[used]
+    def errors(self, basis: Basis, factor: Factor, system: Array, weights: Array, exact_gradient: Array) -> Errors:
+        """For the residual `weights` on the working columns, whose cross-products are `system`.
 
-        def gradient_variance(terms: Array) -> Array:
-            steady = (_STEADY**2 + drift) * (correlations @ terms) + correlations @ (drift * terms)
-            return np.asarray(EPSILON**2 * (steady + self.cancelling**2 * terms.sum()))
-
-        variance = gradient_variance(terms)
-        in_residuals = float(np.abs(weights[used]) @ in_columns)
-        rss = max(float(weights @ system @ weights), 0.0)
-        rss_error = float(np.sqrt(terms) @ np.sqrt(variance)) + 2 * self.cancelling * in_residuals * rss**0.5
+        `exact_gradient` marks the columns whose product with the response was found in double-double.
+        """
+        kept, norms = factor.kept, factor.norms
+        residual = max(float(weights @ system @ weights), 0.0) ** 0.5
+        terms = weights * np.sqrt(np.abs(system.diagonal()))
+        in_gradient = self._in_gradient(system, norms, terms)
+        in_columns = self._in_columns(basis) * self.cancelling
+        in_residuals, in_columns = float(np.abs(weights) @ in_columns), in_columns / norms
+        rss_error = float(np.abs(terms) @ in_gradient) + 2 * in_residuals * residual
         if not len(kept):
             return Errors(np.zeros(0), np.zeros(0), EPSILON, rss_error)
-        if exact_gradient:
-            variance = gradient_variance(np.append(terms[:-1], 0))
-        relative = (in_columns / norms)[:-1] * self.cancelling
-        if not exact_gradient:
-            variance[:-1] += relative**2 * rss
+        in_gradient += in_columns * residual
+        if exact_gradient.any():
+            of_solve = self._in_gradient(system, norms, np.append(terms[:-1], 0))
+            in_gradient[exact_gradient] = (of_solve + residual * self.gradient_errors(basis, system))[exact_gradient]
+        in_entries = EPSILON * (np.sqrt(_STEADY**2 + self.drift) + self.cancelling) / 2
 
-        sensitivities, variances, units = self._sensitivities(basis, factor)
-        spreads = np.sqrt(variances) * units
-        errors = np.sqrt(variance[:-1] @ sensitivities) * units + spreads * in_residuals * self.cancelling
-        errors += EPSILON * basis.magnitudes(weights)[kept]
-        entry_error = EPSILON * (np.sqrt(_STEADY**2 + drift[:-1]) + self.cancelling) / 2
-        spread_errors = entry_error @ sensitivities / variances + np.sqrt(relative**2 @ sensitivities / variances)
-        return Errors(errors, spreads, float(spread_errors.max()), rss_error)
+        # Each kind of error is sent through the solve, to see what it does to the user's coefficients.
+        spreads = unit_errors(basis, factor)
+        probes = np.zeros((3, min(len(kept), _PROBES), len(norms)))
+        probes[..., kept] = _probes(len(kept))
+        probes *= (np.array([in_gradient, np.sqrt(in_entries), in_columns]) * norms)[:, None]
+        responses = basis.to_original(factor.solve(probes.reshape(-1, len(norms))))[:, kept] / spreads
+        by_gradient, by_entries, by_columns = (responses**2).reshape(3, -1, len(kept)).sum(axis=1)
+        errors = spreads * (np.sqrt(by_gradient) + in_residuals) + EPSILON * basis.magnitudes(weights)[kept]
+        return Errors(errors, spreads, float((by_entries + np.sqrt(by_columns)).max()), rss_error)
 
-    def _sensitivities(self, basis: Basis, factor: Factor) -> tuple[Array, Array, Array]:
-        """The squared response of the user's coefficients (columns) to the scaled gradient (rows).
+    def _in_gradient(self, system: Array, norms: Array, terms: Array) -> Array:
+        """The error of each unit column's product with the sum of `terms` times the unit columns."""
+        size = np.abs(terms).max() or 1.0
+        squares = (terms / size) ** 2
+        sources, step = np.array([squares, squares * self.drift]).T, max(_PANEL_CELLS // len(norms), 1)
+        panels = [np.square(system[start : start + step] / norms) @ sources for start in range(0, len(norms), step)]
+        plain, drifting = np.concatenate(panels).T / norms**2
+        variances = (_STEADY**2 + self.drift) * plain + drifting + self.cancelling**2 * squares.sum()
+        return np.asarray(EPSILON * size * np.sqrt(variances))
 
-        Then their variances at σ = 1, and the unit in which each is counted so that no square overflows.
-        """
-        kept, inverse = factor.kept, factor.scaled_inverse
-        norms = factor.norms[kept]
-        if len(basis.replaced) > 1:
-            effects = basis.to_original(np.eye(len(factor.norms))[kept])[:, kept] / norms[:, None]
-            units = np.abs(effects).max(axis=0)
-            responses = inverse @ (effects / units)
-            return responses**2, np.abs(np.einsum("ij,ij->j", effects / units, responses)), units
-        squares, variances = inverse**2, inverse.diagonal().copy()
-        if self.intercept:  # the shifts move only the intercept
-            effects = -basis.shift[kept] / norms * norms[0]
-            effects[0] = 1
-            response = inverse @ effects
-            squares[:, 0], variances[0] = response**2, abs(effects @ response)
-        return squares, variances, 1 / norms
+
+def unit_errors(basis: Basis, factor: Factor) -> Array:
+    """The classical standard errors of the kept coefficients at σ = 1."""
+    kept, width = factor.kept, len(factor.norms)
+    if len(basis.replaced) > 1:
+        covariance = basis.to_original(basis.to_original(factor.inverse(width)).T)
+        return np.asarray(np.sqrt(np.abs(covariance.diagonal()[kept])))
+    errors = np.sqrt(factor.inverse_diagonal) / factor.norms[kept]
+    if kept[0] == 0:  # the shifts move only the intercept
+        effects = -basis.shift
+        effects[0] = 1
+        errors[0] = np.sqrt(abs(effects @ factor.solve(effects)))
+    return np.asarray(errors)
+
+
+@lru_cache(maxsize=32)
+def _probes(size: int) -> Array:
+    """Rows P with PᵀP = I: exactly for a few columns, and on average for many (Hutchinson's estimator)."""
+    if size <= _PROBES:
+        return np.eye(size)
+    return np.asarray(np.random.default_rng(0).choice([-1.0, 1.0], (_PROBES, size)) / _PROBES**0.5)

@@ -25,15 +25,15 @@ class _Standard(NamedTuple):
     most_cells: float
     error: float  # relative, of each coefficient and standard error
     inflation: float  # a column with more cancellation is replaced
-    allowance: float  # in well-conditioned data, a coefficient that chance puts near zero may miss by this factor
+    lenient: bool  # towards a coefficient that chance has put near zero
     arithmetic: Arithmetic  # the least for a further pass
 
 
-_TINY = _Standard(2000, 1e-14, 10, 1, Arithmetic.EXTENDED_GRADIENT)
+_TINY = _Standard(2000, 1e-14, 10, False, Arithmetic.EXTENDED_GRADIENT)
 _STANDARDS = (
     _TINY,
-    _Standard(250_000, 5e-11, 1e3, 1, Arithmetic.EXTENDED_GRADIENT),
-    _Standard(np.inf, 5e-11, 1e3, 100, Arithmetic.FLOAT64),
+    _Standard(250_000, 5e-11, 1e3, False, Arithmetic.EXTENDED_GRADIENT),
+    _Standard(np.inf, 5e-11, 1e3, True, Arithmetic.FLOAT64),
 )
 
 Measure = Callable[[Basis], tuple[Array, Twofold | None]]
@@ -59,6 +59,7 @@ class Solution:
     factor: Factor
     residual_weights: Array  # the working columns times these are the residuals
     coefficients: Array  # on the user's columns, by column number
+    unit_errors: Array  # the kept coefficients' classical standard errors at σ = 1
     rss: float
     empty: Array  # columns that are zero in every row
     aliased: Array
@@ -94,13 +95,15 @@ class _Solver:
         self.response = np.array([self.width - 1])
         self.noise = Noise(problem.gram, problem.shift, problem.provenance)
         unweighted = problem.least_weight == 1 and problem.gram[0, 0] == problem.rows
-        self.rounding = Rounding(self.noise, problem.rows, problem.intercept, not unweighted)
+        self.rounding = Rounding(self.noise, problem.rows, not unweighted)
         self.standard = next(each for each in _STANDARDS if problem.rows * self.width <= each.most_cells)
         columns = np.arange(0 if problem.intercept else 1, self.width - 1)
         present = self.noise.sizes[columns] > 0
         self.active, self.empty = columns[present], columns[~present]
         self.aliases: dict[int, Array] = {}
-        self.exact_gradient = False
+        self.exact_gradient = np.zeros(self.width, bool)
+        # The least of k coefficients that are truly zero lies about 1/k standard errors from it.
+        self.allowance = min(max(100, 4 * self.width), 4000) if self.standard.lenient else 1
 
     def run(self) -> Solution:
         last_shortfall = np.inf
@@ -113,10 +116,14 @@ class _Solver:
                 self._measure(self.basis.eliminating(solution.aliased, solution.relations))
                 last_shortfall = np.inf
                 continue
-            inflated = factor.inflation > self.standard.inflation
-            stalled = self.basis.precise and not len(suspects) and not inflated.any() and shortfall > last_shortfall / 2
-            if not len(suspects) and (shortfall <= 1 or (stalled and self.basis.arithmetic == max(Arithmetic))):
+            if not len(suspects) and shortfall <= 1:
                 return self._for_later_passes(solution)
+            inflated = factor.inflation > self.standard.inflation
+            stalled = not len(suspects) and not inflated.any() and shortfall > last_shortfall / 2
+            if stalled and self.basis.arithmetic is Arithmetic.EXTENDED_GRADIENT:
+                return self._for_later_passes(solution)
+            if self._well_conditioned() and not inflated.any():
+                demand = max(demand / self.allowance, min(demand, 1))
             last_shortfall = np.inf if len(suspects) else shortfall
             columns = np.concatenate([suspects, factor.kept[inflated], self.response])
             combinations = np.vstack([relations, factor.leftovers(inflated), solution.residual_weights])
@@ -128,6 +135,10 @@ class _Solver:
             )
             self._measure(replace(self.basis.replacing(columns, combinations), arithmetic=arithmetic))
         raise ArithmeticError("the columns are too nearly dependent for 30-digit arithmetic")
+
+    def _well_conditioned(self) -> bool:
+        """Whether all columns but the response have been left as they were."""
+        return len(self.basis.replaced) < 2
 
     def _cheapest(self, combinations: Array, system: Array, demand: float) -> Arithmetic:
         """The least arithmetic that should meet the standard, once these combinations are working columns."""
@@ -180,7 +191,7 @@ class _Solver:
         full = self.problem.penalty is None and len(factor.kept) == self.problem.rows
         beyond = (skipped > factor.kept[-1]) & (self.noise.spreads[skipped] > 0) if full else skipped < 0
         pivots = np.maximum(1 - np.einsum("ij,ij->i", factor.skipped_rows, factor.skipped_rows), 0)
-        slack = _PIVOT_ERROR * (relations**2 @ system.diagonal())
+        slack = _PIVOT_ERROR * np.einsum("ij,ij->i", relations * system.diagonal(), relations)
         proved = np.sqrt(pivots * system.diagonal()[skipped] + slack) <= self.noise.tolerances(skipped, shifted)
         if not self.basis.precise and self.problem.penalty is None:
             exact = hold_exactly(relations, system, self.problem.provenance.indicator, self.problem.least_weight)
@@ -195,17 +206,20 @@ class _Solver:
     def _measure(self, basis: Basis) -> None:
         """One pass, for the cross-products of this basis's replaced columns."""
         products, gradient = self.problem.measure(basis)
-        self.basis, self.gram, self.exact_gradient = basis, self.gram.copy(), gradient is not None
+        self.basis, self.gram = basis, self.gram.copy()
         self.gram[basis.replaced] = products
         self.gram[:, basis.replaced] = products.T
         if gradient is not None:
-            self.gram[-1, :-1] = self.gram[:-1, -1] = basis.working_gradient(gradient)[:-1]
+            # Where a column cancels by very many digits, its measured product is the more accurate.
+            self.exact_gradient = better = self.rounding.gradient_errors(basis, self.gram) < EPSILON
+            better[-1] = False
+            self.gram[-1, better] = self.gram[better, -1] = basis.working_gradient(gradient)[better]
 
     def _is_perfect(self, factor: Factor, weights: Array, rss: float) -> bool:
         """Whether the residuals are no more than the rounding of the stored values."""
         if len(factor.kept) == self._most_columns():
             return True
-        bound = np.sqrt(rss + 4 * EPSILON * (weights**2 @ self.gram.diagonal()))
+        bound = np.sqrt(rss + 4 * EPSILON * (np.abs(weights) * self.gram.diagonal()) @ np.abs(weights))
         return bool(
             bound <= self.noise.ceilings(self.response)[0]
             and bound <= self.noise.tolerances(self.response, self.basis.to_shifted(weights)[None])[0]
@@ -231,8 +245,7 @@ class _Solver:
         sigma = (rss / max(self.problem.rows - len(factor.kept), 1)) ** 0.5
         uncertainties = errors.spreads * (1e-10 * self.noise.spreads[-1] if perfect else sigma)
         sizes = np.where(zero, uncertainties, sizes)
-        ordinary = len(self.basis.replaced) < 2 and factor.inflation.max(initial=0) <= self.standard.inflation
-        lenient = np.clip(uncertainties, sizes, sizes * (self.standard.allowance if ordinary else 1))
+        lenient = np.clip(uncertainties, sizes, sizes * (self.allowance if self._well_conditioned() else 1))
         coefficients[factor.kept[zero]] = 0
         bse_error = errors.spread_error + (0 if perfect else errors.rss / (2 * rss) if rss else np.inf)
 
@@ -243,6 +256,7 @@ class _Solver:
             factor=factor,
             residual_weights=weights,
             coefficients=coefficients + 0.0,
+            unit_errors=errors.spreads,
             rss=0.0 if perfect else rss,
             empty=self.empty,
             aliased=aliased,
@@ -254,7 +268,7 @@ class _Solver:
             extended=self.basis.extended,
         )
         shortfall = max(_worst_ratio(errors.coefficients, lenient), bse_error) / self.standard.error
-        return _Round(solution, shortfall, _worst_ratio(uncertainties, lenient))
+        return _Round(solution, shortfall, _worst_ratio(uncertainties, sizes))
 
 
 def _worst_ratio(values: Array, sizes: Array) -> float:

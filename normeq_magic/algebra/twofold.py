@@ -9,8 +9,6 @@ import numpy as np
 from ..summaries import Array
 
 _SPLITTER = 2.0**27 + 1
-PRODUCT_ERROR = 2.0**-90
-"""Error of a `Sliced` product, relative to the size of its terms."""
 
 
 def _two_sum(a: Any, b: Any) -> tuple[Any, Any]:
@@ -130,11 +128,17 @@ def _slice_bits(terms: int) -> int:
     return (52 - terms.bit_length()) // 2
 
 
+def product_error(terms: int) -> float:
+    """The error of a `Sliced` product over so many terms, relative to their size."""
+    return 2.0 ** -(51 + 2 * min(_slice_bits(terms), 24))
+
+
 class Sliced:
     """A matrix cut into short slices, so that BLAS products with it are nearly exact (Ozaki's scheme)."""
 
-    def __init__(self, matrix: Twofold) -> None:
-        self.bits = _slice_bits(max(matrix.high.shape))
+    def __init__(self, matrix: Twofold, axis: int = 0) -> None:
+        """For sums along `axis`: 0 serves `combined`, and 1 serves `times`."""
+        self.bits = _slice_bits(matrix.high.shape[axis])
         largest = np.maximum(matrix.high.max(axis=1), -matrix.high.min(axis=1))
         self.present = largest > 0
         self.exponents = _exponents(largest)

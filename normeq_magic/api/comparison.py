@@ -12,19 +12,26 @@ from ..report.comparison import comparison_document, side_by_side
 from ..report.document import Block, Document, Table
 from .base import Displayed, working
 from .result import Fit
+from .views import SourceCode
+
+_STATISTICS = ("formula", "nobs", "df_resid", "rsquared", "rsquared_adj", "aic", "bic")
 
 
 class Comparison(Displayed):
     """Models on the same rows and folds. `fits` has each by label."""
 
     def __init__(self, fits: Mapping[str, Fit]) -> None:
-        self.fits = dict(fits)
+        self._fits = dict(fits)
         self._analyses = {label: fit._analysis for label, fit in fits.items()}
         self._width = max(fit._width for fit in fits.values())
         self._extras: list[Block] = []
 
+    @property
+    def fits(self) -> dict[str, Fit]:
+        return dict(self._fits)
+
     def __getitem__(self, label: str) -> Fit:
-        return self.fits[label]
+        return self._fits[label]
 
     @cached_property
     def _measured(self) -> tuple[pd.DataFrame, str | None]:
@@ -33,10 +40,7 @@ class Comparison(Displayed):
             for label, analysis in self._analyses.items():
                 fit, nested = Fit(analysis), nesting(analysis, self._analyses)
                 rows[label] = {
-                    **{
-                        name: getattr(fit, name)
-                        for name in ("formula", "nobs", "df_resid", "rsquared", "rsquared_adj", "aic", "bic")
-                    },
+                    **{name: getattr(fit, name) for name in _STATISTICS},
                     "cv_rmse": errors[label],
                     "nested": nested and nested.within,
                     "fvalue": nested.test.fvalue if nested else np.nan,
@@ -59,11 +63,11 @@ class Comparison(Displayed):
             return side_by_side(self._analyses, *self._measured)
 
     def to_markdown(self) -> str:
-        return export.markdown(self._side_by_side())
+        return SourceCode(export.markdown(self._side_by_side()))
 
     def to_latex(self) -> str:
         """For the booktabs package."""
-        return export.latex(self._side_by_side())
+        return SourceCode(export.latex(self._side_by_side()))
 
     @property
     def _document(self) -> Document:

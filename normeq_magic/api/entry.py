@@ -9,7 +9,7 @@ from typing import Any
 
 from ..design.request import Request
 from ..diagnostics.analysis import Analysis
-from ..errors import NormeqError, Place, whole
+from ..errors import NormeqError, Place, data_called, whole
 from ..model.estimation import estimate
 from ..options import OPTIONS, Options, read_values
 from ..sources import open_source
@@ -47,11 +47,14 @@ def _called(data: Any, formulas: list[str], options: dict[str, Any]) -> list[Fit
 
 
 def _name_of(value: Any, namespace: ChainMap[str, Any], otherwise: str) -> str:
-    """What the caller calls it, so that a suggested cell can be pasted."""
-    names = (
-        name for scope in namespace.maps for name, held in list(scope.items()) if held is value and name[0].isalpha()
-    )
-    return next(names, otherwise)
+    """What the caller calls it, so that a suggested cell can be pasted. Failing that, a name for nothing else."""
+    for scope in namespace.maps:
+        for name, held in list(scope.items()):
+            if held is value and name[0].isalpha():
+                return name
+    while otherwise in namespace:
+        otherwise = f"your_{otherwise}"
+    return otherwise
 
 
 def fit_all(
@@ -62,7 +65,7 @@ def fit_all(
     data_name: str,
     typed: Mapping[str, str],
 ) -> list[Fit]:
-    with working():
+    with working(), data_called(data_name):
         chosen, source = Options(**read_values(options, OPTIONS)), open_source(data)
         request = replace(Request.parse(source, formulas, chosen, namespace), data_name=data_name, typed=typed)
         return [Fit(Analysis(model)) for model in estimate(source, request)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property, wraps
+from numbers import Real
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
@@ -12,6 +13,7 @@ from ..diagnostics.checks import run_checks
 from ..diagnostics.conditioning import vifs
 from ..diagnostics.finding import Finding
 from ..diagnostics.residual_tests import run_tests
+from ..errors import NormeqError, data_called
 from ..model.hypotheses import parse_restrictions
 from ..model.inference import FTest
 from ..model.rows import per_row
@@ -93,14 +95,14 @@ class Fit(Displayed):
     @_work
     def conf_int(self, alpha: float | None = None, *, level: float | None = None) -> pd.DataFrame:
         """At the fit's own level, or at `level`, or at 1 − `alpha` as in statsmodels."""
+        if alpha is not None and not (level is None and isinstance(alpha, Real) and 0 < alpha < 1):
+            raise NormeqError("conf_int() takes either alpha or level, between 0 and 1.", "Write conf_int(0.05).")
         bounds = self._inference.intervals(self._level(level if alpha is None else 1 - alpha))
         return pd.DataFrame(bounds, self._terms.view(), ["lower", "upper"])
 
     @_work
     def cov_params(self) -> pd.DataFrame:
-        return pd.DataFrame(
-            self._inference.to_reported(self._inference.working_covariance), self._terms.view(), self._terms.view()
-        )
+        return pd.DataFrame(self._inference.covariance, self._terms.view(), self._terms.view())
 
     @property
     def table(self) -> pd.DataFrame:
@@ -190,30 +192,29 @@ class Fit(Displayed):
         return pd.DataFrame(counted, columns=["reason", "subject", "rows"]).astype({"rows": int})
 
     @_work
-    def predict(self, new: Any) -> Any:
-        """On the scale of the left-hand side; NaN where an input is missing."""
-        return self._analysis.predictor.predict(new)
+    def predict(self, new: Any = None) -> Any:
+        """On the scale of the left-hand side; NaN where an input is missing. Without rows, the fitted values."""
+        with data_called("new"):
+            return self.fittedvalues if new is None else self._analysis.predictor.predict(new)
 
     @_work
     def predict_interval(self, new: Any, kind: str = "prediction", level: float | None = None) -> Any:
         """`predicted`, `lower`, `upper` and `extrapolated`, for a new row or (`kind="confidence"`) for the mean."""
-        return self._analysis.predictor.intervals(new, kind, self._level(level))
+        with data_called("new"):
+            return self._analysis.predictor.intervals(new, kind, self._level(level))
 
     @_work
     def anova(self) -> pd.DataFrame:
         """Type II: each term after all others, apart from the interactions that contain it."""
         inference = self._inference
-        rows = {
-            term: (
-                np.nan if inference.robust else test.fvalue * test.df_num * inference.variance,
-                test.df_num,
-                test.fvalue,
-                test.pvalue,
-            )
+        variance = np.nan if inference.robust else inference.variance  # a robust F is no ratio of sums of squares
+        rows: list[tuple[str, float, float, float, float]] = [
+            (term, test.fvalue * test.df_num * variance, test.df_num, test.fvalue, test.pvalue)
             for term, test in inference.type_two().items()
-        }
-        rows["Residual"] = (self._model.solution.rss, self.df_resid, np.nan, np.nan)  # type: ignore[assignment]
-        return pd.DataFrame.from_dict(rows, "index", columns=["sum_sq", "df", "F", "pvalue"])
+        ]
+        rows.append(("Residual", self._model.solution.rss, self.df_resid, np.nan, np.nan))
+        table = pd.DataFrame(rows, columns=["term", "sum_sq", "df", "F", "pvalue"])
+        return table.set_index("term").rename_axis(None)
 
     @_work
     def test(self, restrictions: str) -> FTest:
@@ -248,12 +249,12 @@ class Fit(Displayed):
     @_work
     def to_markdown(self) -> str:
         """The coefficient table."""
-        return export.markdown(Coefficients(self._analysis).plain_table())
+        return SourceCode(export.markdown(Coefficients(self._analysis).plain_table()))
 
     @_work
     def to_latex(self) -> str:
         """The coefficient table, for the booktabs package."""
-        return export.latex(Coefficients(self._analysis).plain_table())
+        return SourceCode(export.latex(Coefficients(self._analysis).plain_table()))
 
     def summary(self) -> "Fit":
         """The fit is its own summary; this serves the habit from statsmodels."""

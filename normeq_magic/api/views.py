@@ -38,7 +38,8 @@ class CrossValidation:
 
     def __repr__(self) -> str:
         mean, spread = self._validation.r2_summary
-        return f"{len(self.r2)} folds: R² {r_squared(mean)} ± {spread:.3f}, RMSE {number(self.rmse)} (mean only {number(self.baseline_rmse)})"
+        errors = f"RMSE {number(self.rmse)} (mean only {number(self.baseline_rmse)})"
+        return f"{len(self.r2)} folds: R² {r_squared(mean)} ± {spread:.3f}, {errors}"
 
 
 class Steps(Displayed):
@@ -50,10 +51,8 @@ class Steps(Displayed):
         self.xtx, self.cholesky, self.inverse = (
             pd.DataFrame(matrix, terms, terms, copy=True) for matrix in (found.xtx, found.cholesky, found.inverse)
         )
-        self.xty, self.theta = (
-            pd.Series(found.xty, terms, copy=True),
-            pd.Series(model.coefficients, model.names, copy=True),
-        )
+        self.xty = pd.Series(found.xty, terms, copy=True)
+        self.theta = pd.Series(model.coefficients, model.names, copy=True)
 
     @property
     def _document(self) -> Document:

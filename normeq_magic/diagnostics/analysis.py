@@ -1,5 +1,6 @@
 """A model with everything that is computed from it, each thing once and on first use."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -15,6 +16,7 @@ from .scan import Scan, take_scan
 from .validation import Folding, Validation, cross_validate
 
 _TRIAL_FOLDS = 5
+_ROUNDING = 1e-7  # of the response's spread: what a sum of squares made from cross-products can resolve
 
 
 class Analysis:
@@ -39,7 +41,15 @@ class Analysis:
     @cached_property
     def held_out(self) -> Validation | None:
         sums = self.scan.sums.folds if "scan" in vars(self) else None
-        return None if self.folding is None else Validation.of(self.model, self.folding, sums)
+        found = None if self.folding is None else Validation.of(self.model, self.folding, sums)
+        return self._without_noise(found) if found and self.model.solution.perfect else found
+
+    def _without_noise(self, found: Validation) -> Validation:
+        """A perfect fit misses held-out rows only by rounding, unless a fold has a column to itself."""
+        if self.model.formula.intercept and not self.inference.total:
+            return replace(found, r2=found.r2 * np.nan, errors=found.errors * 0, rmse=0.0, baseline_rmse=0.0)
+        exact = found.rmse <= _ROUNDING * (found.baseline_rmse or np.inf)
+        return replace(found, errors=found.errors * 0, rmse=0.0) if exact else found
 
     @property
     def validation(self) -> Validation | None:
@@ -91,6 +101,6 @@ class Analysis:
         back, held_out = self.retransformation, self.held_out
         if back is None or held_out is None:
             return np.nan
-        return (
-            held_out.rmse if self.model.formula.response.kind == "column" else held_out.original_rmse(self.model, back)
-        )
+        if self.model.formula.response.kind == "column":
+            return held_out.rmse
+        return held_out.original_rmse(self.model, back)

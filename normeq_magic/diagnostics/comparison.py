@@ -5,8 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..model.inference import FTest
+from ..algebra.cholesky import Factor
+from ..design.blocks import Block
+from ..model.estimation import Model
+from ..model.inference import FTest, Inference
+from ..summaries import Array
 from .analysis import Analysis
+
+_MOST_PROJECTED = 100  # columns; a wider model counts as nested only by its terms
+_OUTSIDE = 1e-11  # the share of a column's squares that may lie outside a model that contains it
 
 
 class Nesting(NamedTuple):
@@ -24,22 +31,45 @@ def held_out_errors(analyses: Mapping[str, Analysis]) -> tuple[dict[str, float],
     responses = {analysis.model.formula.response for analysis in analyses.values()}
     if len(responses) > 1:
         return dict.fromkeys(analyses, np.nan), None
-    return {
-        label: a.validation.rmse if a.validation else np.nan for label, a in analyses.items()
-    }, responses.pop().label
+    errors = {label: each.validation.rmse if each.validation else np.nan for label, each in analyses.items()}
+    return errors, responses.pop().label
 
 
 def nesting(analysis: Analysis, others: Mapping[str, Analysis]) -> Nesting | None:
-    model, formula = analysis.model, analysis.model.formula
+    model = analysis.model
     for label, other in sorted(others.items(), key=lambda entry: -len(entry[1].model.kept)):
-        smaller = other.model.formula
-        inner = {frozenset(term) for term in smaller.terms}
-        if smaller.response != formula.response or smaller.intercept != formula.intercept or model.penalised:
+        smaller = other.model
+        if model.penalised or smaller.formula.response != model.formula.response:
             continue
-        if inner < {frozenset(term) for term in formula.terms}:
-            test = analysis.inference.test_terms(
-                [span for span in model.layout.spans if frozenset(span.term) not in inner]
-            )
-            if test.df_num == len(model.kept) - len(other.model.kept) > 0:
+        if (extra := len(model.kept) - len(smaller.kept)) > 0:
+            test = _by_terms(analysis.inference, smaller) or _by_columns(analysis.inference, smaller)
+            if test and test.df_num == extra:
                 return Nesting(label, test)
     return None
+
+
+def _by_terms(inference: Inference, smaller: Model) -> FTest | None:
+    model, inner = inference.model, set(map(frozenset, smaller.formula.terms))
+    if smaller.formula.intercept != model.formula.intercept or not inner < set(map(frozenset, model.formula.terms)):
+        return None
+    return inference.test_terms([span for span in model.layout.spans if frozenset(span.term) not in inner])
+
+
+def _inputs(model: Model) -> set[str]:
+    return {name for factor in model.formula.factors for name in factor.inputs}
+
+
+def _by_columns(inference: Inference, smaller: Model) -> FTest | None:
+    """For a model that is nested without being spelt so, as `x` is within `poly(x, 2)` or `C(x)`."""
+    model, layout, shift, kept = inference.model, smaller.layout, smaller.solution.basis.shift, smaller.kept
+    if layout.width > _MOST_PROJECTED or not _inputs(smaller) <= _inputs(model):
+        return None
+
+    def products(block: Block) -> tuple[Array, Array]:
+        own = block.weighted(block.working)
+        return own.gram(), own.against(block.weighted(layout.matrix(block.rows, shift)).to_array()[kept])
+
+    gram, mixed = model.data.fold(products)
+    combinations = Factor.of(gram, model.kept).solve(mixed)
+    explained = np.einsum("ij,ij->i", combinations, mixed) / smaller.data.gram.diagonal()[kept]
+    return inference.test_within(combinations) if (explained > 1 - _OUTSIDE).all() else None

@@ -16,7 +16,10 @@ MOST_SPECTRUM_COLUMNS = 1500
 
 
 def generalised_vifs(moments: Array, inverse: Array, kept: Array, spans: Sequence[Span]) -> list[tuple[float, int]]:
-    """Fox and Monette's det(C_tt)·det(C⁻¹_tt) for each term, with its number of columns. One column gives the VIF."""
+    """Fox and Monette's det(C_tt)·det(C⁻¹_tt) for each term, with its number of columns. One column gives the VIF.
+
+    All the other columns together have the same value, so a long factor is measured by those.
+    """
     present = np.zeros(len(moments), bool)
     present[kept] = True
     simple = moments.diagonal() * inverse.diagonal()[: len(moments)]
@@ -26,7 +29,8 @@ def generalised_vifs(moments: Array, inverse: Array, kept: Array, spans: Sequenc
         if len(columns) < 2:
             found.append((max(float(simple[columns[0]]), 1.0) if len(columns) else np.nan, len(columns)))
             continue
-        logarithm = sum(np.linalg.slogdet(submatrix(matrix, columns))[1] for matrix in (moments, inverse))
+        fewer = min(columns, np.setdiff1d(kept[kept > 0], columns), key=len)
+        logarithm = sum(np.linalg.slogdet(submatrix(matrix, fewer))[1] for matrix in (moments, inverse))
         found.append((float(np.exp(np.clip(logarithm, 0, 700))), len(columns)))
     return found
 
@@ -78,15 +82,16 @@ def _largest_eigenvalue(root: Array) -> float:
 
 def correlated_pairs(model: Model, count: int) -> list[tuple[str, str, float]]:
     """Between columns of different terms."""
-    columns = model.kept[model.kept > 0]
-    moments = submatrix(centred(model.data.gram), columns)
-    spreads = np.sqrt(np.where(moments.diagonal() > 0, moments.diagonal(), np.inf))
-    terms = np.array([model.layout.span_of[column].start for column in columns.tolist()])
-    correlations = np.where(terms[:, None] < terms, moments / spreads / spreads[:, None], 0).reshape(-1)
-    top = sorted(largest(np.abs(correlations), count), key=lambda cell: -abs(correlations[cell]))
-    names = model.layout.names
-    return [
-        (names[columns[cell // len(columns)]], names[columns[cell % len(columns)]], correlations[cell])
-        for cell in top
-        if correlations[cell]
-    ]
+    gram, names, columns = model.data.gram, model.layout.names, model.kept[model.kept > 0]
+    means = gram[0] / gram[0, 0]
+    squares = gram.diagonal() - gram[0] * means
+    spreads = np.sqrt(np.where(squares > 0, squares, np.inf))
+    terms = np.array([model.layout.span_of[column].start for column in columns.tolist()], int)
+    # Every pair has a column outside the widest term, so that term needs no rows of its own.
+    widest = terms == np.bincount(terms, minlength=1).argmax()
+    rows = columns[~widest]
+    correlations = ((gram[rows] - np.outer(gram[0, rows], means)) / spreads / spreads[rows, None])[:, columns]
+    correlations *= widest | (terms[~widest, None] < terms)
+    cells = zip(*np.divmod(largest(np.abs(correlations).reshape(-1), count), len(columns)), strict=True)
+    pairs = [(*sorted([rows[row], columns[other]]), float(correlations[row, other])) for row, other in cells]
+    return [(names[a], names[b], r) for a, b, r in sorted(pairs, key=lambda pair: -abs(pair[2])) if r]

@@ -38,7 +38,7 @@ def parse_statements(text: str, model: Model) -> list[Statement]:
     try:
         trees = ast.parse(f"[{source}]", mode="eval").body
         statements = [statement for tree in getattr(trees, "elts", ()) for statement in _chain(tree, len(labels) + 1)]
-    except (SyntaxError, ZeroDivisionError):
+    except (SyntaxError, ArithmeticError, ValueError, RecursionError):
         statements = []
     if not statements:
         hint = "Compare sums of coefficients and numbers, with commas between, as in a = 0, b = 2 * c or a > 0."
@@ -52,7 +52,7 @@ def _chain(tree: ast.expr, width: int) -> list[Statement]:
     sides, statements = [_linear(side, width) for side in (tree.left, *tree.comparators)], []
     for operator, left, right in zip(tree.ops, sides, sides[1:], strict=False):
         weights = left - right
-        if type(operator) not in _SIGNS or not weights[:-1].any():
+        if type(operator) not in _SIGNS or not weights[:-1].any() or not np.isfinite(weights).all():
             raise SyntaxError
         statements.append(Statement(np.append(weights[:-1], 0), -weights[-1] + 0.0, _SIGNS[type(operator)]))
     return statements
@@ -80,6 +80,8 @@ def _linear(tree: ast.expr, width: int) -> Array:
 
 def parse_restrictions(text: str, model: Model) -> tuple[Array, Array]:
     """Equations on the kept coefficients, as a matrix and its right-hand side."""
+    if not isinstance(text, str):
+        raise NormeqError("test() takes its restrictions as text.", 'Write test("a = 0, b = 2 * c").')
     statements = parse_statements(text, model)
     if any(statement.sign for statement in statements):
         raise NormeqError("test() takes equations, such as area = 0.", "For a sign, use --expect.")

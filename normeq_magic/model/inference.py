@@ -1,5 +1,6 @@
 """Standard errors, fit statistics and Wald tests."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -8,10 +9,14 @@ from scipy.linalg import null_space, solve_triangular
 from scipy.special import fdtrc, stdtr, stdtrit
 
 from ..algebra.aliases import STORAGE_NOISE
+from ..algebra.cholesky import submatrix
+from ..algebra.matrix import Matrix
 from ..design.layout import Span
 from ..summaries import Array
 from .estimation import Model
 from .robust import robust_middle
+
+_LOST = 1e-13  # a robust variance below this share of the classical one is rounding error
 
 
 class FTest(NamedTuple):
@@ -109,7 +114,32 @@ class Inference:
 
     @cached_property
     def errors(self) -> Array:
-        return self.errors_from(self.working_covariance)
+        """NaN where a robust estimator has nothing to go by, as for a level that is a single cluster."""
+        model = self.model
+        unit = self.errors_from(self.solution.inverse) if model.options.pinv else self.solution.unit_errors
+        classical = unit * (np.nan if model.penalised else np.sqrt(self.variance))
+        if not (self.robust and self.variance > 0):
+            return np.asarray(classical)
+        robust = self.errors_from(self.working_covariance)
+        return np.where(robust >= _LOST**0.5 * classical, robust, np.nan)
+
+    @property
+    def covariance(self) -> Array:
+        """Of the reported coefficients."""
+        covariance, lost = self.to_reported(self.working_covariance), np.isnan(self.errors)
+        covariance[lost] = covariance[:, lost] = np.nan
+        return np.asarray((covariance + covariance.T) / 2)
+
+    def mean_variances(self) -> Callable[[Matrix], Array]:
+        """The variance of the fitted mean at each working row, as a function that can travel to workers."""
+        covariance = self.working_covariance
+        floor = self.solution.inverse * (_LOST * self.variance) if self.robust else None
+
+        def variances(working: Matrix) -> Array:
+            found = working.quadratic(covariance)
+            return np.maximum(found, 0) if floor is None else np.where(found >= working.quadratic(floor), found, np.nan)
+
+        return variances
 
     @cached_property
     def tvalues(self) -> Array:
@@ -123,26 +153,37 @@ class Inference:
         return np.asarray(self.model.coefficients[:, None] + np.outer(self.errors, [-1, 1]) * self.critical(level))
 
     @cached_property
-    def _scaled(self) -> tuple[Array, Array]:
-        """The scaled working coefficients' covariance, and what each adds to the user's coefficients."""
-        kept = self.model.kept
-        norms = self.solution.factor.norms[kept]
-        effects = self.solution.basis.to_original(np.eye(len(self.solution.gram))[kept]) / norms[:, None]
-        return self.working_covariance[np.ix_(kept, kept)] * norms * norms[:, None], effects
+    def _scaled_covariance(self) -> Array:
+        """Of the kept working coefficients, with the columns at unit length and σ = 1."""
+        factor = self.solution.factor
+        if not self.robust:
+            return factor.scaled_inverse
+        norms = factor.norms[factor.kept]
+        return np.asarray(submatrix(self.working_covariance, factor.kept) * norms / self.variance * norms[:, None])
+
+    def _chi_square(self, directions: Array, distances: Array) -> float:
+        """For distances along orthonormal directions (columns) among the scaled working coefficients."""
+        if self.model.penalised or not self.variance > 0 or not len(distances):
+            return np.nan
+        variances, axes = np.linalg.eigh(directions.T @ self._scaled_covariance @ directions)
+        if not variances[0] > _LOST * max(variances[-1], 1):  # as with fewer clusters than restrictions
+            return np.nan
+        return float(((distances @ axes / np.sqrt(self.variance)) ** 2 / variances).sum())
+
+    @cached_property
+    def _effects(self) -> Array:
+        """What each scaled working coefficient adds to the user's coefficients."""
+        factor = self.solution.factor
+        units = np.eye(len(factor.norms))[factor.kept] / factor.norms
+        return self.solution.basis.to_original(units)
 
     def _wald(self, columns: Array, restrictions: Array, targets: Any = 0.0) -> float:
         """χ² for restrictions·b[columns] = targets. QR keeps nearly parallel restrictions apart."""
         if not len(restrictions):
             return 0.0
-        if self.model.penalised or not self.variance > 0:
-            return np.nan
-        covariance, effects = self._scaled
-        q, r = np.linalg.qr(effects[:, columns] @ restrictions.T)
-        distances = solve_triangular(r, restrictions @ self.solution.coefficients[columns] - targets, trans="T")
-        variances, directions = np.linalg.eigh(q.T @ covariance @ q)
-        if variances[0] <= 1e-13 * variances[-1]:  # as with fewer clusters than restrictions
-            return np.nan
-        return float(((distances @ directions) ** 2 / variances).sum())
+        directions, lengths = np.linalg.qr(self._effects[:, columns] @ restrictions.T)
+        misses = restrictions @ self.solution.coefficients[columns] - targets
+        return self._chi_square(directions, solve_triangular(lengths, misses, trans="T"))
 
     def _f_test(self, chi_square: float, count: int) -> FTest:
         fvalue = max(chi_square, 0.0) / count if count else np.nan
@@ -151,6 +192,15 @@ class Inference:
     def test(self, restrictions: Array, targets: Array) -> FTest:
         """For independent restrictions on the kept coefficients."""
         return self._f_test(self._wald(self.model.kept, restrictions, targets), len(restrictions))
+
+    def test_within(self, combinations: Array) -> FTest:
+        """Whether these independent combinations (rows) of the working columns would do as well as all of them."""
+        kept, norms = self.model.kept, self.solution.factor.norms
+        coefficients = self.model.response_weights - self.solution.residual_weights
+        coefficients[0] += self.solution.basis.shift[-1]
+        directions = np.linalg.qr((combinations * norms)[:, kept].T, "complete")[0][:, len(combinations) :]
+        chi_square = self._chi_square(directions, (coefficients * norms)[kept] @ directions)
+        return self._f_test(chi_square, directions.shape[1])
 
     def _without(self, spans: list[Span]) -> tuple[float, int]:
         """χ² and degrees of freedom for leaving terms out, whose place aliased columns may then take."""
@@ -174,7 +224,7 @@ class Inference:
     @cached_property
     def overall(self) -> FTest:
         if self.robust or self.model.penalised or not self.variance > 0:
-            return self.test_terms(self.model.layout.spans)
+            return self.test_within(np.eye(int(self.model.formula.intercept), self.model.layout.width))
         return self._f_test((self.total - self.solution.rss) / self.variance, len(self.slopes))
 
     def type_two(self) -> dict[str, FTest]:

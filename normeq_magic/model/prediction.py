@@ -1,6 +1,6 @@
 """Predictions for new rows, with intervals and a flag for rows beyond the data."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,6 +12,7 @@ from ..algebra.basis import Basis
 from ..algebra.cholesky import Factor
 from ..algebra.matrix import Matrix
 from ..design.blocks import Block
+from ..design.layout import Span
 from ..design.reading import read_like
 from ..design.selection import Rows, Selection
 from ..errors import NormeqError, did_you_mean
@@ -54,7 +55,22 @@ class _Remoteness:
     def __call__(self, shifted: Matrix, working: Matrix) -> list[Array]:
         numbers = Matrix(shifted.dense, shifted.at, (), shifted.width)
         distances = [numbers.quadratic(self.numeric_inverse)] if shifted.slots else []
-        return [*shifted.dense[1:-1], working.quadratic(self.inverse), *distances]
+        within_levels = [slot.values for slot in shifted.slots if slot.values is not None]
+        return [*shifted.dense[1:-1], *within_levels, working.quadratic(self.inverse), *distances]
+
+    @staticmethod
+    def distances(spans: Sequence[Span]) -> int:
+        """How many of the measures are distances, for which no value is too small."""
+        return 1 + any(span.sparse for span in spans)
+
+
+def _as_table(new: Any, inputs: set[str]) -> Any:
+    """A Series is the model's only input if it has that name, and otherwise one row. A list holds rows."""
+    if isinstance(new, pd.Series):
+        return new.to_frame() if inputs == {str(new.name)} else pd.DataFrame([new])
+    if isinstance(new, list) and all(isinstance(row, Mapping) for row in new):
+        return pd.DataFrame(new)
+    return new
 
 
 class Predictor:
@@ -67,10 +83,10 @@ class Predictor:
 
     def means(self, new: Any) -> Any:
         """Predictions with their standard errors."""
-        point, covariance = self._point(), self.inference.working_covariance
+        point, variances = self._point(), self.inference.mean_variances()
 
         def task(_: Rows, shifted: Matrix, working: Matrix) -> list[Array]:
-            return [point(shifted, working), np.sqrt(np.maximum(working.quadratic(covariance), 0))]
+            return [point(shifted, working), np.sqrt(variances(working))]
 
         return self._over(new, [], task, {"predicted": np.nan, "error": np.nan})
 
@@ -83,14 +99,14 @@ class Predictor:
             raise NormeqError(message, 'Use kind="confidence" for the mean.')
         weights = model.survey.selection.weights if kind == "prediction" and not model.penalised else None
         noise, critical = inference.variance * (kind == "prediction"), inference.critical(level)
-        covariance, point, beyond = inference.working_covariance, self._point(), self._beyond()
+        of_mean, point, beyond = inference.mean_variances(), self._point(), self._beyond()
         minimum_norm = model.options.pinv
 
         def task(rows: Rows, shifted: Matrix, working: Matrix) -> list[Array]:
-            own = 1.0 if weights is None else rows.factor(weights)
-            variances = working.quadratic(covariance) + noise / np.where(own > 0, own, np.nan)
+            own = 1.0 if weights is None else rows.number(weights)
+            variances = of_mean(working) + noise / np.where(own > 0, own, np.nan)
             remote, undetermined = beyond(shifted, working)
-            half = np.where(undetermined & minimum_norm, np.nan, critical * np.sqrt(np.maximum(variances, 0)))
+            half = np.where(undetermined & minimum_norm, np.nan, critical * np.sqrt(variances))
             centre = point(shifted, working)
             return [centre, centre - half, centre + half, remote | undetermined]
 
@@ -126,7 +142,7 @@ class Predictor:
         (remoteness, reach), solution, data = self._remoteness, self.model.solution, self.model.data
         slack = _SLACK * np.maximum(np.abs(reach.least), np.abs(reach.greatest))
         least, greatest = reach.least - slack, reach.greatest + slack
-        least[len(self.model.layout.at) - 2 :] = -np.inf
+        least[-remoteness.distances(self.model.layout.spans) :] = -np.inf
         relations = np.vstack([solution.relations, np.arange(len(data.gram)) == solution.empty[:, None]])
         sizes = np.sqrt(data.gram.diagonal() / data.gram[0, 0]) + 1e-7 * np.abs(solution.basis.shift)
         tolerances = 1e-6 * np.abs(relations) @ sizes
@@ -150,11 +166,13 @@ class Predictor:
                 f"The new rows have no column {code(name)}.", hint if weighing else did_you_mean(name, source.names)
             )
         source = source.select(list(dict.fromkeys(column.value for column in columns)) or source.names[:1])
-        return read_like(source, {column: survey.kinds[column] for column in columns}, survey.readings)
+        kinds = {column: survey.kinds[column] for column in columns}
+        return read_like(source, kinds, survey.readings, self.model.data.source.head())
 
     def _over(self, new: Any, extra: list[Node], task: _Task, blanks: dict[str, Any]) -> Any:
         """The task's values for every new row, and blanks where an input is missing."""
         empty, names = pd.DataFrame([blanks]).iloc[:0], list(blanks)
+        new = _as_table(new, {name for factor in self.model.formula.factors for name in factor.inputs})
         if isinstance(new, pd.DataFrame) and not len(new):
             return empty.set_axis(new.index)
         source, design = self._open(new, extra), self.model.data.design

@@ -18,6 +18,12 @@ LOG_BASES = {np.log: np.e, np.log10: 10.0, np.log2: 2.0, np.log1p: np.e}
 _UNDO: dict[str, Callable[[Any, Any], Any]] = {"+": np.subtract, "-": np.add, "*": np.divide, "/": np.multiply}
 
 
+def _operands(node: Node) -> tuple[Node, Node]:
+    """The side of an operator that holds the response's column, and the other."""
+    first, second = node.args
+    return (second, first) if node.value in "+*" and not first.inputs else (first, second)
+
+
 @dataclass(frozen=True, eq=False)
 class Retransformation:
     """A response that is a log or square root, or neither, of a column that is shifted or scaled."""
@@ -30,10 +36,14 @@ class Retransformation:
         curved = response.kind == "function" and (response.value in LOG_BASES or response.value is np.sqrt)
         node = inner = response.args[0] if curved else response
         while node.kind != "column":
-            linear = node.value in _UNDO and node.kind == "operator" and node.args[0].inputs - node.args[1].inputs
-            if not linear and not (node.kind == "learnt" and node.value in ("center", "scale")):
+            if node.kind == "learnt" and node.value in ("center", "scale"):
+                node = node.args[0]
+            elif node.kind == "operator" and node.value in _UNDO:
+                node, other = _operands(node)
+                if not node.inputs - other.inputs:
+                    return None
+            else:
                 return None
-            node = node.args[0]
         return cls(response.value if curved else None, inner)
 
     @property
@@ -56,11 +66,10 @@ class Retransformation:
         node = self.inner
         while node.kind != "column":
             if isinstance(transform := rows.values.state.transforms.get(node), Standardiser):
-                values = values * transform.spread + transform.mean
+                values, node = values * transform.spread + transform.mean, node.args[0]
             else:
-                other = node.args[1]
-                values = _UNDO[node.value](values, other.value if other.kind == "constant" else rows.number(other))
-            node = node.args[0]
+                undo, (node, other) = _UNDO[node.value], _operands(node)
+                values = undo(values, other.value if other.kind == "constant" else rows.number(other))
         return values
 
     def correction(self, inference: Inference) -> float:
