@@ -20,6 +20,8 @@ def translate(model: Model, language: str) -> str:
     chosen = str(language).casefold()
     if chosen not in ("statsmodels", "r"):
         raise NormeqError(f"There is no translation to {language!r}.", 'The choices are "statsmodels" and "r".')
+    if not len(model.kept):
+        raise NormeqError("Every column of this fit is zero, so there are no estimates to reproduce.")
     script_type, write_fit = (RScript, r_fit.write_fit) if chosen == "r" else (PythonScript, python_fit.write_fit)
     with np.errstate(all="ignore"):
         script = script_type(Facts(model))

@@ -15,6 +15,8 @@ from ..sources.columns import Coded, missing
 from ..sources.memory import InMemory, PandasFrame
 from ..summaries import Array
 
+_WORST_INFLATION = 1e10
+
 
 class Facts:
     def __init__(self, model: Model) -> None:
@@ -76,13 +78,15 @@ class Facts:
         timeline = self.model.survey.timeline
         return bool(self.options.serial and timeline and timeline.skipped)
 
-    @cached_property
+    @property
     def leverage_power(self) -> float | None:
-        """For HC2 and HC3 where a row has leverage 1, and both libraries would divide by zero."""
-        power, inverse = {"HC2": 0.5, "HC3": 1}.get(self.options.cov), self.model.solution.inverse
-        if power and self.model.data.fold(lambda block: int((block.white.quadratic(inverse) >= LEVERAGE_ONE).sum())):
-            return power
-        return None
+        """HC2 and HC3 divide each residual by this power of 1 − leverage."""
+        return {"HC2": 0.5, "HC3": 1}.get(self.options.cov)
+
+    @cached_property
+    def has_leverage_one(self) -> bool:
+        inverse = self.model.solution.inverse
+        return bool(self.model.data.fold(lambda block: int((block.white.quadratic(inverse) >= LEVERAGE_ONE).sum())))
 
     @cached_property
     def _diagonals(self) -> tuple[Array, Array]:
@@ -99,10 +103,10 @@ class Facts:
         return float(np.sqrt(squares.sum() * inverse.sum()))
 
     @property
-    def independence(self) -> float:
-        """The least share of any column's length that the other columns leave unexplained."""
+    def nearly_aliased(self) -> bool:
+        """Whether `lm` could drop a column that we keep, and a sandwich of cross-products would lose its digits."""
         squares, inverse = self._diagonals
-        return float((squares * inverse).max(initial=1) ** -0.5)
+        return bool((squares * inverse).max() > _WORST_INFLATION)
 
 
 def unlearnt(node: Node) -> Node:

@@ -36,16 +36,21 @@ _INVERTED = """\
 model.df_model, model.df_resid = {0} - model.k_constant, model.nobs - {0}
 solution = model.pinv_wexog @ model.wendog, model.pinv_wexog @ model.pinv_wexog.T
 result = RegressionResultsWrapper(RegressionResults(model, *solution, {1}))"""
-_WITHOUT_LEVERAGE_ONE = """\
-# A row with leverage 1 says nothing of its variance; statsmodels would divide by zero.
+# Where statsmodels' own sandwich would differ from ours, it is replaced by one from each row's pull on the estimates.
+_PULLS = "pulls = (model.pinv_wexog * np.asarray(result.wresid)).T"
+_BY_ROW = """\
+# statsmodels would divide by zero where a leverage is 1, and lose digits where columns are alike.
 spare = 1 - np.einsum("ij,ji->i", model.wexog, model.pinv_wexog)
-scores = model.pinv_wexog * np.asarray(result.wresid) / np.where(spare > 1e-8, spare, np.inf){0}
-result._results.cov_params_default = scores @ scores.T"""
-_ACROSS_GAPS = """\
-# statsmodels counts lags in rows, so give each gap rows of zeros.
-scores = np.zeros((step[-1] + 1, len(result.params)))
-scores[step] = (model.pinv_wexog * np.asarray(result.wresid)).T
-result._results.cov_params_default = S_hac_simple(scores, {0})"""
+pulls /= np.where(spare > 1e-8, spare, np.inf)[:, None]{0}
+result._results.cov_params_default = pulls.T @ pulls"""
+_BY_CLUSTER = """\
+# statsmodels would count aliased columns, and lose digits where columns are alike.
+sums = pd.DataFrame(pulls).groupby({0}).sum().to_numpy()
+result._results.cov_params_default = sums.T @ sums * len(sums) / (len(sums) - 1) * (model.nobs - 1) / model.df_resid"""
+_BY_TIME = """\
+# statsmodels would count lags in rows, and lose digits where columns are alike.
+result._results.cov_params_default = S_hac_simple({0}, {1})"""
+_GAPS_AS_ZEROS = "pd.DataFrame(pulls, step).reindex(range(step[-1] + 1), fill_value=0).to_numpy()"
 
 
 def write_fit(script: Script) -> None:
@@ -64,6 +69,7 @@ def write_fit(script: Script) -> None:
     else:
         script.write("result = {0}.fit({1})", estimator, covariance)
     if correction:
+        script.write(_PULLS)
         script.lines.append(correction)
     if options.level != 0.95:
         script.write("intervals = result.conf_int(alpha={0:.12g})", 1 - options.level)
@@ -73,21 +79,17 @@ def _covariance(script: Script) -> tuple[str, str]:
     """The arguments of `fit`, and any lines that then correct its errors."""
     facts, model, kind = script.facts, script.model, script.facts.options.cov
     if cluster := facts.expressions.get("cluster"):
-        groups = script.fill('{{"groups": pd.factorize({0})[0]', script.value(cluster))
-        if not facts.minimum_norm:
-            return f'cov_type="cluster", cov_kwds={groups}}}, use_t=True', ""
-        count = len(model.survey.clusters or ())
-        factor = f"{count} / {count - 1} * (model.nobs - 1) / model.df_resid"
-        return (
-            f'cov_type="cluster", cov_kwds={groups}, "use_correction": False}}, use_t=True',
-            f"result._results.cov_params_default *= {factor}  # statsmodels would count the aliased columns",
-        )
+        groups = script.fill("pd.factorize({0})[0]", script.value(cluster))
+        own = facts.minimum_norm or facts.nearly_aliased
+        settings = f'"groups": {groups}' + ', "use_correction": False' * own
+        correction = script.fill(_BY_CLUSTER, groups) if own else ""
+        return f'cov_type="cluster", cov_kwds={{{settings}}}, use_t=True', correction
     if kind == "HAC":
-        lags = lags_of(model)
-        correction = script.fill(_ACROSS_GAPS, lags) if facts.has_gaps else ""
+        lags, pulls = lags_of(model), script.fill(_GAPS_AS_ZEROS) if facts.has_gaps else "pulls"
+        correction = script.fill(_BY_TIME, pulls, lags) if facts.has_gaps or facts.nearly_aliased else ""
         return f'cov_type="HAC", cov_kwds={{"maxlags": {lags}}}, use_t=True', correction
-    if power := facts.leverage_power:
-        return 'cov_type="HC0", use_t=True', script.fill(_WITHOUT_LEVERAGE_ONE, "" if power == 1 else f" ** {power}")
+    if (power := facts.leverage_power) and (facts.nearly_aliased or facts.has_leverage_one):
+        return 'cov_type="HC0", use_t=True', script.fill(_BY_ROW, "" if power == 1 else f" ** {power}")
     return "" if kind == "classical" else f'cov_type="{kind}", use_t=True', ""
 
 

@@ -6,8 +6,6 @@ from ..model.robust import lags_of
 from .design import crossed, explain_dropped, formula_text
 from .script import Script
 
-_LEAST_INDEPENDENCE = 1e-6  # lm drops a column at 1e-7
-
 _PRAIS_WINSTEN = """\
 whiten <- function(values) (values - memory * c(0, head(values, -1))) / sqrt(1 - memory^2)
 y <- whiten(y)
@@ -20,10 +18,12 @@ _RIDGE = """\
 # Ridge is least squares with one more row for each penalty. It has no standard errors.
 result <- lm.fit(rbind(X, diag(sqrt({0}) * sd, ncol(X))), c(y, 0 * sd), tol = 0)
 coef(result)"""
-_REDUCED = """\
+_ROW_SPACE = """\
 # The minimum-norm solution lies in the space of the rows of X.
-basis <- svd(X)$v[, seq_len({0}), drop = FALSE]
-reduced <- lm(y ~ 0 + I(X %*% basis), tol = 0)"""
+basis <- svd(X)$v[, seq_len({0}), drop = FALSE]"""
+_ORTHONORMAL = """\
+# The columns are so alike that sandwich would lose digits, so fit orthonormal ones.
+basis <- backsolve(qr.R(qr(X, tol = 0)), diag({0}))"""
 _EXPANDED = """\
 covariance <- basis %*% covariance %*% t(basis)
 estimates <- setNames(drop(basis %*% coef(reduced)), colnames(X))
@@ -47,10 +47,10 @@ def write_fit(script: Script) -> None:
     facts, model, options = script.facts, script.model, script.facts.options
     explain_dropped(script)
     formula = _formula(script)
-    delicate = facts.independence < _LEAST_INDEPENDENCE
-    tolerance = ", tol = 0" if delicate else ""
-    transformed = options.generalised or model.penalised or facts.minimum_norm
-    if formula and not transformed and not (delicate and facts.dropped):
+    tolerance = ", tol = 0" if facts.nearly_aliased else ""
+    basis = _ROW_SPACE if facts.minimum_norm else _ORTHONORMAL if facts.nearly_aliased and options.robust else None
+    transformed = options.generalised or model.penalised or basis
+    if formula and not transformed and not (facts.nearly_aliased and facts.dropped):
         weights = facts.expressions.get("weights")
         weighting = f", weights = {script.number(weights, bare=True)}" if weights else ""
         # A level that is spelt otherwise in R becomes NA, and lm would drop its rows without a word.
@@ -60,11 +60,11 @@ def write_fit(script: Script) -> None:
         _write_matrix(script, formula)
         if model.penalised:
             return script.write(_RIDGE, script.literal(model.ridge))
-        if facts.minimum_norm:
-            script.write(_REDUCED, len(model.kept))
+        if basis:
+            script.write(f"{basis}\nreduced <- lm(y ~ 0 + I(X %*% basis), tol = 0)", len(model.kept))
         else:
             script.write("result <- lm(y ~ 0 + X{0})", tolerance)
-    _write_inference(script)
+    _write_inference(script, reduced=bool(basis))
 
 
 def _formula(script: Script) -> str | None:
@@ -117,9 +117,9 @@ def _block(script: Script, coding: Coding) -> str:
     return f"matrix(as.numeric({values}), ncol = {coding.size}, dimnames = list(NULL, {names}))"
 
 
-def _write_inference(script: Script) -> None:
+def _write_inference(script: Script, reduced: bool) -> None:
     facts, model, options = script.facts, script.model, script.facts.options
-    fit, arguments = "reduced" if facts.minimum_norm else "result", "result, vcov. = covariance"
+    fit, arguments = "reduced" if reduced else "result", "result, vcov. = covariance"
     if cluster := facts.expressions.get("cluster"):
         template = 'covariance <- vcovCL({0}, cluster = match({1}, unique({1})), type = "HC1")'
         script.write(template, fit, script.value(cluster))
@@ -127,15 +127,15 @@ def _write_inference(script: Script) -> None:
     elif options.cov == "HAC":
         template = _ACROSS_GAPS if facts.has_gaps else "covariance <- NeweyWest({0}, lag = {1}, prewhite = FALSE)"
         script.write(template, fit, lags_of(model))
-    elif power := facts.leverage_power:
+    elif (power := facts.leverage_power) and facts.has_leverage_one:
         script.write(_WITHOUT_LEVERAGE_ONE, fit, options.cov, 2 * power)
     elif options.robust:
         script.write('covariance <- vcovHC({0}, type = "{1}")', fit, options.cov)
-    elif facts.minimum_norm:
+    elif reduced:
         script.write("covariance <- vcov(reduced)")
-    if facts.minimum_norm:
+    if reduced:
         script.write(_EXPANDED)
-    plain = not (options.robust or facts.minimum_norm)
+    plain = not (options.robust or reduced)
     script.write("summary(result)" if plain else "coeftest({0})", arguments)
     if options.level != 0.95:
         script.write("confint(result, level = {1})" if plain else "coefci({0}, level = {1})", arguments, options.level)

@@ -215,6 +215,8 @@ OPTIONS = [
     case("y ~ x + lone", cov="HC3", weights="w"),
     case("y ~ x + z + total", cov="HC1"),
     case("y ~ big + big^2", cov="HC3"),
+    *(case("y ~ x + I(t + 1.7e9)", cov=kind, weights="w") for kind in ("HC1", "HC2", "HAC")),
+    case("y ~ year + year^2 + year^3", cluster="firm", level=0.9),
     case("y ~ x + holes", cluster="firm"),
     case("y ~ x + z + total", cluster="size", weights="w0", level=0.9),
     case("y ~ x", cluster="blanks"),

@@ -128,6 +128,11 @@ def test_an_unknown_language_is_refused(ames):
         fit(ames, "price ~ area").code("stata")
 
 
+def test_a_fit_without_estimates_is_refused(df):
+    with pytest.raises(NormeqError, match="no estimates"):
+        fit(df.assign(x=0), "y ~ 0 + x").code()
+
+
 def test_a_function_without_a_name_is_refused(df):
     makers = [np.vectorize(abs)]  # noqa: F841
     with pytest.raises(NormeqError, match="no name"):
