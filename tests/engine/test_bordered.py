@@ -20,7 +20,7 @@ def design(kind):
         "clean": ([a], [b]),
         "alias after the levels": ([a], [b, a + dummies[:, 3], b * a]),
         "empty level": ([a], [b]),
-        "nested in an earlier factor": ([groups % 2], [b]),
+        "nested in an earlier factor": ([(groups > 0) & (groups < 100)], [b]),
     }[kind]
     dummies[:, 7] *= kind != "empty level"
     return np.column_stack([np.ones(2000), *before, dummies, *after])
