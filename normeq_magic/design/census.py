@@ -9,8 +9,8 @@ import numpy as np
 
 from ..sources.columns import Coded
 from ..summaries import Array
-from .spelling import Dates, Spelling, plain, shapes, spellings_of
-from .written_dates import ISO, MONTH_YEAR, QUARTERS, UNCLEAR_CENTURY, YEAR_LAST, YEAR_MONTH, fields
+from .spelling import Spelling, plain, shapes
+from .written_dates import MONTH_YEAR, QUARTERS, UNCLEAR_CENTURY, YEAR_MONTH, WrittenDates, fields
 
 MOST_DISTINCT = 20_000
 _MOST_EXAMPLES = 8
@@ -81,7 +81,7 @@ def _traits(labels: list[str]) -> dict[str, Array]:
     traits = {name: having(test) for name, test in _TESTS.items()}
     for unit in sorted({spelling.unit for spelling in spellings} - {""}):
         traits[f"unit {unit}"] = np.array([spelling.unit == unit for spelling in spellings])[places]
-    return traits | _date_traits(labels) if traits["date"].any() else traits
+    return traits | _date_traits(labels, traits) if traits["date"].any() else traits
 
 
 _TESTS: dict[str, Callable[[Spelling, str], Any]] = {
@@ -102,30 +102,23 @@ _TESTS: dict[str, Callable[[Spelling, str], Any]] = {
     "zero-led": lambda s, text: s.bare and len(text) > 1 and text[0] == "0",
     "date": lambda s, _: s.date,
     "not date": lambda s, _: not (s.marker or s.date),
-    "zoned": lambda s, text: s.date and re.search(r":[\d.]+\s*([AP]M\s*)?(Z|UTC|GMT|[-+][\d:]+)$", text, re.IGNORECASE),
+    "zoned": lambda s, text: s.date and "zone" in fields(text),
+    "year and month": lambda s, _: s.date is YEAR_MONTH,
     "quarter": lambda s, _: s.date in QUARTERS,
-    "month and number": lambda s, text: s.date is MONTH_YEAR and len(fields(text, MONTH_YEAR)["year"]) == 2,
+    "month and number": lambda s, text: s.date is MONTH_YEAR and len(fields(text)["year"]) == 2,
     "clock": lambda _, text: re.fullmatch(r"(\d+ days? )?\d+(:\d\d){1,2}(\.\d+)?( ?[AaPp][Mm])?|\d+ days?", text),
 }
 
 
-def _date_traits(labels: list[str]) -> dict[str, Array]:
-    forms = [spelling.date for spelling in spellings_of(labels)]
-    date, month_first = np.array([form is not None for form in forms]), Dates(day_first=False)(labels)
-    day_first = Dates(day_first=True)(labels) if YEAR_LAST in forms else month_first
-    traits = {"not month first": date & np.isnat(month_first), "not day first": date & np.isnat(day_first)}
-    if set(forms) <= {ISO, None}:
-        return traits
-    found = [fields(label.strip(), form) if form else {} for label, form in zip(labels, forms, strict=True)]
-    short = np.array([int(parts["year"]) if len(parts.get("year", "")) == 2 else -1 for parts in found])
-    season = [
-        form is YEAR_MONTH and (int(parts["year"]) + 1) % 100 == int(parts["month"])
-        for form, parts in zip(forms, found, strict=True)
-    ]
-    return traits | {
+def _date_traits(labels: list[str], traits: dict[str, Array]) -> dict[str, Array]:
+    written = WrittenDates(labels)
+    month_first, day_first = written.instants(day_first=False), written.instants(day_first=True)
+    return {
+        "not month first": traits["date"] & np.isnat(month_first),
+        "not day first": traits["date"] & np.isnat(day_first),
         "two dates": ~np.isnat(month_first) & (month_first != day_first),
-        "short year last": (short >= 0) & np.array([form is YEAR_LAST for form in forms]),
-        "year, not day": (short == 0) | (short > 31),
-        "unclear century": np.isin(short, UNCLEAR_CENTURY),
-        "season": np.array(season),
+        "short year last": written.short & written.year_last,
+        "year, not day": written.short & ((written.year == 0) | (written.year > 31)),
+        "unclear century": written.short & np.isin(written.year, UNCLEAR_CENTURY),
+        "season": traits["year and month"] & ((written.year + 1) % 100 == written.month),
     }

@@ -80,9 +80,7 @@ def read_text(source: Source, columns: Iterable[Node], where: Node | None) -> tu
     return (source.converted(_Conversion(list(readings.values()))) if readings else source), readings
 
 
-def read_like(
-    source: Source, kinds: Mapping[Node, Kind], known: Mapping[Node, Reading], fitted: Table | None = None
-) -> Source:
+def read_like(source: Source, kinds: Mapping[Node, Kind], known: Mapping[Node, Reading], fitted: Table) -> Source:
     """New rows, with each column as it was in `fitted`, a few of the rows of the fit."""
     typed = {node: kind for node, kind in kinds.items() if kind != "text" and node.usage != "raw"}
     head, readings = source.head(), {}
@@ -102,7 +100,7 @@ def read_like(
             continue
         if (found := kind_of(values[node])) != kind:
             raise _changed(node, f"{kind}s", f"{found}s")
-        if kind == "date" and fitted is not None:
+        if kind == "date":
             zone, utc = Values(fitted, State())[node].tz, node in readings and readings[node].utc
             if zone is None and (utc or values[node].tz) and not (node in known and known[node].utc):
                 raise _changed(node, "dates without a time zone", "dates with one")

@@ -52,7 +52,8 @@ class Request:
     def cell(self, formula: Formula) -> str:
         """What to type for this fit."""
         words = ["%%normeq", self.data_name, formula.text]
-        for name, value in (self.options.given() | dict(self.typed)).items():
+        spelt = {name: node.text for name, node in self.expressions.items()}  # with backticks where a name needs them
+        for name, value in (self.options.given() | spelt | dict(self.typed)).items():
             bare = value is True or (isinstance(value, str) and value == "auto")
             text = f"{value:.15g}" if isinstance(value, float) else " ".join(str(value).splitlines())
             words += [flag(name)] if bare else [flag(name), text]

@@ -8,10 +8,9 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from ..summaries import Array
-from .written_dates import Form, as_iso, form_of
+from .written_dates import Form, WrittenDates, form_of
 
 _MARKERS = {
     "", "na", "n/a", "n.a.", "n.a", "nan", "nat", "<na>", "null", "none", "nil", "missing", "\\n",
@@ -90,7 +89,7 @@ def _as_number(shape: str) -> Spelling | None:
     unit, two_values = "".join(units), point and comma and ("," in digits or "." in digits)
     if two_values and unit in _POINT_CURRENCIES:
         comma = two_values = False
-    bare = shape.strip().isdigit()
+    bare = shape.isdigit() or re.fullmatch(r"\s*0[09]+\s*", shape) is not None  # spaces suggest an aligned amount
     return Spelling(False, None, point, comma, two_values, bare, unit, _SIGNS[before, after], slice(*match.span()))
 
 
@@ -117,9 +116,4 @@ class Dates:
 
     def __call__(self, labels: Sequence[str]) -> Array:
         """NaT for whatever is not a date of this style. Times with a zone become UTC."""
-        texts = [
-            as_iso(text.strip(), spelling.date, bool(self.day_first)) if spelling.date else ""
-            for text, spelling in zip(labels, spellings_of(labels), strict=True)
-        ]
-        dates = pd.to_datetime(np.array(texts, object), format="ISO8601", errors="coerce", utc=True)
-        return np.array(dates.tz_convert(None), "M8[us]")
+        return WrittenDates(labels).instants(bool(self.day_first))

@@ -8,6 +8,7 @@ import numpy as np
 from ..formula.evaluation import instants
 from ..sources.columns import Coded, Column, as_floats, kind_of
 from ..summaries import Array, merge
+from .written_dates import calendar_days
 
 _MOST_GAP_SIZES = 5000
 _SLACK = 0.15  # of a step: clock changes, and times stored to a few decimals
@@ -17,7 +18,7 @@ _CLOCKS = ("months", "elapsed", "days", "weekdays")  # preferred in this order w
 _LEAST_ADJACENT = 0.25  # below this share of rows one step apart, the step is an accident of rounding
 
 
-def _calendar_days(column: Column) -> Array | None:
+def _dates_of(column: Column) -> Array | None:
     """The dates of a column of dates, or of numbers that spell them; None for any other."""
     if kind_of(column) == "date":
         return np.asarray(column.tz_localize(None) if column.tz else column).astype("M8[D]")
@@ -30,17 +31,17 @@ def _spelt_days(numbers: Array) -> Array | None:
     if scale is None or not (_YEARS.start * scale <= numbers.min() <= numbers.max() < _YEARS.stop * scale):
         return None
     year, rest = np.divmod(numbers.astype(np.int64), scale)
-    month, day = np.divmod(rest, 100) if scale == 10_000 else (rest if scale == 100 else 3 * rest - 2, np.int64(1))
-    months = (12 * (year - 1970) + month - 1).astype("M8[M]")
-    days = months.astype("M8[D]") + (day - 1)
-    valid = (numbers % 1 == 0) & (month >= 1) & (month <= 12) & (days.astype("M8[M]") == months)
-    return days if valid.all() else None
+    if scale == 10_000:
+        days = calendar_days(year, *np.divmod(rest, 100))
+    else:
+        days = calendar_days(year, rest if scale == 100 else 3 * rest - 2, np.ones_like(rest))
+    return None if (numbers % 1).any() or np.isnat(days).any() else days
 
 
 def readings(column: Column, clock: str = "elapsed") -> Array:
     """Times as numbers on one clock: "elapsed", or for dates also "days", "weekdays" and "months"."""
     if clock != "elapsed":
-        days = _calendar_days(column)
+        days = _dates_of(column)
         assert days is not None
         return _on_calendar(days, clock)
     if isinstance(column, Coded):
@@ -107,7 +108,7 @@ def measure_gaps(column: Column) -> dict[str, Gaps]:
     """On every clock, so that blocks merge: one that does not suit this block is marked as having no grid."""
     gaps = dict.fromkeys(_CLOCKS, Gaps(0, 0, 0, None)) | {"elapsed": Gaps.of(readings(column))}
     dated = kind_of(column) == "date"
-    if (dated and gaps["elapsed"].least < _SHORTEST_DAY) or (days := _calendar_days(column)) is None:
+    if (dated and gaps["elapsed"].least < _SHORTEST_DAY) or (days := _dates_of(column)) is None:
         return gaps
     suits = {
         "days": not dated,

@@ -1,5 +1,6 @@
 """Numbers, dates and codes that arrive as text."""
 
+import datetime
 import io
 
 import numpy as np
@@ -9,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from normeq_magic import NormeqError, fit
+from normeq_magic.design.spelling import Dates
 
 pytestmark = pytest.mark.filterwarnings("error")
 AMOUNTS = np.random.default_rng(1).uniform(1000, 9000, 40).round(2)
@@ -46,6 +48,7 @@ def notes(m):
         (written("R$ {:,.2f}", marks=".,"), AMOUNTS),
         (written("{:.5e}"), AMOUNTS),
         (written("{:.0f}"), WHOLE),
+        ([" 5", "10", " 7"] * 3, [5, 10, 7] * 3),
         (written("${:,.0f}"), WHOLE),
         (written("{:.3f}", WHOLE / 1000), WHOLE / 1000),
         (["847", "1,200", "1,656", "96"], [847, 1200, 1656, 96]),
@@ -188,6 +191,22 @@ def test_a_csv_as_a_spreadsheet_saves_it():
     m = fit(pd.read_csv(io.BytesIO(saved.encode())), formula)
     np.testing.assert_allclose(m.params, fit(clean, formula).params)
     assert "Unnamed" not in m._repr_html_()
+
+
+@given(
+    st.lists(st.datetimes(datetime.datetime(1700, 1, 1), datetime.datetime(2200, 1, 1)), min_size=1, max_size=5),
+    st.sampled_from(["%Y-%m-%dT%H:%M:%S.%f%z", "%d/%m/%Y %I:%M:%S.%f %p %z", "%a %d %b %Y %H:%M:%S.%f%z"]),
+    st.integers(-720, 840),
+)
+def test_a_written_date_is_read_back_to_the_microsecond(moments, style, minutes_ahead):
+    zone = datetime.timezone(datetime.timedelta(minutes=minutes_ahead))
+    texts = [moment.replace(tzinfo=datetime.UTC).astimezone(zone).strftime(style) for moment in moments]
+    assert Dates(day_first=True)(texts).tolist() == moments
+
+
+def test_days_and_times_that_do_not_exist_are_no_dates():
+    texts = ["2023-02-29", "2024-13-01", "2024-01-00", "0000-01-01", "2024-01-01 25:00", "2024Q5", "2024Q0", "x"]
+    assert np.isnat(Dates()(texts)).all()
 
 
 PIECES = ["1", "20", "345", "0", "2024", ",", ".", "-", "/", " ", ":", "$", "%", "(", ")", "e", "Q", "Jan", "kg", "²"]
