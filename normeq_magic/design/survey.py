@@ -89,6 +89,28 @@ def take_survey(source: Source, request: Request) -> tuple[Source, Survey]:
     return source, survey
 
 
+def carried_over(survey: Survey, old: Request, new: Request) -> Survey | None:
+    """The survey for a request that only adds arithmetic on the same numeric columns, which saves its passes.
+
+    It holds as long as the new expressions leave out no further rows.
+    """
+    given, wanted = old.options.given(), new.options.given()
+    changed = {name for name in given | wanted if not np.array_equal(given.get(name), wanted.get(name))}
+    added = [node for node in new.required if node not in old.required]
+    lost = [node for node in old.required if not any(node.text == n.text for kept in new.required for n in kept.walk())]
+    numeric = {node.value for node, kind in survey.kinds.items() if kind == "number"}
+    numeric -= {node.value for node in survey.readings}
+    arithmetic = all(
+        inner.value in numeric if inner.kind == "column" else inner.kind in ("operator", "function", "constant")
+        for node in added
+        for inner in node.walk()
+    )
+    if changed - {"ridge"} or lost or not arithmetic or old.options.outliers is not None or len(old.formulas) > 1:
+        return None
+    kinds: dict[Node, Kind] = {column: "number" for node in added for column in node.columns}
+    return replace(survey, selection=replace(survey.selection, required=new.required), kinds=survey.kinds | kinds)
+
+
 def _part_rows(source: Source, columns: int) -> int:
     """Parts that keep a few threads equally busy. They never depend on the machine, so neither do the bits."""
     most, rows = min(PART_ROWS, max(_LEAST_PART_ROWS, _PART_CELLS // columns)), source.row_count or PART_ROWS

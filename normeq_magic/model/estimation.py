@@ -16,7 +16,7 @@ from ..design.blocks import Block
 from ..design.layout import Layout, Span
 from ..design.request import Request
 from ..design.selection import describe
-from ..design.survey import Survey, take_survey, used_columns
+from ..design.survey import Survey, carried_over, take_survey, used_columns
 from ..errors import NormeqError
 from ..formula.terms import Formula
 from ..options import Options
@@ -108,7 +108,12 @@ class Model:
 
     def refit(self, formula: Formula | None = None, **changes: Any) -> "Model":
         """What the user would get from this change, on the same data."""
-        return estimate(self.snapshot, self.request.changed(formula or self.formula, **changes))[0]
+        request = self.request.changed(formula or self.formula, **changes)
+        if survey := carried_over(self.survey, self.request, request):
+            model = _fit(request, self.snapshot, self.data.source, survey, Layout(request.formulas[0], survey.levels))
+            if model.rows == self.rows:
+                return model
+        return estimate(self.snapshot, request)[0]
 
 
 def estimate(source: Source, request: Request) -> list[Model]:

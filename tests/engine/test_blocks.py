@@ -1,5 +1,7 @@
 """Sparse blocks behave as the dense matrices that they stand for, and threads change no bit."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -43,3 +45,13 @@ def test_the_number_of_threads_changes_no_bit(monkeypatch):
 def test_a_column_that_labels_the_rows_is_named(ames):
     with pytest.raises(NormeqError, match=r"`house` makes 2,929 of them.*\. - house"):
         fit(ames[["price", "area"]].assign(house=[f"house no. {n}" for n in ames.index]), "price ~ .")
+
+
+@pytest.mark.parametrize("added", ["area^2", "log(age)", "log(lot)", "I(frontage)", "C(quality)"])
+def test_a_trial_fit_equals_the_fit_that_its_cell_gives(ames, added):
+    formula = "price ~ area + age + lot + neighborhood"
+    first, wanted = (fit(ames, text, weights="1 / area")._model for text in (formula, f"{formula} + {added}"))
+    first = replace(first, snapshot=wanted.snapshot)
+    tried = first.refit(wanted.formula)
+    assert (tried.rows, tried.names) == (wanted.rows, wanted.names)
+    assert_allclose(tried.coefficients, wanted.coefficients, rtol=1e-9)
