@@ -138,6 +138,9 @@ class _Model:
     def formula(self) -> Place:
         if "～" in self.response:  # meant as the ~, as the formula's parser will say
             return whole(f"{self.response} {self.terms}".strip())
+        if not self.terms:
+            hint = "Write them after a ~, as in price ~ area + age, or on the lines below. A dot means all others."
+            raise NormeqError("The model has no predictors.", hint, whole(self.response))
         return whole(f"{self.response} ~ {self.terms}".strip())
 
 

@@ -61,7 +61,6 @@ def _columns(typed: str, namespace: Mapping[str, Any]) -> list[str]:
 
 
 def matcher_for(shell: Any) -> Any:
-    @context_matcher(identifier="normeq_magic", priority=100)
     def complete(context: CompletionContext) -> Any:
         lines = context.full_text.split("\n")[: context.cursor_line]
         fragment, words = offer("\n".join([*lines, context.text_until_cursor]), shell.user_ns)
@@ -71,4 +70,4 @@ def matcher_for(shell: Any) -> Any:
             "suppress": bool(words),
         }
 
-    return complete
+    return context_matcher(identifier="normeq_magic", priority=100)(complete)

@@ -38,7 +38,7 @@ def keep_assigned_result(lines: list[str]) -> list[str]:
 
 def notebook_screen() -> progress.Screen:
     """An output that is updated in place. With no data in it, a notebook shows nothing."""
-    handle = display({"text/plain": ""}, raw=True, display_id=True)  # type: ignore[no-untyped-call]
+    handle = display({"text/plain": ""}, raw=True, display_id=True)
     return lambda line: handle.update({"text/plain": line} if line else {"text/plain": "", "text/html": ""}, raw=True)
 
 

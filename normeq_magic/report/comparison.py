@@ -12,7 +12,8 @@ from .coefficients import digits_for
 from .document import Block, Column, Document, Fold, Row, Table, Text, facts
 from .summary import estimator, findings_section, kind_of_errors, rows_used
 
-_OPEN_COEFFICIENTS = 16
+_OPEN_COEFFICIENTS = 12
+_LONG_FACTOR = 8
 _MOST_COEFFICIENTS = 120
 _CLOSE = 0.01
 
@@ -30,8 +31,13 @@ def _columns(analyses: Mapping[str, Analysis]) -> list[Column]:
 
 
 def _coefficient_rows(analyses: Mapping[str, Analysis]) -> list[Row]:
+    """The levels of long factors come last, where they fold away."""
     estimates = list(map(_estimates, analyses.values()))
-    names = dict.fromkeys(name for cells in estimates for name in cells)
+    layouts = [analysis.model.layout for analysis in analyses.values()]
+    levels = {
+        each.names[c] for each in layouts for span in each.spans if span.size > _LONG_FACTOR for c in span.columns
+    }
+    names = sorted(dict.fromkeys(name for cells in estimates for name in cells), key=levels.__contains__)
     return [Row([code(name), *(cells.get(name, "") for cells in estimates)]) for name in names]
 
 

@@ -14,7 +14,7 @@ from .document import Bar, Block, Cell, Code, Column, Fold, Picture, Row, Table,
 from .typesetting import Medium, set_table
 
 _RULE = "1px solid rgba(128,128,128,.4)"
-_CODE = "font-family:Menlo,Consolas,monospace;font-size:.94em;background:none;color:inherit;padding:0"
+_CODE = "font-family:Menlo,Consolas,monospace;font-size:.94em;line-height:1;background:none;color:inherit;padding:0"
 _VERDICT = "margin:8px 0 4px;padding:6px 10px;border-left:4px solid "
 _BADGE = "display:inline-block;padding:0 7px;border-radius:9px;font-size:11px;font-weight:600;white-space:nowrap;"
 _STYLES = {
@@ -28,7 +28,8 @@ _STYLES = {
     "alarm": _VERDICT + "#e8890c;background:rgba(240,140,0,.1)",
     "calm": _VERDICT + "#2e9e5b;background:rgba(46,158,91,.1)",
 }
-_FLAG = re.compile(r"(?<= )--[a-z][\w-]*")
+_FLAG = re.compile(r"(?<!\S)--[a-z][\w-]*")
+_LONG_WORD = re.compile(r"\S{48}")
 _AMOUNT_OF = re.compile(r"(?<=[\d%]) (?=`[^`\s]+`$)")  # the space in a closing "+63.1 `price`"
 _SPACE = re.compile(r"\s|e-")  # where a number could be broken
 
@@ -58,14 +59,17 @@ def page(blocks: Sequence[Block]) -> str:
     )
 
 
-def _code(markup: str, spaces: str = "pre-wrap") -> str:
-    return f'<code style="{_CODE};white-space:{spaces}">{markup}</code>'
+def _code(text: str, spaces: str = "pre-wrap") -> str:
+    """A line may break inside a word too long for it, but not after the dashes of an option."""
+    markup = _FLAG.sub(r'<span style="white-space:pre">\g<0></span>', escape(text))
+    anywhere = ";word-break:break-all" if _LONG_WORD.search(text) else ""
+    return f'<code style="{_CODE};white-space:{spaces}{anywhere}">{markup}</code>'
 
 
 def _inline(text: str, spaces: str = "pre-wrap") -> str:
     if "`" not in text:
         return escape(text)
-    return "".join(_code(escape(piece), spaces) if code else escape(piece) for piece, code in pieces(text))
+    return "".join(_code(piece, spaces) if code else escape(piece) for piece, code in pieces(text))
 
 
 def _blocks(blocks: Sequence[Block]) -> str:
@@ -78,8 +82,7 @@ def _block(block: Block) -> str:
             return f'<div style="{_STYLES[style]}">{_inline(text)}</div>'
         case Code(text):
             box = "margin:2px 0 4px;padding:2px 8px;border-radius:4px;background:rgba(128,128,128,.14)"
-            unbroken_flags = _FLAG.sub(r'<span style="white-space:pre">\g<0></span>', escape(text))
-            return f'<div style="{box}">{_code(unbroken_flags)}</div>'
+            return f'<div style="{box}">{_code(text)}</div>'
         case Picture(png, alt, caption):
             data, width = png()
             source = "data:image/png;base64," + base64.b64encode(data).decode()
@@ -99,13 +102,18 @@ def _width(column: Column, cells: Sequence[Cell]) -> float:
     texts = [unmarked(cell) for cell in cells if isinstance(cell, str)]
     if len(texts) < len(cells):
         return _BAR + _GAP
-    if column.flush_left:
-        longest = max(map(display_width, texts), default=0)
-        needed = _LETTER * (min(longest, _LONGEST_UNBROKEN) if column.align == "name" else 0.6 * longest)
+    if column.align == "name":
+        needed = _LETTER * min(max(map(display_width, texts), default=0), _LONGEST_UNBROKEN)
+    elif column.align == "text":
+        needed = _LETTER * max(map(_on_two_lines, texts), default=0)
     else:
         points = (sum(map(text.count, " .,-()\u2008")) for text in texts)
         needed = max((_DIGIT * len(text) - _POINT * n for text, n in zip(texts, points, strict=True)), default=0)
     return max(title, needed) + _GAP
+
+
+def _on_two_lines(text: str) -> float:
+    return max([0.6 * display_width(text), *map(display_width, text.split())])
 
 
 _BROWSER = Medium(_ROOM, _width, digit_space="\u2007", point_space="\u2008")
@@ -163,9 +171,9 @@ def _cell(cell: Cell, position: int, column: Column, attributes: str = "") -> st
     elif isinstance(cell, list):
         content, style = _blocks(cell), style + ";vertical-align:top" + ";width:1px" * (position == 0)
     elif column.align == "text":
-        content, style = _inline(_AMOUNT_OF.sub("\u00a0", cell)), style + ";word-break:break-word"
+        content = _inline(_AMOUNT_OF.sub("\u00a0", cell))
     elif column.align == "name" and display_width(unmarked(cell)) > _LONGEST_UNBROKEN:
-        content, style = _inline(cell), style + f";word-break:break-word;min-width:{_LONGEST_UNBROKEN * _LETTER:.0f}px"
+        content, style = _inline(cell), style + f";word-break:break-all;min-width:{_LONGEST_UNBROKEN * _LETTER:.0f}px"
     else:
         content, style = _inline(cell, "pre"), style + ";white-space:pre" * bool(_SPACE.search(cell))
     return f'<td{attributes} style="{style}">{content}</td>'

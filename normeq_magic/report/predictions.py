@@ -39,7 +39,7 @@ class Predictions(NamedTuple):
 def _remarks(*tables: pd.DataFrame) -> list[str]:
     outside = np.any([table["extrapolated"].iloc[:_SHOWN] for table in tables], axis=0)
     missing = np.any([table["predicted"].iloc[:_SHOWN].isna() for table in tables], axis=0)
-    return np.select([outside, missing], ["▲ extrapolated", "missing input"], "").tolist()
+    return list(map(str, np.select([outside, missing], ["▲ extrapolated", "missing input"], "")))
 
 
 def _table(columns: list[tuple[Column, list[str]]]) -> Table:

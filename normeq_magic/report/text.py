@@ -91,7 +91,8 @@ def _table(table: Table, width: int) -> Iterator[str]:
                 start += (text + padding if column.flush_left else padding + text) + " " * _GAP
             elif column.flush_left or len(cells) < len(sizes):
                 indent = display_width(start)
-                first, *more = _wrapped(text, max(width - indent, width // 2))
+                pasted = text.startswith("%%")  # a line break would change a cell's meaning
+                first, *more = [text] if pasted else _wrapped(text, max(width - indent, width // 2))
                 yield from [start + first, *(" " * indent + line for line in more)]
             else:
                 yield start + padding + text

@@ -15,6 +15,7 @@ CELLS = [
     "%load_ext normeq_magic\nimport pandas as pd\ndf = pd.read_csv('ames.csv')",
     "%%normeq df price ~ area + age + quality",
     "",
+    "",  # the last cell is left selected, and its outline would show
 ]
 
 
@@ -26,7 +27,7 @@ def main():
         page.wait_for_selector(".normeq img")
         shot = page.locator(".jp-Cell:has(.normeq)").screenshot()
     image = Image.open(io.BytesIO(shot)).convert("RGB")
-    image.quantize(256, Image.Quantize.MAXCOVERAGE).save(PROJECT / "docs" / "report.png", optimize=True)
+    image.quantize(256, Image.Quantize.MEDIANCUT).save(PROJECT / "docs" / "report.png", optimize=True)
 
 
 if __name__ == "__main__":

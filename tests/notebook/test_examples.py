@@ -10,7 +10,7 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 CLAIMS = {
     "quickstart": ["63.1 to 69.6", "robust errors (HC3)"],
     "house-prices": ["`logged` predicts held-out `price` best", "extrapolated", "With and without the outliers"],
-    "sensor-calibration": ["spread is unequal", "no reason to doubt"],
+    "sensor-calibration": ["--weights pressure^", "no reason to doubt"],
     "time-series": ["--ar1", "AR(1) errors"],
     "normal-equation": ["It converged", "It stalled", "It diverged", "dropped"],
 }

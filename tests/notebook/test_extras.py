@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 import statsmodels.formula.api as smf
@@ -73,3 +75,9 @@ def test_a_plot_that_the_fit_cannot_have_is_explained_beside_the_others(run):
     html = run("%%normeq df price ~ area + age --plots fit qq")._repr_html_()
     assert "The fit plot needs a model with one numeric predictor." in html
     assert 'alt="Plots for price: a normal Q-Q' in html
+
+
+@pytest.mark.parametrize("models", ["price ~ area", "price ~ area\nprice ~ age"])
+def test_a_result_with_extras_survives_pickling(run, models):
+    result = run(f"%%normeq df[:50] {models}\n--show descent --plots qq --predict df[:2]")
+    assert pickle.loads(pickle.dumps(result))._repr_html_() == result._repr_html_()

@@ -153,6 +153,7 @@ def test_help_has_the_grammar_and_every_option(run, capsys, cell):
         ("df.nope price ~ area", "df.nope", "AttributeError"),
         ("df[df.age > 3 price ~ area", "[", "never closed"),
         ("df price ~ log(area --cv 3", "(", "never closed"),
+        ("df price area age", "price area age", "no predictors"),
         ("price ~ area", "price", "data must come first"),
         ("--cv 3 df price ~ area", "--cv", "data must come first"),
         ("df price ~ area --wieghts lot", "--wieghts", "Did you mean --weights?"),

@@ -89,14 +89,16 @@ def test_names_stay_text(page):
 
 
 def test_estimates_line_up_on_their_units_digit(page):
-    edges = report(page, "headline").locator("table", has_text="Estimate").evaluate(UNITS_DIGITS)
+    edges = report(page, "headline").locator("table", has_text="Std. error").evaluate(UNITS_DIGITS)
     assert len(edges) == 4
     assert max(edges) - min(edges) < 1.5
 
 
 def test_interval_bars_lie_on_their_own_side_of_zero(page):
     for term, side in {"area": 1, "age": -1}.items():
-        row = report(page, "headline").locator("table", has_text="Estimate").locator(f"tr:has(code:text-is('{term}'))")
+        row = (
+            report(page, "headline").locator("table", has_text="Std. error").locator(f"tr:has(code:text-is('{term}'))")
+        )
         marks = row.first.locator("td > div > div")
         zero, interval, _ = (mark.bounding_box() for mark in marks.all())
         assert side * (interval["x"] - zero["x"]) > 10

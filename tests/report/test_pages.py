@@ -92,3 +92,9 @@ def test_steps_elide_a_large_matrix(ames):
 def test_descent_says_how_it_ended(ames, arguments, verdict):
     html = fit(ames, "price ~ area + age").descent(**arguments)._repr_html_()
     assert verdict in html and "<img" in html
+
+
+def test_a_long_factor_does_not_push_other_terms_out_of_a_comparison(ames):
+    html = compare(ames, ["price ~ neighborhood", "price ~ neighborhood + lot"])._repr_html_()
+    table = html[html.index("Intercept") : html.index("more coefficients")]
+    assert ">lot<" in table and "Veenker" not in table

@@ -1,6 +1,7 @@
 """Which plots there are. matplotlib is imported only when one is drawn."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 from ...algebra.descent import Trajectory
@@ -61,6 +62,11 @@ def check_drawable(analysis: Analysis, names: Sequence[str]) -> None:
             raise NormeqError(reason)
 
 
+def _png(draw: Callable[..., "Sheet"], *arguments: object) -> tuple[bytes, int]:
+    """A function and not a lambda, so that a result which holds a picture can be pickled."""
+    return draw(*arguments).png()
+
+
 def figure(analysis: Analysis, names: Sequence[str]) -> "Sheet":
     from .panels import draw
 
@@ -71,7 +77,7 @@ def picture(analysis: Analysis, names: Sequence[str]) -> Picture:
     alt = f"Plots for {code(analysis.model.formula.response.label)}: {'; '.join(PLOTS[name] for name in names)}."
     sampled, rows = len(analysis.scan.sample), analysis.model.rows
     caption = f"Drawn from an even sample of {sampled:,} rows, and the most extreme of all {rows:,}."
-    return Picture(lambda: figure(analysis, names).png(), alt, caption if sampled < rows else "")
+    return Picture(partial(_png, figure, analysis, names), alt, caption if sampled < rows else "")
 
 
 def descent_figure(path: Trajectory) -> "Sheet":
@@ -82,4 +88,4 @@ def descent_figure(path: Trajectory) -> "Sheet":
 
 def descent_picture(path: Trajectory) -> Picture:
     alt = f"The loss and the distance from the solution by epoch. The descent {path.outcome}."
-    return Picture(lambda: descent_figure(path).png(), alt)
+    return Picture(partial(_png, descent_figure, path), alt)
