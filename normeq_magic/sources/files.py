@@ -147,14 +147,31 @@ class Dataset(ArrowStream):
     def tables(self, names: Sequence[str], size: int) -> Generator[tuple[str, pa.Table], None, None]:
         with self.watch.unchanged(self.paths), reading("The dataset"):
             try:
-                scan = self.dataset.to_batches(
-                    columns=list(names), batch_size=size, batch_readahead=1, fragment_readahead=1
-                )
-                for table in regrouped(map(pa.table, scan), size):
+                for table in regrouped(self._scan(names, size), size):
                     yield "the dataset", table
             except (OSError, pa.ArrowException):
                 self._blame_file(names)
                 raise
+
+    def _scan(self, names: Sequence[str], size: int) -> Iterator[pa.Table]:
+        """By default PyArrow reads far ahead, and keeps all that it has read of a Parquet file."""
+        options = None
+        if self.paths and isinstance(self.dataset.format, ds.ParquetFileFormat):
+            options = ds.ParquetFragmentScanOptions(
+                use_buffered_stream=True,
+                buffer_size=_BUFFER_BYTES,
+                pre_buffer=False,
+                page_checksum_verification=True,
+            )
+        batches = self.dataset.to_batches(
+            columns=list(names),
+            batch_size=size,
+            batch_readahead=0,
+            fragment_readahead=0,
+            fragment_scan_options=options,
+            use_threads=False,
+        )
+        return map(pa.table, batches)
 
     def _blame_file(self, names: Sequence[str]) -> None:
         """A scan's error does not say which file it comes from."""

@@ -59,12 +59,14 @@ def _natural_order(path: Path) -> tuple[list[str | int], Path]:
     return [int(piece) if position % 2 else piece for position, piece in enumerate(pieces)], path
 
 
+def _written_keys(folder: Path) -> dict[str, str]:
+    pairs = (name.split("=", 1) for name in folder.parts if "=" in name)
+    return {unquote(key): unquote(value) for key, value in pairs}
+
+
 def folder_keys(files: Sequence[Path], root: Path) -> list[dict[str, pa.Scalar]]:
     """Each file's keys. A key is a number only if all its values are plain whole numbers, so 01234 stays text."""
-    written = [
-        dict(map(unquote, name.split("=", 1)) for name in file.parent.relative_to(root).parts if "=" in name)  # type: ignore[misc]
-        for file in files
-    ]
+    written = [_written_keys(file.parent.relative_to(root)) for file in files]
     textual = {
         key
         for keys in written

@@ -37,7 +37,7 @@ def test_only_the_columns_used_are_read(reader, sales, tmp_path):
 @pytest.fixture
 def passes(monkeypatch):
     begun = []
-    monkeypatch.setattr(progress, "begin", lambda *_: begun.append(1))
+    monkeypatch.setattr(progress, "begin", lambda total, _: begun.append(total))
     monkeypatch.setattr(progress, "advance", lambda _: None)
     return begun
 
@@ -61,9 +61,9 @@ def test_the_number_of_passes_is_small(formula, options, to_fit, passes, tmp_pat
     frame.to_parquet(tmp_path / "all.parquet")
     model = fit(tmp_path, formula, **options)
     assert (model.bse > 0).all()
-    assert len(passes) == to_fit
+    assert passes.count(rows) == to_fit
     assert "<table" in model._repr_html_()
-    assert len(passes) == to_fit + 1
+    assert passes.count(rows) == to_fit + 1
 
 
 def test_a_dask_pass_computes_each_partition_once(sales, passes):
