@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..algebra.basis import Basis
-from ..algebra.cholesky import minimum_norm
+from ..algebra.cholesky import Factor, minimum_norm
 from ..algebra.ridge import RidgePath, ridge_scales
 from ..algebra.solver import Problem, Solution, solve
 from ..algebra.twofold import Twofold
@@ -26,6 +26,8 @@ from ..summaries import Array
 from ..threads import single_threaded_blas
 from ..wording import code, count, names
 from .passes import Data, blas_for, first_pass
+
+_QUICK_WIDTH = 500  # below this, the solver itself finds surplus columns at once
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,7 +136,7 @@ def _fit(request: Request, snapshot: Source, source: Source, survey: Survey, lay
     with blas_for(layout.width):
         data = first_pass(source, survey, layout)
         gram, log_determinant = data.gram, -data.totals.log_weights
-        if len(layout.spans) > 1 and _row_labels(data, 1) and not (options.ridge or options.pinv):
+        if not (options.ridge or options.pinv) and _plainly_surplus(data):
             raise _surplus_error(data)
         if options.generalised:
             data = data.using(whitening=_whitening(data, options))
@@ -150,6 +152,18 @@ def _row_labels(data: Data, share: float) -> list[Span]:
     """The factors with a level for at least this share of the rows."""
     spans = (span for span in data.design.layout.spans if len(span.term) == 1)
     return [span for span in spans if len(span.codings[0].levels or ()) >= max(share * data.rows, 3)]
+
+
+def _plainly_surplus(data: Data) -> bool:
+    """Whether the columns outrun the rows, where that shows without factoring all of them."""
+    layout, rows = data.design.layout, data.rows
+    if layout.width < _QUICK_WIDTH:
+        return False
+    if len(layout.spans) > 1 and _row_labels(data, 1):
+        return True
+    first = np.arange(not layout.formula.intercept, 2 * rows)
+    varying_later = data.gram.diagonal()[2 * rows : -1].any()
+    return bool(varying_later and len(Factor.of(data.gram, first, most=rows).kept) == rows)
 
 
 def _surplus_error(data: Data) -> NormeqError:
