@@ -1,6 +1,7 @@
 """The coefficient table, with a plain reading of each estimate."""
 
 import math
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from ..design.layout import Span
 from ..diagnostics.analysis import Analysis
 from ..diagnostics.conditioning import vifs
-from ..wording import code, count, number, p_value, percent, trimmed
+from ..wording import brief, code, count, number, p_value, percent, trimmed
 from .document import Bar, Block, Cell, Column, Fold, Row, Table, Text
 from .readings import Readings, baseline_of
 
@@ -16,7 +17,10 @@ _LONG_FACTOR = 8
 _OPEN_ROWS = 24
 _FOLDED_ROWS = 60  # in all; keeps the output small
 _MOST_TESTED = 500
+_ADDS_NOTHING = "adds nothing to the columns above"
 _NOISE = 1e-11  # of the response's SD
+
+Writer = Callable[[float, int], str]
 
 
 def digits_for(estimate: float, error: float) -> int:
@@ -26,16 +30,14 @@ def digits_for(estimate: float, error: float) -> int:
     return int(np.clip(math.floor(math.log10(abs(estimate))) - math.floor(math.log10(error)) + 2, 3, 12))
 
 
-def _interval(low: float, high: float, error: float) -> str:
+def _interval(low: float, high: float, error: float, write: Writer) -> str:
     """Both ends to the same decimal place."""
     reach = max(abs(low), abs(high))
     digits = digits_for(reach, error)
-    if not 0 < reach < math.inf or not low or not high:
-        return f"{number(low, digits)} to {number(high, digits)}"
-    magnitude = math.floor(math.log10(reach))
-    return " to ".join(
-        number(end, max(digits - magnitude + math.floor(math.log10(abs(end))), 1)) for end in (low, high)
-    )
+    if not reach < math.inf or not low or not high:
+        return f"{write(low, digits)} to {write(high, digits)}"
+    places = (math.floor(math.log10(reach)) - math.floor(math.log10(abs(end))) for end in (low, high))
+    return " to ".join(write(end, max(digits - fewer, 1)) for end, fewer in zip((low, high), places, strict=True))
 
 
 class Coefficients:
@@ -60,7 +62,9 @@ class Coefficients:
 
     def plain_table(self) -> Table:
         """Every coefficient, for export."""
-        rows = [Row([code(self.model.layout.names[column]), *self._numbers(column)]) for column in self.positions]
+        rows = [
+            Row([code(self.model.layout.names[column]), *self._numbers(column, number)]) for column in self.positions
+        ]
         return Table([Column("Term", "name"), Column("Estimate"), *self._inference_columns], rows)
 
     def _table(self, rows: list[Row]) -> Table:
@@ -77,6 +81,9 @@ class Coefficients:
                 brief = [self._summary(s) if s.size > 1 else self._row(s.start, s) for s in later[:budget]]
                 folds.append(self._fold(count(len(later), "more term"), brief, len(later)))
                 break
+            if span.size > 1 and not any(column in self.positions for column in span.columns.tolist()):
+                rows.append(Row([code(span.label), f"dropped: {_ADDS_NOTHING}"], muted=True))
+                continue
             if span.size <= _LONG_FACTOR:
                 rows += [*self._baseline_row(span), *(self._row(column, span) for column in span.columns.tolist())]
                 continue
@@ -121,15 +128,15 @@ class Coefficients:
         size = max(deviations[-1], 1e-3 * abs(self.model.solution.basis.shift[-1]))
         return estimate if abs(estimate) * (deviations[column] or 1) > _NOISE * size else 0.0
 
-    def _numbers(self, column: int) -> list[Cell]:
+    def _numbers(self, column: int, write: Writer = brief) -> list[Cell]:
         position, estimate = self.positions[column], self._estimate(column)
         if not self.tested:
-            return [number(estimate, 4) if self.model.penalised else trimmed(estimate, 7)]
+            return [write(estimate, 4) if self.model.penalised else trimmed(estimate, 7)]
         error, (low, high) = self.inference.errors[position], self.intervals[position]
         reach = max(abs(low), abs(high))
         bar = Bar(low / reach, estimate / reach, high / reach) if reach > 0 else ""
-        shown = number(estimate, digits_for(estimate, error))
-        return [shown, number(error), _interval(low, high, error), bar, p_value(self.pvalues[position])]
+        shown = write(estimate, digits_for(estimate, error))
+        return [shown, write(error, 3), _interval(low, high, error, write), bar, p_value(self.pvalues[position])]
 
     def _row(self, column: int, span: Span | None) -> Row:
         name = code(self.model.layout.names[column])
@@ -146,4 +153,4 @@ class Coefficients:
     def _why_dropped(self, column: int, span: Span) -> str:
         if span.sparse and column in self.model.solution.empty:
             return "no rows"
-        return "does not vary" if column in self.readings.dropped.constant else "adds nothing to the columns above"
+        return "does not vary" if column in self.readings.dropped.constant else _ADDS_NOTHING

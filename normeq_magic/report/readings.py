@@ -13,7 +13,7 @@ from ..diagnostics.checks.equations import members
 from ..formula.nodes import Node
 from ..model.retransform import LOG_BASES
 from ..summaries import Array
-from ..wording import code, number, trimmed
+from ..wording import brief, code, number, trimmed
 
 _TINY = 0.01  # a change below this is easier to read for a larger step
 _YEAR = 365.25
@@ -86,4 +86,4 @@ class Readings:
         if base and abs(exponent := amount * math.log(base)) <= _LARGEST_LOG_CHANGE:
             return f"{number(100 * math.expm1(exponent), 2, signed=True)}% {code(response.args[0].label)}"
         unit = " days of" if self.model.survey.kinds.get(response) in ("date", "duration") else ""
-        return f"{number(amount, signed=True)}{unit} {code(response.label)}"
+        return f"{brief(amount, signed=True)}{unit} {code(response.label)}"

@@ -79,7 +79,7 @@ def verdict(analysis: Analysis, findings: Sequence[Finding]) -> Text:
         return Text("The coefficients reproduce these rows, but no residuals are left to judge them by.", "alarm")
     aspects = [aspect for aspect in _ASPECTS if aspect != "intervals" or not analysis.model.penalised]
     by_cause: dict[str, list[str]] = {}
-    sound = []
+    sound: list[str] = []
     for aspect in aspects:
         worst = next((finding for finding in findings if aspect in finding.affects), None)
         (sound if worst is None else by_cause.setdefault(worst.cause, [])).append(aspect)

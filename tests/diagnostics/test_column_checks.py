@@ -4,6 +4,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from normeq_magic import fit
+from normeq_magic.model.estimation import Model
+from normeq_magic.sources.base import SourceError
 from tests.diagnostics.reading import codes, fitted, found, warned
 from tests.diagnostics.simulated import case, with_columns, with_total
 
@@ -175,3 +177,24 @@ def test_a_binary_response(frame):
 def test_warnings_come_before_notes_and_the_worst_first(frame):
     frame = frame.assign(k=1, c=(frame.u * 1000 * np.pi).round(), x=frame.x.mask(frame.t == 0))
     assert codes(fit(frame, "y ~ x + u + g + k + c")) == ["near-alias", "constant-column", "missing-rows"]
+
+
+def test_levels_are_not_joined_into_one(frame):
+    assert found(fit(frame.assign(gene=np.resize(["AA", "Aa", "aa"], 120)), "y ~ gene"), "similar-levels").fix is None
+
+
+def test_a_fault_in_the_data_is_not_taken_for_a_fix_that_failed(frame, monkeypatch):
+    def fail(*_, **__):
+        raise SourceError("The file has changed.")
+
+    result = fit(frame.assign(k=1), "y ~ x + k")
+    monkeypatch.setattr(Model, "refit", fail)
+    with pytest.raises(SourceError):
+        _ = result.findings
+
+
+def test_lost_digits_are_a_warning(rng):
+    seconds = 1.7e9 + rng.uniform(0, 86_400, 3000)
+    frame = pd.DataFrame({"t": seconds, "y": rng.normal(size=3000)})
+    assert "lost-digits" in warned(fit(frame, "y ~ t + t^2 + t^3 + t^4 + t^5"))
+    assert not warned(fit(frame, "y ~ poly(t, 5)"))

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from normeq_magic import fit
-from normeq_magic.wording import contrasted, goes, listing, number, percent, r_squared, rounded
+from normeq_magic.wording import brief, contrasted, goes, listing, number, percent, r_squared, rounded
 from tests.diagnostics.reading import fitted, report
 from tests.diagnostics.simulated import ar1, case
 
@@ -16,6 +16,10 @@ from tests.diagnostics.simulated import ar1, case
         (number(999.7), "1,000"),
         (number(2.5e-9), "2.50e-9"),
         (number(np.nan), "–"),
+        (brief(9_834_202_623), "9.83B"),
+        (brief(-53_698_564), "-53.7M"),
+        (brief(4.47e-6), "4.47e-6"),
+        (brief(-19153.2), "-19,153"),
         (rounded(272_091), "272,000"),
         (contrasted(1.6735, 1.6728), "from 1.6735 to 1.6728"),
         (goes(63.1, 69.6), "goes from 63.1 to 69.6"),
@@ -89,3 +93,14 @@ def test_dropped_terms_and_baselines_have_rows(ames):
     assert "twice dropped: adds nothing" in text
     assert "central_air[N] 0" in text
     assert "28 levels, against Blmngtn" in text
+
+
+def test_a_factor_that_is_dropped_whole_has_one_row(ames):
+    text = report(fit(ames.assign(zone=ames.neighborhood.str[0]), "price ~ neighborhood + zone"))
+    assert text.count("dropped: adds nothing") == 1
+
+
+def test_huge_numbers_are_short_in_the_report_and_whole_in_the_export(ames):
+    result = fit(ames.assign(price=ames.price * 1000), "price ~ quality")
+    assert f"quality {result.params.quality / 1e6:.2f}M" in report(result)
+    assert f"{result.params.quality:,.0f}" in result.to_markdown()

@@ -67,7 +67,7 @@ def test_the_ames_sales(ames):
     assert f"cover only {percent(inside.mean())} of those rows" in spread.evidence
 
 
-@pytest.mark.parametrize("options", [{}, {"weights": "1 / area"}, {"cov": "HC3"}, {"where": "age < 60"}])
+@pytest.mark.parametrize("options", [{}, {"weights": "1 / area"}, {"cov": "HC3"}, {"where": "age < 60"}, {"ridge": 0}])
 def test_every_fix_for_the_ames_sales_clears_its_warning(ames, run, options):
     fixes = [(f.code, remedy.cell) for f in fit(ames, HOUSES, **options).findings for remedy in f.remedies]
     assert fixes
@@ -181,3 +181,9 @@ def test_healthy_data_needs_no_refit_and_flawed_data_few(rng, ames, monkeypatch)
     assert not refits
     assert len(fit(ames, HOUSES).findings) == 3
     assert len(refits) <= 5
+
+
+def test_skew_is_still_named_where_unequal_spread_harms_only_the_errors(rng):
+    rare = (np.arange(2000) % 10 == 0) * 1.0
+    made = case(rng, 2000, x=rare, errors=lambda f, _: (rng.exponential(size=2000) - 1) * (1 - 0.6 * f.x))
+    assert warned(fitted(made)) == {"unequal-variance", "non-normal"}

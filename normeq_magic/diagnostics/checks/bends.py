@@ -39,13 +39,13 @@ def best_bend(review: Review, residuals: Residuals, added: Sequence[Term] = ()) 
     if not bends:
         return None
     new = residuals.unexplained(residuals.whitened(np.concatenate([bend.columns for bend in bends])))
-    products, pulls, total = new @ new.T, new @ residuals.errors, residuals.errors @ residuals.errors
+    products, pulls, total = new @ new.T, new @ residuals.errors, float(residuals.errors @ residuals.errors)
     # Half the gain earns the first a trial on held-out rows. Later ones join it only on their full merit.
     best, least = None, (1 - GAIN) ** (2 if added else 1) * np.sum(residuals.left_out[residuals.free] ** 2)
     ends = itertools.accumulate((len(bend.columns) for bend in bends), initial=0)
     for bend, own in zip(bends, itertools.starmap(slice, itertools.pairwise(ends)), strict=True):
         size = len(bend.columns)
-        gain = pulls[own] @ np.linalg.solve(products[own, own] + 1e-12 * np.eye(size), pulls[own])
+        gain = float(pulls[own] @ np.linalg.solve(products[own, own] + 1e-12 * np.eye(size), pulls[own]))
         if gain < GAIN * total or not _significant(gain, total, size, residuals.spare, candidates.considered):
             continue
         after = residuals.extended(new[own])

@@ -1,5 +1,7 @@
 """A missing power, logarithm or product that would predict held-out rows better."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ...formula.terms import Term, term_label
@@ -13,45 +15,50 @@ from .remedies import logged_response
 _MOST_BENDS = 4
 
 
+class _Step(NamedTuple):
+    terms: list[Term]  # all that have been added so far
+    bend: Bend
+    left: Residuals
+
+
 def check(review: Review) -> Results:
     if not review.can_judge_residuals or review.binary or not review.model.formula.terms:
         return
-    steps = _bends_in_turn(review)
-    # All together if that predicts best, so that the fix does not just uncover the next one.
-    best, least = None, (1 - GAIN) * review.held_out_rmse() if steps else 0
-    for terms, bend, after in steps[:1] + steps[1:][-1:]:
-        tried = _with_terms(review, terms)
+    steps, best = _bends_in_turn(review), None
+    before = review.held_out_rmse() if steps else 0.0
+    least = (1 - GAIN) * before
+    # The first alone, or all together if that predicts better, so that the fix does not just uncover the next.
+    for step in steps if len(steps) < 2 else (steps[0], steps[-1]):
+        tried = _with_terms(review, step.terms)
         if tried is not None and (error := review.held_out_rmse(tried)) < least:
-            best, least = (terms, bend, after, tried), error
+            best, least = (step, tried), error
     if best is None:
         yield Passed("No power, logarithm or product that was tried predicts better.")
         return
-    terms, first, after, tried = best
-    before = review.held_out_rmse()
-    added = Remedy(f"With {names(map(term_label, terms))}, held-out RMSE {goes(before, least)}.", tried.cell)
+    step, tried = best
+    added = Remedy(f"With {names(map(term_label, step.terms))}, held-out RMSE {goes(before, least)}.", tried.cell)
     yield Finding(
         "curvature",
         "warning",
-        _title(first),
-        f"The fit misses a pattern that puts one row in ten off by {rounded(_size(review.residuals, after), 2)} "
+        _title(steps[0].bend),
+        f"The fit misses a pattern that puts one row in ten off by {rounded(_size(review.residuals, step.left), 2)} "
         f"or more in {code(review.model.formula.response.label)}.",
         remedies=(added, *logged_response(review, better_than=least)),
         affects=("coefficients", "predictions"),
         cause="a missing term",
         consequence=1 + 15 * (1 - least / before),
     )
-    review.residuals = after
+    review.residuals = step.left
 
 
-def _bends_in_turn(review: Review) -> list[tuple[list[Term], Bend, Residuals]]:
-    """After each step: the terms so far, the first bend, and the residuals that are left."""
-    steps: list[tuple[list[Term], Bend, Residuals]] = []
+def _bends_in_turn(review: Review) -> list[_Step]:
+    steps: list[_Step] = []
     terms: list[Term] = []
     residuals = review.residuals
     while len(steps) < _MOST_BENDS and (found := best_bend(review, residuals, terms)):
         bend, residuals = found
         terms = [*terms, *bend.terms]
-        steps.append((terms, steps[0][1] if steps else bend, residuals))
+        steps.append(_Step(terms, bend, residuals))
     return steps
 
 

@@ -85,14 +85,18 @@ def _how_read(reading: Reading) -> str:
     name, parser, example = code(reading.column.value), reading.parser, reading.example
     if parser is None:
         return f"{name} holds digits, read as categories; for numbers, write {code(f'I({reading.column.text})')}."
-    value, meaning = parser([plain(example[1:-1])])[0] if example else None, ""
-    if example and isinstance(parser, Numbers) and np.isfinite(value):
-        meaning = f"{value:.15g}"
-    elif example and isinstance(parser, Dates) and not np.isnat(value):
-        meaning = str(value.astype("M8[D]"))
+    meaning = _meaning(parser, example) if example else ""
     shown = f" ({code(example)} is {meaning})" if meaning and not example[1:].startswith(meaning) else ""
     markers = f", with {count(reading.markers, 'cell')} such as n/a as missing" if reading.markers else ""
     return f"{name} is read as {'dates' if isinstance(parser, Dates) else 'numbers'}{shown}{markers}."
+
+
+def _meaning(parser: Numbers | Dates, example: str) -> str:
+    """Of a cell that is given in quotes."""
+    [value] = parser([plain(example[1:-1])])
+    if isinstance(parser, Dates):
+        return "" if np.isnat(value) else str(value.astype("M8[D]"))
+    return f"{value:.15g}" if np.isfinite(value) else ""
 
 
 def dates(review: Review) -> Results:
@@ -129,7 +133,7 @@ def row_numbers(review: Review) -> Results:
         "row-number",
         "note",
         f"{names(span.label for span in spans)} only {'numbers' if one else 'number'} the rows",
-        f"The {code('.')} took {'it' if one else 'them'} in. That suits a trend over time, but not a saved index.",
+        "The dot in the formula takes in every column. A row number suits a trend over time, but little else.",
         remedies=tuple(remedies),
         consequence=2,
     )

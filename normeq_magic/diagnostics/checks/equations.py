@@ -8,6 +8,7 @@ from ...summaries import Array
 from ...wording import code, names, trimmed
 
 _MOST_WRITTEN = 8  # columns; a longer relation is told by its terms
+_MOST_LEVELS = 4
 _NEGLIGIBLE = 1e-7
 
 
@@ -28,7 +29,7 @@ def members(model: Model, column: int, relation: Array, noise: float = 0.0) -> l
 def equation(model: Model, column: int, relation: Array, noise: float = 0.0) -> str:
     """As in `total = indoor + outdoor`. The relation's weight on the column itself is 1."""
     layout, shift, others = model.layout, model.solution.basis.shift, members(model, column, relation, noise)
-    if len(others) > _MOST_WRITTEN:
+    if len(others) > _MOST_WRITTEN or sum(layout.span_of[other].sparse for other in others) > _MOST_LEVELS:
         span = layout.span_of.get(column)
         terms = dict.fromkeys(layout.span_of[other].label for other in others if layout.span_of[other] is not span)
         subject = code(layout.names[column])

@@ -26,6 +26,7 @@ _REMOTE = 2.5  # times the mean leverage
 _COMPANION = 0.8  # of the threshold, for remote rows once there is one outlier
 _MINOR = 0.3  # of the largest row's pull
 _PER_ROW = 0.06  # standard errors: the more rows are picked from a long tail, the more they pull
+_GROSS = 5  # standard errors; predictions then suffer too
 _MOST_COEFFICIENTS = 4
 
 
@@ -173,7 +174,7 @@ def _finding(review: Review, move: _Move) -> Finding:
         f"{names(map(level_text, rows.labels), _FEW)} {'lies' if one else 'lie'} far from the others' fit: "
         f"check whether {'it is a mistake or belongs' if one else 'they are mistakes or belong'} elsewhere.",
         remedies=tuple(remedies),
-        affects=("coefficients",),
+        affects=("coefficients", "predictions") if move.size > _GROSS else ("coefficients",),
         cause="an outlying row" if one else "outlying rows",
         consequence=move.size,
     )

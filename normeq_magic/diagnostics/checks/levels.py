@@ -56,6 +56,8 @@ def _with_levels_joined(review: Review, found: dict[Node, list[list[str]]]) -> t
     tried = review.attempt(formula)
     if tried is None or tried.rows != model.rows or any(_look_alikes(tried.survey.levels[n]) for n in tidied.values()):
         return ()
+    if any(len(tried.survey.levels[node]) < 2 for node in tidied.values()):  # as with genotypes AA, Aa and aa
+        return ()
     before = sum(len(model.survey.levels[node]) for node in tidied)
     after = sum(len(tried.survey.levels[node]) for node in tidied.values())
     return (Remedy(f"If they mean the same, joining them takes the levels from {before:,} to {after:,}.", tried.cell),)

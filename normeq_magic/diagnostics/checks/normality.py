@@ -18,7 +18,8 @@ _SMALL_SAMPLE = 50
 def check(review: Review) -> Results:
     if not review.can_judge_residuals or review.binary or review.model.penalised:
         return
-    if review.raised("unequal-variance", "autocorrelation"):  # either one bends the tails
+    uneven = any(finding.code == "unequal-variance" and "predictions" in finding.affects for finding in review.findings)
+    if uneven or review.raised("autocorrelation"):  # either one bends the tails
         return
     if not (error := _end_error(review)):
         yield Passed("The residuals are near enough to normal for the intervals.")
@@ -37,7 +38,7 @@ def check(review: Review) -> Results:
         f"{percent(level)} prediction intervals cover {percent(1 - below - above)} of rows, with {percent(below)} "
         f"below and {percent(above)} above. They reach about ±{_distance(review, reach)}, where the residuals call "
         f"for {_distance(review, low)} to +{_distance(review, high)}. "
-        + ("With so few rows, p-values are rough too." if small else "The coefficients' intervals still hold."),
+        + ("With so few rows, p-values are rough too." if small else "With this many rows, p-values do not suffer."),
         remedies=logged_response(review, "the tails are near enough to normal") if mended else (),
         affects=("predictions", "intervals") if small else ("predictions",),
         cause="residuals that are not normal",

@@ -152,7 +152,7 @@ def _robust_remedy(review: Review, errors: _Errors) -> Remedy:
 
 def _with_hc3(model: Model) -> str:
     """No refit is needed: the estimates stay, and the residual pass has the errors."""
-    return model.request.changed(model.formula, cov="HC3").cell(model.formula)
+    return model.request.changed(model.formula, cov="HC3", ridge=None).cell(model.formula)  # --ridge 0 would clash
 
 
 def _evening_remedies(review: Review, groupings: list[Grouping]) -> tuple[Remedy, ...]:
@@ -165,7 +165,7 @@ def _evening_remedies(review: Review, groupings: list[Grouping]) -> tuple[Remedy
     if along is None or along.node is None or review.options.weights:
         return ()
     weights = review.parse(evening_weights(review, along, along.node))
-    tried = weights and review.attempt(weights=weights)
+    tried = None if weights is None else review.attempt(weights=weights)
     if tried is None or tried.rows != review.model.rows or not (mended := _mended(Review(Analysis(tried)), widest)):
         return ()
     return (Remedy(f"With weights that follow the spread, {mended.outcome}.", mended.cell),)
