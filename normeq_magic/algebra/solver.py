@@ -16,6 +16,7 @@ from .twofold import Twofold
 
 _MOST_ROUNDS = 14
 _PIVOT_ERROR = 1e-12
+_ROW_ERROR = 1e-13  # allowed in residuals and leverages
 _NOISE_MULTIPLE = 2  # a coefficient within this many of its own rounding errors is zero
 
 
@@ -68,7 +69,7 @@ class Solution:
     perfect: bool
     error: float  # estimated, relative, of the worst coefficient or standard error
     passes: int
-    extended: bool  # whether any pass was in double-double
+    extended: bool  # whether the last pass was in double-double
 
     @cached_property
     def inverse(self) -> Array:
@@ -122,17 +123,18 @@ class _Solver:
             stalled = not len(suspects) and not inflated.any() and shortfall > last_shortfall / 2
             if stalled and self.basis.arithmetic is Arithmetic.EXTENDED_GRADIENT:
                 return self._for_later_passes(solution)
-            if self._well_conditioned() and not inflated.any():
-                demand = max(demand / self.allowance, min(demand, 1))
             last_shortfall = np.inf if len(suspects) else shortfall
             columns = np.concatenate([suspects, factor.kept[inflated], self.response])
             combinations = np.vstack([relations, factor.leftovers(inflated), solution.residual_weights])
-            arithmetic = max(
-                self.standard.arithmetic,
-                self.basis.arithmetic,
-                Arithmetic.EXTENDED if len(suspects) else self._cheapest(combinations, system, demand),
-                Arithmetic.EXTENDED_GRADIENT if stalled else Arithmetic.FLOAT64,
-            )
+            if stalled:
+                arithmetic = Arithmetic.EXTENDED_GRADIENT
+            elif len(suspects):
+                # A run of ever more dependent columns, such as powers, will need another pass anyway.
+                rough = len(suspects) > 1 and inflated.any() and not self.basis.precise
+                arithmetic = Arithmetic.FLOAT64 if rough else Arithmetic.EXTENDED
+            else:
+                arithmetic = self._cheapest(combinations, system, demand)
+            arithmetic = max(arithmetic, self.basis.arithmetic, self.standard.arithmetic)
             self._measure(replace(self.basis.replacing(columns, combinations), arithmetic=arithmetic))
         raise ArithmeticError("the columns are too nearly dependent for 30-digit arithmetic")
 
@@ -142,20 +144,28 @@ class _Solver:
 
     def _cheapest(self, combinations: Array, system: Array, demand: float) -> Arithmetic:
         """The least arithmetic that should meet the standard, once these combinations are working columns."""
+        if self._well_conditioned() and len(combinations) == 1:
+            demand = max(demand / self.allowance, min(demand, 1))
         allowed = self.standard.error / (2 * self.rounding.cancelling * self.problem.rows**0.5)
         if EPSILON * demand > allowed:
             return Arithmetic.EXTENDED_GRADIENT
         noise = self.rounding.of_float64(self.basis.to_shifted(combinations))
         squares = np.einsum("ij,ij->i", combinations @ system, combinations)
         limit = min(allowed / max(demand, 1e-9), self.standard.error / 4)
-        return Arithmetic.FLOAT64 if (noise**2 <= limit**2 * squares).all() else Arithmetic.EXTENDED
+        fine = (noise**2 <= limit**2 * squares).all() and self._float64_serves(self.basis, system, limit)
+        return Arithmetic.FLOAT64 if fine else Arithmetic.EXTENDED
+
+    def _float64_serves(self, basis: Basis, gram: Array, limit: float) -> bool:
+        """Whether float64 would make the columns that are replaced so far with no more relative error than this."""
+        if basis.recipes is None:
+            return True
+        noise = self.rounding.of_float64(basis.recipes.high)
+        return bool((noise**2 <= limit**2 * gram.diagonal()[basis.replaced]).all())
 
     def _for_later_passes(self, solution: Solution) -> Solution:
-        """Proving an alias took double-double, but the columns that remain may not need it."""
+        """The solution may have taken double-double, as to prove an alias, where its residuals need none."""
         basis = solution.basis
-        if basis.recipes is None or self.standard is _TINY or solution.perfect:
-            return solution
-        if (self.rounding.of_float64(basis.recipes.high) > 1e-13 * solution.factor.norms[basis.replaced]).any():
+        if not basis.extended or self.standard is _TINY or not self._float64_serves(basis, solution.gram, _ROW_ERROR):
             return solution
         return replace(solution, basis=replace(basis, arithmetic=Arithmetic.FLOAT64))
 
@@ -192,7 +202,10 @@ class _Solver:
         beyond = (skipped > factor.kept[-1]) & (self.noise.spreads[skipped] > 0) if full else skipped < 0
         pivots = np.maximum(1 - np.einsum("ij,ij->i", factor.skipped_rows, factor.skipped_rows), 0)
         slack = _PIVOT_ERROR * np.einsum("ij,ij->i", relations * system.diagonal(), relations)
-        proved = np.sqrt(pivots * system.diagonal()[skipped] + slack) <= self.noise.tolerances(skipped, shifted)
+        leftovers = np.sqrt(pivots * system.diagonal()[skipped] + slack)
+        if not self.basis.extended:  # rounding can hide what is left of a power
+            leftovers += self.rounding.of_float64(shifted)
+        proved = leftovers <= self.noise.tolerances(skipped, shifted)
         if not self.basis.precise and self.problem.penalty is None:
             exact = hold_exactly(relations, system, self.problem.provenance.indicator, self.problem.least_weight)
             shifted[exact], proved = np.round(shifted[exact]), proved | exact
@@ -225,11 +238,14 @@ class _Solver:
             and bound <= self.noise.tolerances(self.response, self.basis.to_shifted(weights)[None])[0]
         )
 
-    def _penalty_error(self) -> float:
-        """Ridge's scales come from the first pass, and no later one improves them."""
-        if self.problem.penalty is None:
+    def _fixed_error(self, surplus: dict[int, Array]) -> float:
+        """What no further pass improves: ridge's scales, and the relations behind a wide minimum-norm solution."""
+        spreads = self.noise.spreads
+        if self.problem.penalty is not None:
+            return EPSILON * self.rounding.cancelling * _worst_ratio(self.rounding.magnitudes, spreads)
+        if not surplus:
             return 0.0
-        return EPSILON * self.rounding.cancelling * _worst_ratio(self.rounding.magnitudes, self.noise.spreads)
+        return 16 * EPSILON * _worst_ratio(np.abs(list(surplus.values())) @ spreads, spreads[list(surplus)])
 
     def _round(self, factor: Factor, system: Array, surplus: dict[int, Array], passes: int) -> _Round:
         weights = -factor.solve(system[-1])
@@ -263,7 +279,7 @@ class _Solver:
             relations=relations,
             surplus=bool(surplus),
             perfect=perfect,
-            error=max(_worst_ratio(errors.coefficients, sizes), bse_error, self._penalty_error()),
+            error=max(_worst_ratio(errors.coefficients, sizes), bse_error, self._fixed_error(surplus)),
             passes=passes,
             extended=self.basis.extended,
         )

@@ -65,7 +65,7 @@ class Twofold:
         return self + -Twofold.of(other)
 
     def __rsub__(self, other: Any) -> "Twofold":
-        return -self + other
+        return -self + Twofold.of(other)
 
     def __mul__(self, other: Any) -> "Twofold":
         other = Twofold.of(other)
@@ -99,9 +99,6 @@ class Twofold:
             first = 1 if exponent % 2 else exponent // 2
             self._powers[exponent] = self**first * self ** (exponent - first)
         return self._powers[exponent]
-
-    def rounded(self) -> Any:
-        return self.high if self.low is None else self.high + self.low
 
 
 def _exponents(magnitudes: Array) -> Array:
@@ -175,11 +172,11 @@ class Sliced:
         pieces = _slices(vector, _exponents(np.abs(vector.high).max()), self.bits)
         products = (self.parts.reshape(-1, pieces.shape[1]) @ pieces.T).reshape(3, -1, 3)
         inexact = products[0, :, 2] + products[1, :, 1:].sum(axis=1) + products[2].sum(axis=1)
-        return Twofold(products[0, :, 0]) + (products[0, :, 1] + products[1, :, 0]) + inexact
+        return Twofold(products[0, :, 0]) + Twofold(products[0, :, 1] + products[1, :, 0]) + Twofold(inexact)
 
 
 def sums_by_bin(bins: Array, values: Twofold, size: int) -> Twofold:
     """`np.bincount`, nearly exact."""
     pieces = _slices(values, _exponents(np.abs(values.high).max()), 52 - len(bins).bit_length())
     first, second, rest = (np.bincount(bins, piece, size) for piece in pieces)
-    return Twofold(first) + second + rest
+    return Twofold(first) + Twofold(second) + Twofold(rest)

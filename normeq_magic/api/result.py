@@ -30,7 +30,8 @@ from .views import CrossValidation, Descent, SourceCode, Steps
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-Arguments, Value = ParamSpec("Arguments"), TypeVar("Value")
+Arguments = ParamSpec("Arguments")
+Value = TypeVar("Value")
 
 
 def _work(method: Callable[Concatenate["Fit", Arguments], Value]) -> Callable[Concatenate["Fit", Arguments], Value]:

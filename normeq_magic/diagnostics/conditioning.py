@@ -93,5 +93,9 @@ def correlated_pairs(model: Model, count: int) -> list[tuple[str, str, float]]:
     correlations = ((gram[rows] - np.outer(gram[0, rows], means)) / spreads / spreads[rows, None])[:, columns]
     correlations *= widest | (terms[~widest, None] < terms)
     cells = zip(*np.divmod(largest(np.abs(correlations).reshape(-1), count), len(columns)), strict=True)
-    pairs = [(*sorted([rows[row], columns[other]]), float(correlations[row, other])) for row, other in cells]
-    return [(names[a], names[b], r) for a, b, r in sorted(pairs, key=lambda pair: -abs(pair[2])) if r]
+    found = []
+    for row, other in sorted(cells, key=lambda cell: -abs(correlations[cell])):
+        first, second = sorted([rows[row], columns[other]])
+        if correlations[row, other]:
+            found.append((names[first], names[second], float(correlations[row, other])))
+    return found

@@ -62,9 +62,9 @@ def _linear(tree: ast.expr, width: int) -> Array:
     """A weight for each coefficient, and the constant last."""
     match tree:
         case ast.Name(name):
-            return np.eye(1, width, int(name[2:-1]))[0]
+            return np.eye(1, width, int(name[2:-1])).ravel()
         case ast.Constant(int(value) | float(value)):
-            return np.eye(1, width, width - 1)[0] * value
+            return np.eye(1, width, width - 1).ravel() * float(value)
         case ast.UnaryOp(ast.USub() | ast.UAdd() as sign, operand):
             return _linear(operand, width) * (-1 if isinstance(sign, ast.USub) else 1)
         case ast.BinOp(first, operator, second):
@@ -86,13 +86,15 @@ def parse_restrictions(text: str, model: Model) -> tuple[Array, Array]:
     if any(statement.sign for statement in statements):
         raise NormeqError("test() takes equations, such as area = 0.", "For a sign, use --expect.")
     weights = np.array([statement.weights for statement in statements])
-    for column in np.setdiff1d(np.flatnonzero(weights.any(axis=0)), model.kept):
-        raise NormeqError(
-            f"{code(model.layout.names[column])} is aliased, so it has no coefficient of its own to test."
-        )
+    for column in np.setdiff1d(np.flatnonzero(weights.any(axis=0)), model.reported):
+        name = code(model.layout.names[column])
+        raise NormeqError(f"{name} is aliased, so it has no coefficient of its own to test.")
+    weights = weights[:, model.reported]
+    if model.options.pinv:  # each minimum-norm coefficient is a combination of the kept ones
+        weights = weights @ model.to_reported(np.eye(model.layout.width)[model.kept]).T
     if len(Factor.of(weights @ weights.T, np.arange(len(weights))).skipped):
         raise NormeqError(f"In {code(text)}, one restriction repeats or contradicts the others.")
-    return weights[:, model.kept], np.array([statement.target for statement in statements])
+    return weights, np.array([statement.target for statement in statements])
 
 
 def parse_expectations(model: Model) -> list[Statement]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,6 @@ from ..algebra.basis import Basis
 from ..algebra.cholesky import Factor
 from ..algebra.matrix import Matrix
 from ..design.blocks import Block
-from ..design.layout import Span
 from ..design.reading import read_like
 from ..design.selection import Rows, Selection
 from ..errors import NormeqError, did_you_mean
@@ -52,16 +52,13 @@ class _Remoteness:
     inverse: Array
     numeric_inverse: Array
 
-    def __call__(self, shifted: Matrix, working: Matrix) -> list[Array]:
-        numbers = Matrix(shifted.dense, shifted.at, (), shifted.width)
-        distances = [numbers.quadratic(self.numeric_inverse)] if shifted.slots else []
-        within_levels = [slot.values for slot in shifted.slots if slot.values is not None]
-        return [*shifted.dense[1:-1], *within_levels, working.quadratic(self.inverse), *distances]
-
-    @staticmethod
-    def distances(spans: Sequence[Span]) -> int:
-        """How many of the measures are distances, for which no value is too small."""
-        return 1 + any(span.sparse for span in spans)
+    def __call__(self, shifted: Matrix, working: Matrix) -> tuple[list[Array], list[Array]]:
+        """The numbers, which have a range, and the distances, which have only a greatest value."""
+        numbers = [*shifted.dense[1:-1], *(slot.values for slot in shifted.slots if slot.values is not None)]
+        distances = [working.quadratic(self.inverse)]
+        if shifted.slots:
+            distances.append(Matrix(shifted.dense, shifted.at, (), shifted.width).quadratic(self.numeric_inverse))
+        return numbers, distances
 
 
 def _as_table(new: Any, inputs: set[str]) -> Any:
@@ -132,24 +129,24 @@ class Predictor:
         remoteness = _Remoteness(model.solution.inverse, numeric_inverse)
 
         def reach(block: Block) -> _Reach:
-            measures = remoteness(block.shifted, block.working)
-            return _Reach(np.array([row.min() for row in measures]), np.array([row.max() for row in measures]))
+            numbers, distances = remoteness(block.shifted, block.working)
+            least = [*(values.min() for values in numbers), *(-np.inf for _ in distances)]
+            return _Reach(np.array(least), np.array([values.max() for values in numbers + distances]))
 
         return remoteness, model.data.fold(reach)
 
     def _beyond(self) -> Callable[[Matrix, Matrix], tuple[Array, Array]]:
         """Which rows lie outside the data, and which break a relation that held in all of it."""
         (remoteness, reach), solution, data = self._remoteness, self.model.solution, self.model.data
-        slack = _SLACK * np.maximum(np.abs(reach.least), np.abs(reach.greatest))
+        slack = _SLACK * np.maximum(np.abs(np.nan_to_num(reach.least, neginf=0)), np.abs(reach.greatest))
         least, greatest = reach.least - slack, reach.greatest + slack
-        least[-remoteness.distances(self.model.layout.spans) :] = -np.inf
         relations = np.vstack([solution.relations, np.arange(len(data.gram)) == solution.empty[:, None]])
         sizes = np.sqrt(data.gram.diagonal() / data.gram[0, 0]) + 1e-7 * np.abs(solution.basis.shift)
         tolerances = 1e-6 * np.abs(relations) @ sizes
 
         def beyond(shifted: Matrix, working: Matrix) -> tuple[Array, Array]:
             remote = np.zeros(len(shifted), bool)
-            for values, low, high in zip(remoteness(shifted, working), least, greatest, strict=True):
+            for values, low, high in zip(chain(*remoteness(shifted, working)), least, greatest, strict=True):
                 remote |= (values < low) | (values > high)
             return remote, (np.abs(shifted.times(relations)) > tolerances[:, None]).any(axis=0)
 

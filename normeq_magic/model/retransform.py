@@ -54,7 +54,7 @@ class Retransformation:
         """Its mean over the rows corrects a back-transformed prediction: Duan's smearing for logs."""
         if self.function in LOG_BASES:
             return np.asarray(np.exp(np.log(LOG_BASES[self.function]) * residuals))
-        return residuals**2 * (self.function is np.sqrt)
+        return residuals**2 if self.function is np.sqrt else np.zeros_like(residuals)
 
     def undo(self, values: Any, correction: float | None = None) -> Any:
         """Values of the inner expression: its mean with a correction, and otherwise a quantile."""

@@ -4,6 +4,7 @@ import math
 from fractions import Fraction
 
 import numpy as np
+import pandas as pd
 
 
 def digits(found, wanted):
@@ -79,3 +80,24 @@ class ExactFit:
         rows = self._some(slice(None))
         scores = rows[:, :-1].T * (rows @ self._residual_weights) * self._weights / self._weight_unit
         return np.sqrt(((self._inverse @ scores) ** 2).sum(axis=1).astype(float))
+
+
+def claimed_digits(result):
+    return min(-np.log10(result._model.solution.error), 15)
+
+
+def random_problem(seed):
+    """Columns of any scale, offset and collinearity, with aliases among them."""
+    random = np.random.default_rng(seed)
+    rows, count = random.choice([14, 60, 700]), random.integers(2, 7)
+    x = random.normal(size=(rows, count))
+    for column in np.flatnonzero(random.random(count) < 0.3):
+        x[:, column] = x[:, :column] @ random.normal(size=column) + 10 ** -random.uniform(0, 5) * x[:, column]
+    x = (x / x.std(0) + (random.random(count) < 0.4) * 10 ** random.uniform(0, 3, count)) * 10 ** random.uniform(
+        -6, 6, count
+    )
+    y = x / x.std(0) @ random.normal(size=count) + random.normal(size=rows) * 10 ** -random.uniform(-1, 6)
+    table = pd.DataFrame(x).add_prefix("x")
+    for alias in range(random.integers(3)):
+        table[f"alias{alias}"] = x / x.std(0) @ random.normal(size=count)
+    return table.assign(y=y), ExactFit([np.ones(rows), *x.T], y)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import normeq_magic.algebra.solver as solver
 from normeq_magic import fit
-from tests.algebra.exact import ExactFit, digits, digits_of_largest
+from tests.algebra.exact import ExactFit, claimed_digits, digits, digits_of_largest, random_problem
 
 
 @pytest.fixture(params=["as it is", "as for large data"])
@@ -31,10 +31,6 @@ def both_fits(table, terms, **options):
     weights = table.w if "weights" in options else None
     exact = ExactFit(columns, table.y, weights, options.get("ar1"), options.get("ridge", 0))
     return fit(table, "y ~ " + " + ".join(formula), **options), exact
-
-
-def claimed_digits(result):
-    return min(-np.log10(result._model.solution.error), 15)
 
 
 def hard_tables(rows):
@@ -99,23 +95,6 @@ def test_a_quintic_under_huge_residuals_replicated_and_shuffled(copies, residual
     assert digits(ours.params, np.ones(6)) >= (14 if copies == 1 else 10)
 
 
-def random_problem(seed):
-    """Columns of any scale, offset and collinearity, with aliases among them."""
-    random = np.random.default_rng(seed)
-    rows, count = random.choice([14, 60, 700]), random.integers(2, 7)
-    x = random.normal(size=(rows, count))
-    for column in np.flatnonzero(random.random(count) < 0.3):
-        x[:, column] = x[:, :column] @ random.normal(size=column) + 10 ** -random.uniform(0, 5) * x[:, column]
-    x = (x / x.std(0) + (random.random(count) < 0.4) * 10 ** random.uniform(0, 3, count)) * 10 ** random.uniform(
-        -6, 6, count
-    )
-    y = x / x.std(0) @ random.normal(size=count) + random.normal(size=rows) * 10 ** -random.uniform(-1, 6)
-    table = pd.DataFrame(x).add_prefix("x")
-    for alias in range(random.integers(3)):
-        table[f"alias{alias}"] = x / x.std(0) @ random.normal(size=count)
-    return table.assign(y=y), ExactFit([np.ones(rows), *x.T], y)
-
-
 @settings(max_examples=100)
 @given(st.integers(0, 10**6))
 def test_random_problems_keep_the_digits_that_are_claimed(seed):
@@ -129,6 +108,13 @@ def test_digits_that_are_lost_are_not_claimed():
     day = np.random.default_rng(0).random(200)
     ours, exact = both_fits(pd.DataFrame({"a": 1.7e9 + 86_400 * day, "y": np.sin(9 * day)}), "a aa aaa aaaa aaaaa")
     assert claimed_digits(ours) <= digits(ours.params, exact.params) + 0.5 < 12
+
+
+def test_a_power_that_float64_rounds_to_a_line_is_no_alias(standard):
+    steps = np.arange(500.0) % 8
+    table = pd.DataFrame({"a": 1e9 + steps, "y": np.sin(steps) + np.arange(500) % 3})
+    ours, exact = both_fits(table, "a aa")
+    assert digits(ours.params, exact.params) >= 10
 
 
 @pytest.fixture(scope="module")

@@ -33,7 +33,7 @@ from normeq_magic import fit
 class Problem:
     def __init__(self, path, formula):
         self.path, self.formula, self.table = path, formula, pd.read_csv(path)
-        design = formulaic.model_matrix(formula, self.table, _ordering="none").rhs
+        design = formulaic.model_matrix(formula, self.table.astype(float)).rhs
         self.intercept, self.y = "Intercept" in design, self.table.y.to_numpy(float)
         self.design = design.to_numpy(float)
         self.predictors = pd.DataFrame(self.design[:, int(self.intercept) :]).add_prefix("x")

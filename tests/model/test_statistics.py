@@ -140,3 +140,11 @@ def test_a_long_factor_beside_few_numbers(table):
     assert_allclose([abs(r) for _, _, r in correlated_pairs(ours._model, 3)], wanted)
     assert not correlated_pairs(fit(table, "y ~ C(firm)")._model, 3)
     assert not correlated_pairs(fit(table, "y ~ 1")._model, 3)
+
+
+def test_under_pinv_a_test_is_of_the_coefficients_shown(table):
+    ours = fit(table.assign(total=table.a + table.b), "y ~ a + b + total", pinv=True)
+    for name in ("a", "total"):
+        assert_allclose(ours.test(f"{name} = 0.2").fvalue, ((ours.params[name] - 0.2) / ours.bse[name]) ** 2)
+    with pytest.raises(NormeqError, match="repeats or contradicts"):
+        ours.test("a, b, total")
