@@ -26,7 +26,7 @@ def table_under(heading):
     return dict(re.findall(r"^\| `(.+?)` \| (.+) \|$", section, re.MULTILINE))
 
 
-@pytest.mark.parametrize("page", filter(python_blocks, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [page for page in PAGES if python_blocks(page)], ids=lambda page: page.name)
 def test_the_examples_on_a_page_run_in_order(page, ames, tmp_path, monkeypatch, capsys):
     (tmp_path / "examples").mkdir()
     ames.to_csv(tmp_path / "examples" / "ames.csv", index=False)

@@ -37,7 +37,7 @@ _SPACE = re.compile(r"\s|e-")  # where a number could be broken
 _ROOM = 710  # for a cell's output, in a JupyterLab window of 900
 _GAP, _BAR = 12, 48
 _DIGIT, _POINT, _LETTER, _BOLD_LETTER = 7.64, 3.82, 6.8, 7.6
-_LONGEST_UNBROKEN = 24  # characters of a name
+_LONGEST_UNBROKEN = 24  # characters of a name or of code
 
 
 def render(blocks: Sequence[Block]) -> str:
@@ -59,17 +59,19 @@ def page(blocks: Sequence[Block]) -> str:
     )
 
 
-def _code(text: str, spaces: str = "pre-wrap") -> str:
-    """A line may break inside a word too long for it, but not after the dashes of an option."""
+def _code(text: str) -> str:
+    """Short code stays on one line. Longer code may break inside a very long word, but not inside an option."""
+    if display_width(text) <= _LONGEST_UNBROKEN:
+        return f'<code style="{_CODE};white-space:pre">{escape(text)}</code>'
     markup = _FLAG.sub(r'<span style="white-space:pre">\g<0></span>', escape(text))
     anywhere = ";word-break:break-all" if _LONG_WORD.search(text) else ""
-    return f'<code style="{_CODE};white-space:{spaces}{anywhere}">{markup}</code>'
+    return f'<code style="{_CODE};white-space:pre-wrap{anywhere}">{markup}</code>'
 
 
-def _inline(text: str, spaces: str = "pre-wrap") -> str:
+def _inline(text: str) -> str:
     if "`" not in text:
         return escape(text)
-    return "".join(_code(piece, spaces) if code else escape(piece) for piece, code in pieces(text))
+    return "".join(_code(piece) if code else escape(piece) for piece, code in pieces(text))
 
 
 def _blocks(blocks: Sequence[Block]) -> str:
@@ -175,7 +177,7 @@ def _cell(cell: Cell, position: int, column: Column, attributes: str = "") -> st
     elif column.align == "name" and display_width(unmarked(cell)) > _LONGEST_UNBROKEN:
         content, style = _inline(cell), style + f";word-break:break-all;min-width:{_LONGEST_UNBROKEN * _LETTER:.0f}px"
     else:
-        content, style = _inline(cell, "pre"), style + ";white-space:pre" * bool(_SPACE.search(cell))
+        content, style = _inline(cell), style + ";white-space:pre" * bool(_SPACE.search(cell))
     return f'<td{attributes} style="{style}">{content}</td>'
 
 
