@@ -61,8 +61,11 @@ def polars_to_arrow(frame: Any) -> pa.Table:
     import polars as pl
 
     # An Enum's order is declared; a Categorical's is an accident of which row came first.
-    if any(kind == pl.Categorical for kind in frame.dtypes):
-        frame = frame.with_columns(pl.col(pl.Categorical).cast(pl.String))
+    # Arrow has no integers of 128 bits.
+    casts = {"Categorical": pl.String, "Int128": pl.Float64, "UInt128": pl.Float64}
+    for position, kind in enumerate(frame.dtypes):
+        if target := casts.get(type(kind).__name__):
+            frame = frame.with_columns(frame.to_series(position).cast(target))
     return frame.to_arrow()
 
 

@@ -8,7 +8,9 @@ from functools import partial, reduce
 from typing import Any
 
 import cloudpickle
+import dask.config
 import dask.dataframe as dd
+import dask.utils
 import pandas as pd
 
 from ..errors import NormeqError
@@ -104,8 +106,11 @@ class _Partitions:
     """Some columns of a frame as a graph, optimised once so that every pass has the same partitions."""
 
     def __init__(self, frame: Any) -> None:
-        optimised = frame.optimize()
-        self.graph: Graph = dict(optimised.__dask_graph__())
+        # Without a cluster Dask shuffles on disk, which puts the rows in another order each time.
+        shuffle = dask.utils.get_default_shuffle_method()
+        with dask.config.set({"dataframe.shuffle.method": "tasks" if shuffle == "disk" else shuffle}):
+            optimised = frame.optimize()
+            self.graph: Graph = dict(optimised.__dask_graph__())
         self.keys, self.divisions = optimised.__dask_keys__(), optimised.divisions
 
     def each(self, work: Callable[[int], Callable[[pd.DataFrame], Any]]) -> Generator[Any, None, None]:

@@ -7,6 +7,7 @@ import time
 
 import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pytest
 from distributed import get_task_stream
 
@@ -51,6 +52,16 @@ def test_estimators_on_a_persisted_frame_with_empty_partitions(cluster, sales, o
     frame = dd.from_pandas(sales, npartitions=10).persist()
     late = frame[frame.day > "2020-04-01"]
     assert_same_estimates(fit(late, FORMULA, **options), fit(sales[sales.day > "2020-04-01"], FORMULA, **options))
+
+
+@pytest.mark.parametrize("scheduler", ["threads", "cluster"])
+def test_a_shuffled_frame(scheduler, sales, request):
+    if scheduler == "cluster":
+        request.getfixturevalue("cluster")
+    fees = pd.DataFrame({"agent": range(45), "fee": np.arange(45.0) ** 2})
+    joined = dd.from_pandas(sales, npartitions=4).merge(dd.from_pandas(fees, npartitions=4), on="agent")
+    want = fit(sales.merge(fees, on="agent"), f"{FORMULA} + fee", cov="HC1")
+    assert_same_estimates(fit(joined, f"{FORMULA} + fee", cov="HC1"), want)
 
 
 def test_notebook_functions_travel(cluster, sales):

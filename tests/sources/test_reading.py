@@ -156,3 +156,15 @@ def test_months_are_no_duration():
     relation = duckdb.sql("SELECT range AS y, to_months(range::INT) AS wait FROM range(9)")
     with pytest.raises(NormeqError, match="`wait` holds intervals in months"):
         fit(relation, "y ~ wait")
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+def test_polars_own_types(lazy, sales):
+    order = ["west", "east", "north", "downs"]
+    frame = pl.from_pandas(sales).with_columns(
+        pl.col("age").cast(pl.Int128),
+        pl.col("town").cast(pl.Enum(order)),
+        pl.format("agent {}", pl.col("agent") % 3).cast(pl.Categorical).alias("agent"),
+    )
+    same = sales.assign(town=pd.Categorical(sales.town, order), agent=[f"agent {n % 3}" for n in sales.agent])
+    assert_same_estimates(fit(frame.lazy() if lazy else frame, f"{FORMULA} + agent"), fit(same, f"{FORMULA} + agent"))
