@@ -17,6 +17,7 @@ from .twofold import Twofold
 _MOST_ROUNDS = 14
 _PIVOT_ERROR = 1e-12
 _ROW_ERROR = 1e-13  # allowed in residuals and leverages
+_NEGLIGIBLE = 1e-10  # of σ: up to here, the rounding of the stored response counts as rounding error too
 _NOISE_MULTIPLE = 2  # a coefficient within this many of its own rounding errors is zero
 
 
@@ -257,8 +258,9 @@ class _Solver:
 
         # A coefficient that cannot be told from zero has no digits, so its error is set against its uncertainty.
         sizes = np.abs(coefficients[factor.kept])
-        zero = sizes <= _NOISE_MULTIPLE * (errors.coefficients + errors.spreads * rss**0.5 * perfect)
         sigma = (rss / max(self.problem.rows - len(factor.kept), 1)) ** 0.5
+        in_response = rss**0.5 if perfect else min(EPSILON * self.noise.sizes[-1], _NEGLIGIBLE * sigma)
+        zero = sizes <= _NOISE_MULTIPLE * (errors.coefficients + errors.spreads * in_response)
         uncertainties = errors.spreads * (1e-10 * self.noise.spreads[-1] if perfect else sigma)
         sizes = np.where(zero, uncertainties, sizes)
         lenient = np.clip(uncertainties, sizes, sizes * (self.allowance if self._well_conditioned() else 1))

@@ -123,3 +123,11 @@ def test_no_residual_degrees_of_freedom(table, rows, terms):
 def test_a_coefficient_that_is_zero_by_design_is_zero():
     ours = fit(pd.DataFrame({"x": [-0.1, 0.1] * 600, "y": [0.3, 0.3, 0.7, 0.7] * 300}), "y ~ x")
     assert (ours.params["x"], ours.pvalues["x"]) == (0, 1)
+
+
+@pytest.mark.parametrize("copies", [1, 500])
+def test_a_coefficient_that_is_zero_in_decimals_is_zero(copies):
+    """In float64, 10.1 + 10.6 is not quite 10.3 + 10.4."""
+    ours = fit(pd.DataFrame({"x": [0, 0, 1, 1] * copies, "y": [10.1, 10.6, 10.3, 10.4] * copies}), "y ~ x")
+    assert ours.params["x"] == 0
+    assert "lost-digits" not in {finding.code for finding in ours.findings}
