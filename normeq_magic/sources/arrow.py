@@ -17,7 +17,7 @@ _INTERVAL = np.dtype([("months", "i4"), ("days", "i4"), ("nanoseconds", "i8")])
 
 
 def _is_text(kind: pa.DataType) -> bool:
-    return kind in (pa.string(), pa.large_string(), pa.string_view())
+    return str(kind) in ("string", "large_string", "string_view")
 
 
 def may_hold_dates(kind: pa.DataType) -> bool:

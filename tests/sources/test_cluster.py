@@ -156,12 +156,14 @@ def test_an_interrupt_leaves_no_tasks(cluster, sales, tmp_path):
             while not release.exists():
                 time.sleep(0.01)
 
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts by ignoring it
     try:
         with pytest.raises(KeyboardInterrupt):
             fit(hooked(sales, interrupt_and_block, partitions=40), FORMULA)
         assert_idle(cluster)
     finally:
         release.touch()
+        signal.signal(signal.SIGINT, handler)
     assert_same_estimates(fit(dd.from_pandas(sales, npartitions=4), "price ~ age"), fit(sales, "price ~ age"))
     assert len(list(tmp_path.glob("began *"))) < 10
 
