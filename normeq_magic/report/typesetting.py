@@ -33,17 +33,35 @@ def without_empty_columns(table: Table) -> Table:
 
 
 def set_table(table: Table, medium: Medium) -> list[Table]:
-    """Where it is too wide, its closing text goes under each row; failing that, it continues in a second table."""
+    """Until it fits: its closing text goes under each row, its bars go, and it continues in further tables."""
     table = _aligned(without_empty_columns(table), medium)
-    widths = [medium.width(column, table.column(position)) for position, column in enumerate(table.columns)]
-    if sum(widths) <= medium.room or len(widths) <= 2:
+    for narrowed in (_with_notes, without_bars):
+        if len(table.columns) <= 2 or sum(_widths(table, medium)) <= medium.room:
+            return [table]
+        table = without_empty_columns(narrowed(table))
+    if len(table.columns) <= 2:
         return [table]
-    notes = [""] * len(table.rows)
-    if table.columns[-1].align == "text":
-        notes = [str(row.cells[-1]) if len(row.cells) == len(widths) else "" for row in table.rows]
-        widths.pop()
-    *parts, last = (table.only(positions) for positions in _groups(widths, medium.room))
-    return [*parts, Table(last.columns, [row._replace(note=note) for row, note in zip(last.rows, notes, strict=True)])]
+    first, *later = _groups(_widths(table, medium), medium.room)
+    return [table.only(first), *(_continuation(table, positions) for positions in later)]
+
+
+def _widths(table: Table, medium: Medium) -> list[float]:
+    return [medium.width(column, table.column(position)) for position, column in enumerate(table.columns)]
+
+
+def _with_notes(table: Table) -> Table:
+    if table.columns[-1].align != "text":
+        return table
+    last = len(table.columns) - 1
+    rows = [row._replace(note=str(row.cells[last])) if len(row.cells) > last else row for row in table.rows]
+    return Table(table.columns, rows).only(range(last))
+
+
+def _continuation(table: Table, positions: Sequence[int]) -> Table:
+    """Only the rows that have something in these columns."""
+    whole = [row._replace(note="") for row in table.rows if len(row.cells) == len(table.columns)]
+    part = Table(table.columns, whole).only(positions)
+    return Table(part.columns, [row for row in part.rows if any(row.cells[1:])])
 
 
 def _groups(widths: Sequence[float], room: float) -> list[list[int]]:

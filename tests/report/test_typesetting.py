@@ -52,6 +52,27 @@ def test_a_wide_table_continues_below_with_its_names():
     assert [word for line in shown if line.startswith("a ") for word in line.split()[1:]] == numbers
 
 
+def test_a_continued_table_leaves_out_rows_with_nothing_more_to_say():
+    columns = [NAME, Column("x" * 60), Column("y" * 60)]
+    shown = lines(columns, [["a", "1", "2"], ["b", "3", ""], ["c", "dropped"]])
+    assert [line.split() for line in shown[1:]] == [
+        ["a", "1"],
+        ["b", "3"],
+        ["c", "dropped"],
+        [],
+        ["Term", "y" * 60],
+        ["a", "2"],
+    ]
+
+
+@pytest.mark.parametrize(("digits", "bars"), [(70, True), (80, False)])
+def test_bars_give_way_before_a_table_is_split(digits, bars):
+    table = Table([NAME, Column("", "text"), Column("Size")], [Row(["a", Bar(0, 0.5, 1), "1" * digits])])
+    page = html.render([table])
+    assert page.count("<table") == 1
+    assert ("height:3px" in page) == bars
+
+
 def test_chinese_text_wraps_by_the_cells_that_it_fills():
     assert max(map(display_width, text.render([Text("面积 " * 60)]).split("\n"))) <= text.WIDTH
 
