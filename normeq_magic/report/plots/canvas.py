@@ -20,7 +20,7 @@ from ...summaries import Array
 
 INK, FAINT, BLUE, ORANGE, BAND = "#30343b", "#a9afb8", "#2f6fb8", "#d9730d", "#dbe4ef"
 _WIDTH, _PANEL_HEIGHT, _SHARPNESS = 780, 236, 1.6  # CSS pixels, and device pixels to each
-_MARGINS = (58, 10, 40, 26)  # left, right, bottom, top
+_MARGINS = (63, 8, 40, 26)  # left, right, bottom, top
 _MOST_DOTS = 4000
 _DENSITY = LinearSegmentedColormap.from_list("density", ["#c3d7ee", BLUE, "#10294a"])
 _FONTS = (
