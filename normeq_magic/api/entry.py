@@ -24,7 +24,7 @@ def fit(data: Any, formula: str, **options: Any) -> Fit:
     `data` is a pandas, Polars or Dask DataFrame, an Arrow table or dataset, a DuckDB relation or a Parquet path.
     The options are those of the magic, with underscores for dashes; `True` stands for an option without a value.
     """
-    return _called(data, [formula], options)[0]
+    return _called(data, {"model": formula}, options)["model"]
 
 
 def compare(data: Any, formulas: Mapping[str, str] | Sequence[str], **options: Any) -> Comparison:
@@ -32,18 +32,18 @@ def compare(data: Any, formulas: Mapping[str, str] | Sequence[str], **options: A
     if isinstance(formulas, str) or not isinstance(formulas, Mapping | Sequence) or not formulas:
         raise NormeqError("compare() takes formulas by label.", 'Write {"base": "y ~ a", "more": "y ~ a + b"}.')
     labelled = formulas if isinstance(formulas, Mapping) else {f"model{n}": text for n, text in enumerate(formulas, 1)}
-    return Comparison(dict(zip(map(str, labelled), _called(data, list(labelled.values()), options), strict=True)))
+    return Comparison(_called(data, labelled, options))
 
 
-def _called(data: Any, formulas: list[str], options: dict[str, Any]) -> list[Fit]:
-    if not all(isinstance(formula, str) for formula in formulas):
+def _called(data: Any, formulas: Mapping[str, str], options: dict[str, Any]) -> dict[str, Fit]:
+    if not all(isinstance(formula, str) for formula in formulas.values()):
         raise NormeqError("The data comes first, and then the formula as text.", 'Write fit(df, "y ~ a + b").')
     caller = sys._getframe(2)
     namespace = ChainMap(caller.f_locals, caller.f_globals)
     name = repr(os.fspath(data)) if isinstance(data, str | os.PathLike) else _name_of(data, namespace, "df")
     matrix = options.get("error_cov")
     typed = {} if matrix is None else {"error_cov": _name_of(matrix, namespace, "error_cov")}
-    return fit_all(data, list(map(whole, formulas)), options, namespace, name, typed)
+    return fit_all(data, {str(label): whole(text) for label, text in formulas.items()}, options, namespace, name, typed)
 
 
 def _name_of(value: Any, namespace: ChainMap[str, Any], otherwise: str) -> str:
@@ -59,13 +59,14 @@ def _name_of(value: Any, namespace: ChainMap[str, Any], otherwise: str) -> str:
 
 def fit_all(
     data: Any,
-    formulas: Sequence[Place],
+    formulas: Mapping[str, Place],
     options: Mapping[str, Any],
     namespace: Mapping[str, Any],
     data_name: str,
     typed: Mapping[str, str],
-) -> list[Fit]:
+) -> dict[str, Fit]:
     with working(), data_called(data_name):
         chosen, source = Options(**read_values(options, OPTIONS)), open_source(data)
-        request = replace(Request.parse(source, formulas, chosen, namespace), data_name=data_name, typed=typed)
-        return [Fit(Analysis(model)) for model in estimate(source, request)]
+        request = Request.parse(source, list(formulas.values()), chosen, namespace)
+        models = estimate(source, replace(request, data_name=data_name, labels=tuple(formulas), typed=typed))
+        return {label: Fit(Analysis(model)) for label, model in zip(formulas, models, strict=True)}

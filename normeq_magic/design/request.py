@@ -7,7 +7,7 @@ from typing import Any
 
 from ..errors import NormeqError, Place
 from ..formula.expressions import parse_option
-from ..formula.nodes import Node, Usage
+from ..formula.nodes import Node, Usage, quoted
 from ..formula.scope import Scope
 from ..formula.terms import Formula, parse_formula
 from ..options import Options, flag
@@ -24,6 +24,7 @@ class Request:
     options: Options
     expressions: Mapping[str, Node]
     data_name: str = "df"
+    labels: tuple[str, ...] = ()  # of the formulas, where there are several
     typed: Mapping[str, str] = field(default_factory=dict)  # text for what only the notebook can spell
 
     @classmethod
@@ -42,22 +43,25 @@ class Request:
                 raise NormeqError(f"{code(learnt.text)} learns from the rows fitted, so {flag(name)} cannot use it.")
         return cls(tuple(parse_formula(place, scope) for place in formulas), options, expressions)
 
-    def changed(self, formula: Formula, **changes: Any) -> "Request":
-        """One formula, with some options changed. An expression is given as a node."""
+    def changed(self, old: Formula, new: Formula, **changes: Any) -> "Request":
+        """With one formula replaced and some options changed. An expression is given as a node."""
         nodes = {name: value for name, value in changes.items() if isinstance(value, Node)}
         changes |= {name: node.text for name, node in nodes.items()}
         options = replace(self.options, **changes)
-        return replace(self, formulas=(formula,), options=options, expressions={**self.expressions, **nodes})
+        formulas = tuple(new if formula is old else formula for formula in self.formulas)
+        return replace(self, formulas=formulas, options=options, expressions={**self.expressions, **nodes})
 
-    def cell(self, formula: Formula) -> str:
-        """What to type for this fit."""
-        words = ["%%normeq", self.data_name, formula.text]
+    def cell(self) -> str:
+        """What to type for it."""
+        alone = len(self.formulas) == 1
+        words = ["%%normeq", self.data_name, *[self.formulas[0].text] * alone]
+        models = () if alone else zip(self.labels, self.formulas, strict=True)
         spelt = {name: node.text for name, node in self.expressions.items()}  # with backticks where a name needs them
         for name, value in (self.options.given() | spelt | dict(self.typed)).items():
             bare = value is True or (isinstance(value, str) and value == "auto")
             text = f"{value:.15g}" if isinstance(value, float) else " ".join(str(value).splitlines())
             words += [flag(name)] if bare else [flag(name), text]
-        return " ".join(words)
+        return "\n".join([" ".join(words), *(f"{quoted(label)} = {formula.text}" for label, formula in models)])
 
     @property
     def modelled(self) -> list[Node]:

@@ -105,7 +105,7 @@ def carried_over(survey: Survey, old: Request, new: Request) -> Survey | None:
         for node in added
         for inner in node.walk()
     )
-    if changed - {"ridge"} or lost or not arithmetic or old.options.outliers is not None or len(old.formulas) > 1:
+    if changed - {"ridge"} or lost or not arithmetic or old.options.outliers is not None:
         return None
     kinds: dict[Node, Kind] = {column: "number" for node in added for column in node.columns}
     return replace(survey, selection=replace(survey.selection, required=new.required), kinds=survey.kinds | kinds)

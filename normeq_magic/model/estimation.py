@@ -1,6 +1,7 @@
 """From a request to a solved model. Every estimator is a row transform or a penalty ahead of one solver."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -104,21 +105,28 @@ class Model:
         """The working columns times these are the shifted response."""
         return self.solution.basis.from_shifted(np.eye(1, self.layout.width, self.layout.width - 1)[0])
 
+    def changed(self, formula: Formula | None = None, **changes: Any) -> Request:
+        """The request with this change. The other models of a comparison stay where they may decide the rows."""
+        shared = any(reason.kind in ("lacks", "outlier") for reason in self.data.totals.left_out)
+        request = self.request if shared else replace(self.request, formulas=(self.formula,))
+        return request.changed(self.formula, formula or self.formula, **changes)
+
     @property
     def cell(self) -> str:
-        return self.request.cell(self.formula)
+        return self.changed().cell()
 
     def refit(self, formula: Formula | None = None, **changes: Any) -> "Model":
         """What the user would get from this change, on the same data."""
-        request = self.request.changed(formula or self.formula, **changes)
+        request, formula = self.changed(formula, **changes), formula or self.formula
         if survey := carried_over(self.survey, self.request, request):
-            model = _fit(request, self.snapshot, self.data.source, survey, Layout(request.formulas[0], survey.levels))
+            model = _fit(request, self.snapshot, self.data.source, survey, Layout(formula, survey.levels))
             if model.rows == self.rows:
                 return model
-        return estimate(self.snapshot, request)[0]
+        return estimate(self.snapshot, request, [formula])[0]
 
 
-def estimate(source: Source, request: Request) -> list[Model]:
+def estimate(source: Source, request: Request, only: Sequence[Formula] = ()) -> list[Model]:
+    """A model for each of the request's formulas, or only for some of them."""
     snapshot = source.select(list(dict.fromkeys(node.value for node in used_columns(request))))
     if request.options.error_cov is not None and not isinstance(snapshot, InMemory):
         raise NormeqError(
@@ -127,7 +135,7 @@ def estimate(source: Source, request: Request) -> list[Model]:
         )
     with single_threaded_blas():
         typed, survey = take_survey(snapshot, request)
-    layouts = [Layout(formula, survey.levels) for formula in request.formulas]
+    layouts = [Layout(formula, survey.levels) for formula in only or request.formulas]
     return [_fit(request, snapshot, typed, survey, layout) for layout in layouts]
 
 

@@ -91,8 +91,8 @@ class Inference:
 
     def sandwich(self, middle: Array) -> Array:
         """(XᵀX)⁻¹·middle·(XᵀX)⁻¹, padded for `Matrix.quadratic`."""
-        bread = self.solution.inverse[:-1]
-        return np.asarray(bread.T @ middle @ bread)
+        solve = self.solution.factor.solve
+        return np.pad(solve(solve(middle).T), (0, 1))
 
     @cached_property
     def working_covariance(self) -> Array:

@@ -123,7 +123,12 @@ def _accumulate(source: Source, design: Design) -> tuple[Totals, Array]:
         rows = design.sift(window, trusting)
         if not len(rows):
             return Totals(None, {}, rows.left_out, None, 0.0)
-        block = design.block(rows)
+        try:
+            block = design.block(rows)
+        except NormeqError:
+            if not trusting:
+                raise
+            return totals(number, window, trusting=False)  # the fault may lie in a row that is left out
         gram, weights = block.white.gram(), block.weights
         if trusting and not gram.trace() < np.inf:  # a missing value shows in the product
             return totals(number, window, trusting=False)

@@ -104,8 +104,8 @@ def run_cell(cell: Cell, namespace: Mapping[str, Any]) -> tuple[Fit | Comparison
     # A suggested cell repeats these as they were typed, since their values cannot be written out.
     typed = {name: at.typed for name, at in cell.options.items() if name not in OPTIONS or OPTIONS[name].evaluated}
     with working():
-        fits = fit_all(data, list(cell.models.values()), options, namespace, cell.data.typed, typed)
-        result = fits[0] if len(fits) == 1 else Comparison(dict(zip(cell.models, fits, strict=True)))
+        fits = fit_all(data, cell.models, options, namespace, cell.data.typed, typed)
+        result = Comparison(fits) if len(fits) > 1 else fits.popitem()[1]
         extras.apply(result)
     return result, extras
 

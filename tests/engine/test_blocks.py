@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from normeq_magic import NormeqError, fit, threads
+from normeq_magic import NormeqError, compare, fit, threads
 from normeq_magic.algebra.matrix import Matrix, Slot
 
 
@@ -55,3 +55,17 @@ def test_a_trial_fit_equals_the_fit_that_its_cell_gives(ames, added):
     tried = first.refit(wanted.formula)
     assert (tried.rows, tried.names) == (wanted.rows, wanted.names)
     assert_allclose(tried.coefficients, wanted.coefficients, rtol=1e-9)
+
+
+def test_a_level_seen_only_in_an_incomplete_row_is_no_level():
+    frame = pd.DataFrame({"y": np.sin(np.arange(1000.0)), "x": np.arange(1000.0), "g": ["a", "b"] * 500})
+    frame.loc[997, ["x", "g"]] = [np.nan, "c"]
+    assert_allclose(fit(frame, "y ~ g + x").params, fit(frame.dropna(), "y ~ g + x").params)
+
+
+def test_a_compared_model_is_checked_on_the_shared_rows(ames):
+    small, large = "price ~ area + age + quality", "price ~ area + age + quality + frontage"
+    compared = compare(ames, {"small": small, "the large": large}).fits["small"].findings
+    alone = fit(ames.dropna(subset="frontage"), small).findings
+    assert [f.message for f in compared if f.code != "missing-rows"] == [f.message for f in alone]
+    assert compared[0].fix.splitlines()[1:] == [f"small = {small}", f"`the large` = {large}"]

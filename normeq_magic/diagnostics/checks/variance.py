@@ -152,7 +152,7 @@ def _robust_remedy(review: Review, errors: _Errors) -> Remedy:
 
 def _with_hc3(model: Model) -> str:
     """No refit is needed: the estimates stay, and the residual pass has the errors."""
-    return model.request.changed(model.formula, cov="HC3", ridge=None).cell(model.formula)  # --ridge 0 would clash
+    return model.changed(cov="HC3", ridge=None).cell()  # --ridge 0 would clash
 
 
 def _evening_remedies(review: Review, groupings: list[Grouping]) -> tuple[Remedy, ...]:
