@@ -26,7 +26,7 @@ def number(value: float, digits: int = 3, signed: bool = False) -> str:
 def brief(value: float, digits: int = 3, signed: bool = False) -> str:
     """As `number`, but short enough for a crowded table: 9.83B, 454M and 4.47e-6."""
     size = abs(value)
-    if 1e7 <= size < 1e12:
+    if 1e6 <= size < 1e12:
         return number(value / 1e9, digits, signed) + "B" if size >= 1e9 else number(value / 1e6, digits, signed) + "M"
     if 0 < size < 1e-5:
         return f"{value:{'+' * signed}.{digits - 1}e}".replace("e-0", "e-")

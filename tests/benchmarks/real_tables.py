@@ -88,7 +88,9 @@ def agrees(result, frame, response):
 
 
 def kind_of_refusal(error):
-    return re.sub(r"\d[\d,.]*", "N", re.sub(r"`[^`]*`|'[^']*'", "…", error.message))[:90]
+    """The message without its names, numbers and asides."""
+    unnamed = re.sub(r"`[^`]*`|'[^']*'", "…", error.message)
+    return re.sub(r"\d[\d,]*", "N", re.sub(r" \(.*\)", "", unnamed)).replace("N row,", "N rows,")
 
 
 def without_labels(frame):

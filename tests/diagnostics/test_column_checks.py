@@ -198,3 +198,8 @@ def test_lost_digits_are_a_warning(rng):
     frame = pd.DataFrame({"t": seconds, "y": rng.normal(size=3000)})
     assert "lost-digits" in warned(fit(frame, "y ~ t + t^2 + t^3 + t^4 + t^5"))
     assert not warned(fit(frame, "y ~ poly(t, 5)"))
+
+
+def test_a_saved_index_goes_before_the_dates_that_it_nearly_repeats(frame):
+    monthly = frame[["y"]].assign(rownames=frame.t + 1, month=pd.date_range("2000", periods=120, freq="MS"))
+    assert found(fit(monthly, "y ~ ."), "near-alias").fix.endswith("y ~ month")

@@ -187,3 +187,11 @@ def test_skew_is_still_named_where_unequal_spread_harms_only_the_errors(rng):
     rare = (np.arange(2000) % 10 == 0) * 1.0
     made = case(rng, 2000, x=rare, errors=lambda f, _: (rng.exponential(size=2000) - 1) * (1 - 0.6 * f.x))
     assert warned(fitted(made)) == {"unequal-variance", "non-normal"}
+
+
+def test_a_random_walk_along_sorted_dates_is_seldom_called_a_curve(rng):
+    def walk():
+        made = case(rng, 400, errors=ar1(0.97), x=rng.normal(size=400).cumsum(), day=pd.date_range("2020", periods=400))
+        return warned(fitted(made))
+
+    assert sum("curvature" in walk() for _ in range(12)) <= 2

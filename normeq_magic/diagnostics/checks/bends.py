@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import fdtrc
+from scipy.special import chdtrc, fdtrc
 
 from ...formula.nodes import Node, applied, power
 from ...formula.terms import Term
@@ -21,6 +21,7 @@ _MOST_FACTORS = 3
 _MOST_MULTIPLIED = 40
 _MOST_LEVELS = 8
 _ROBUST_T = 2.5
+_LEAST_RHO = 0.3
 _PRICE = 0.015  # of the squared error, for each column or factor more: the simpler of two equals wins
 
 
@@ -50,7 +51,8 @@ def best_bend(review: Review, residuals: Residuals, added: Sequence[Term] = ()) 
             continue
         after = residuals.extended(new[own])
         error = np.sum(after.left_out[residuals.free] ** 2) * (1 + _PRICE * (size + len(bend.variables) - 2))
-        if len(after.added) == len(residuals.added) + size and error < least and _robust(review, after, size, gain):
+        unaliased = len(after.added) == len(residuals.added) + size
+        if unaliased and error < least and _robust(review, residuals, after, gain, candidates.considered):
             best, least = (bend, after), error
     return best
 
@@ -60,14 +62,25 @@ def _significant(gain: float, total: float, size: int, spare: int, considered: i
     return spare > size + 2 and bool(fdtrc(size, spare - size, fvalue) < FALSE_ALARMS / considered)
 
 
-def _robust(review: Review, after: Residuals, size: int, gain: float) -> bool:
+def _robust(review: Review, before: Residuals, after: Residuals, gain: float, considered: int) -> bool:
     """Whether the gain also stands when wild rows, and in a time series their neighbours, count for less."""
-    scores = (after.added[-size:] * after.left_out)[:, after.free]
-    variance = np.sum(scores**2)
-    if review.model.survey.time is not None or review.options.serial or review.model.snapshot.possible_dates():
-        rho = np.clip(np.sum(scores[:, 1:] * scores[:, :-1]) / (variance or 1), 0, 0.95)
-        variance *= (1 + rho) / (1 - rho)
-    return bool(gain > (_ROBUST_T**2 + 2 * (size - 1)) * variance / size)
+    units = after.added[len(before.added) :]
+    chi_square = len(units) * gain / (float(np.sum((units * after.left_out)[:, after.free] ** 2)) or 1e-300)
+    # From the errors before the curve is fitted, which would soak up their wandering.
+    rho = min(_lag_one(before.errors) * _lag_one(units), 0.99)
+    if rho > _LEAST_RHO and _may_be_series(review):
+        return bool(chdtrc(len(units), chi_square * (1 - rho) / (1 + rho)) < FALSE_ALARMS / considered)
+    return chi_square > _ROBUST_T**2 + 2 * (len(units) - 1)
+
+
+def _lag_one(values: Array) -> float:
+    return float(np.sum(values[..., 1:] * values[..., :-1]) / np.sum(values**2))
+
+
+def _may_be_series(review: Review) -> bool:
+    model = review.model
+    dated = "date" in model.survey.kinds.values() or model.snapshot.possible_dates()
+    return bool(dated or model.survey.time or model.options.serial)
 
 
 class _Candidates:

@@ -26,15 +26,18 @@ def check(review: Review) -> Results:
         return
     leftovers = factor.lower.diagonal() * sizes  # in each row, after the regression on the earlier columns
     noise_of = functools.cache(functools.partial(_rounding_noise, review))
-    equations = []
+    equations: list[str] = []
+    to_drop: list[int] = []
     for position in np.flatnonzero(leftovers < limits):
         column, leftover = int(model.kept[position]), leftovers[position]
         if _stored(review, column) is None:
             continue
         relation = model.solution.basis.to_shifted(factor.leftovers(model.kept == column))[0]
-        noises = [relation[c] * noise_of(c) for c in (column, *members(model, column, relation, 3 * leftover))]
+        others = members(model, column, relation, 3 * leftover)
+        noises = [relation[c] * noise_of(c) for c in (column, *others)]
         if leftover <= _SLACK * np.linalg.norm(noises):
             review.near_aliases.append(column)
+            to_drop.append(next((c for c in others if c in review.row_numbers and c not in to_drop), column))
             equations.append(equation(model, column, relation, 3 * leftover))
     if not equations:
         return
@@ -45,7 +48,7 @@ def check(review: Review) -> Results:
         f"{listed} {'repeats' if len(equations) == 1 else 'repeat'} other columns, up to rounding",
         f"{listing(equations, 4)}. Only the rounding of the stored values tells their effects apart, "
         "so their coefficients are noise.",
-        remedies=_without_them(review, listed),
+        remedies=_without(review, to_drop),
         affects=("coefficients",),
         cause="redundant columns",
         consequence=8.0,
@@ -76,9 +79,9 @@ def _rounding_noise(review: Review, column: int) -> float:
     return float(step / np.sqrt(12))
 
 
-def _without_them(review: Review, listed: str) -> tuple[Remedy, ...]:
+def _without(review: Review, columns: list[int]) -> tuple[Remedy, ...]:
     model = review.model
-    tried = review.attempt(model.formula.without([model.layout.span_of[c].term for c in review.near_aliases]))
+    tried = review.attempt(model.formula.without([model.layout.span_of[c].term for c in columns]))
     if tried is None:
         return ()
     after = dict(zip(tried.names, tried.coefficients, strict=True))
@@ -89,4 +92,5 @@ def _without_them(review: Review, listed: str) -> tuple[Remedy, ...]:
         )
         if name in after
     ]
+    listed = names(model.layout.names[column] for column in columns)
     return (Remedy(f"Without {listed}, {max(moves, default=(0, 'nothing is lost'))[1]}.", tried.cell),)
