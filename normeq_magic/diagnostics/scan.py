@@ -16,6 +16,7 @@ from ..model.estimation import Model
 from ..model.inference import Inference
 from ..model.rows import Gauge
 from ..summaries import Array
+from .density import Axis, Density
 from .sample import Extremes, Sample, extreme_rows
 from .validation import Folding, FoldSums
 
@@ -51,6 +52,7 @@ class Sums(NamedTuple):
     folds: dict[int, FoldSums] | None
     sample: list[Sample]
     extremes: Extremes | None
+    density: Density | None  # of the errors against the fitted values, where the sample is not every row
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +73,15 @@ def variables_of(model: Model) -> list[Node]:
     return list({(node.text, node in model.survey.levels): node for node in factors}.values())
 
 
+def _residual_grid(inference: Inference) -> tuple[Axis, Axis]:
+    model = inference.model
+    gram, explained = model.data.gram, inference.rsquared if inference.rsquared > 1e-12 else 1.0
+    mean = gram[0, -1] / gram[0, 0]
+    spread = np.sqrt(max(gram[-1, -1] / gram[0, 0] - mean**2, 0) * explained) or 1.0
+    sigma = np.sqrt(inference.variance) if inference.variance > 0 else 1.0
+    return Axis.around(model.solution.basis.shift[-1] + mean, spread), Axis.around(0, sigma)
+
+
 def take_scan(inference: Inference, folding: Folding | None) -> Scan:
     model = inference.model
     size = min(_SAMPLE_ROWS, max(_SAMPLE_CELLS // len(model.layout.at), 4 * model.layout.width))
@@ -84,6 +95,7 @@ def take_scan(inference: Inference, folding: Folding | None) -> Scan:
         stride=-(-model.rows // size),
         variables={node: model.survey.levels.get(node) for node in variables_of(model)},
         scaled_fit=scaled_fit / spread,
+        grid=_residual_grid(inference),
         sandwich=not model.penalised and not inference.robust,
     )
     sums: Sums = model.data.fold(scanner)
@@ -98,6 +110,7 @@ class _Scanner:
     stride: int
     variables: dict[Node, Levels | None]
     scaled_fit: Array  # the working columns times these are the fitted values, about standardised
+    grid: tuple[Axis, Axis]
     sandwich: bool
 
     def __call__(self, block: Block) -> Sums:
@@ -129,6 +142,7 @@ class _Scanner:
             folds=self.folding.sums(block) if self.folding else None,
             sample=[self._keep(block, every, picked)] if picked is None or len(picked) else [],
             extremes=None if extreme is None else Extremes([self._keep(block, every, extreme)]),
+            density=None if picked is None else Density.of(fitted, errors, *self.grid),
         )
 
     def _keep(self, block: Block, every: Sample, chosen: Array | None) -> Sample:

@@ -69,3 +69,13 @@ def test_a_compared_model_is_checked_on_the_shared_rows(ames):
     alone = fit(ames.dropna(subset="frontage"), small).findings
     assert [f.message for f in compared if f.code != "missing-rows"] == [f.message for f in alone]
     assert compared[0].fix.splitlines()[1:] == [f"small = {small}", f"`the large` = {large}"]
+
+
+def test_the_residual_density_counts_every_row():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": rng.normal(size=70_000)})
+    model = fit(frame.assign(y=1e6 + frame.x + rng.normal(size=70_000)), "y ~ x")
+    density = model._analysis.scan.sums.density.coarsened(0.5, 0.7)
+    wanted = np.histogram2d(model.resid, model.fittedvalues, [density.up.edges, density.across.edges])[0]
+    assert_array_equal(density.counts, wanted)
+    assert wanted.sum() == 70_000

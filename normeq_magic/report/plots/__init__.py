@@ -76,7 +76,7 @@ def figure(analysis: Analysis, names: Sequence[str]) -> "Sheet":
 def picture(analysis: Analysis, names: Sequence[str]) -> Picture:
     alt = f"Plots for {code(analysis.model.formula.response.label)}: {'; '.join(PLOTS[name] for name in names)}."
     sampled, rows = len(analysis.scan.sample), analysis.model.rows
-    caption = f"Drawn from an even sample of {sampled:,} rows, and the most extreme of all {rows:,}."
+    caption = f"The residual density counts all {rows:,} rows. The rest shows a sample of {sampled:,} and the extremes."
     return Picture(partial(_png, figure, analysis, names), alt, caption if sampled < rows else "")
 
 

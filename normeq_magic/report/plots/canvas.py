@@ -16,13 +16,15 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from PIL import Image
 
+from ...diagnostics.density import Axis, Density
 from ...summaries import Array
 
 INK, FAINT, BLUE, ORANGE, BAND = "#30343b", "#a9afb8", "#2f6fb8", "#d9730d", "#dbe4ef"
 _WIDTH, _PANEL_HEIGHT, _SHARPNESS = 780, 236, 1.6  # CSS pixels, and device pixels to each
 _MARGINS = (63, 8, 40, 26)  # left, right, bottom, top
 _MOST_DOTS = 4000
-_DENSITY = LinearSegmentedColormap.from_list("density", ["#c3d7ee", BLUE, "#10294a"])
+_CELL = 3.5  # CSS pixels
+_DENSITY = LinearSegmentedColormap.from_list("density", ["#cfdff2", BLUE, "#10294a"])
 _FONTS = (
     "DejaVu Sans", "Noto Sans CJK SC", "Noto Sans CJK JP", "Noto Sans SC", "Source Han Sans SC", "PingFang SC",
     "Hiragino Sans GB", "Microsoft YaHei", "SimHei", "WenQuanYi Zen Hei", "Arial Unicode MS",
@@ -132,7 +134,11 @@ class Panel:
             margin = 0.05 * (high - low) if high - low > 1e-13 * abs(high) else 0.1 * abs(high) or 1.0
             self.limits.append((low - margin, high + margin))
             positions, labels = _ticks(*self.limits[-1], most)
-            thinned = slice(None, None, 2 if axis is axes.xaxis and sum(map(len, labels)) * 7 > self.width else 1)
+            thinned = slice(
+                None,
+                None,
+                2 if axis is axes.xaxis and len(labels) > 4 and sum(map(len, labels)) * 8 > self.width else 1,
+            )
             axis.set_ticks(positions[thinned], labels[thinned])
             axis.label.set(**legible(*name))
         axes.set(xlim=self.limits[0], ylim=self.limits[1])
@@ -153,36 +159,40 @@ class Panel:
         size, alpha = (4, 0.8) if crowd < 150 else (3, 0.55) if crowd < 1000 else (2.2, 0.4)
         self.line(x, y, BLUE, linestyle="", marker="o", markersize=size, markeredgewidth=0, alpha=alpha)
 
-    def cloud(self, x: Array, y: Array, even: int) -> None:
-        """Dots, or for many rows the density of the first `even`, with dots where it is thin and for the rest."""
-        if len(x) <= _MOST_DOTS:
+    def cloud(self, x: Array, y: Array, even: int, density: Density | None = None) -> None:
+        """Dots, or for many rows their density with dots where it is thin. By default, that of the first `even`."""
+        if len(x) <= _MOST_DOTS and density is None:
             return self.dots(x, y)
-        across, down, ((left, right), (bottom, top)) = int(self.width / 4), 46, self.limits
         shown = np.isfinite(x) & np.isfinite(y)
         x, y, even = x[shown], y[shown], int(shown[:even].sum())
-        cells = ((y - bottom) / (top - bottom) * down).astype(int) * across + (
-            (x - left) / (right - left) * across
-        ).astype(int)
-        counts = np.bincount(cells[:even], minlength=across * down)
-        colours = _DENSITY(np.sqrt(counts / counts.max()), bytes=True)
-        colours[counts < 3] = 255
-        grid = np.linspace(left, right, across + 1), np.linspace(bottom, top, down + 1)
-        self.axes.pcolormesh(*grid, colours.reshape(down, across, 4) / 255, zorder=0)
-        thin = counts[cells] < 3
+        sizes = int(self.width / _CELL), int((_PANEL_HEIGHT - sum(_MARGINS[2:])) / _CELL)
+        across, up = (Axis.between(*limits, size) for limits, size in zip(self.limits, sizes, strict=True))
+        least = 1 if density else 2  # a lone row gets a dot instead, if it is among these
+        density = density.coarsened(across.step, up.step) if density else Density.of(x[:even], y[:even], across, up)
+        if density.counts.any():
+            rows, columns = (np.flatnonzero(density.counts.any(axis=axis)) for axis in (1, 0))
+            counts = density.counts[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+            colours = _DENSITY(((counts - 1).clip(0) / counts.max()) ** 0.4)
+            colours[counts < least] = 1
+            edges = density.across.edges[columns[0] : columns[-1] + 2], density.up.edges[rows[0] : rows[-1] + 2]
+            self.axes.pcolorfast(*edges, colours, zorder=0)
+            self.axes.set(xlim=self.limits[0], ylim=self.limits[1])
+        thin = density.at(x, y) < 2
         self.dots(x[thin], y[thin], _MOST_DOTS)
 
     def tags(self, x: Sequence[float], y: Sequence[float], labels: Sequence[Any]) -> None:
-        """Each label on the side of its point that has room, unless another is there already."""
+        """Each label on a side of its point where it covers neither another label nor another of these points."""
         (left, right), (bottom, top) = self.limits
-        taken: list[tuple[float, float]] = []
-        for x_value, y_value, label in zip(x, y, labels, strict=True):
-            across, up = (x_value - left) / (right - left), (y_value - bottom) / (top - bottom)
+        points = [((a - left) / (right - left), (b - bottom) / (top - bottom)) for a, b in zip(x, y, strict=True)]
+        taken = [(across, across, up) for across, up in points]
+        for x_value, y_value, (across, up), label in zip(x, y, points, labels, strict=True):
             text = legible(str(label).removesuffix(" 00:00:00"), "", 16)
-            room = (7 * len(text["text"]) + 6) / self.width
-            for side in (side for side in (1, -1) if 0 < across + side * room < 1.03):
-                middle = across + side * room / 2
-                if all(abs(middle - a) > room or abs(up - b) > 0.06 for a, b in taken):
-                    taken.append((middle, up))
-                    place, align = x_value + side * 4 / self.width * (right - left), "left" if side > 0 else "right"
+            gap, length = 4 / self.width, 6.5 * len(text["text"]) / self.width
+            for side, align in ((1, "left"), (-1, "right")):
+                start, stop = sorted([across + side * gap, across + side * (gap + length)])
+                clear = all(b < start or a > stop or abs(up - height) > 0.05 for a, b, height in taken)
+                if clear and start > 0 and stop < 1.02:
+                    taken.append((start, stop, up))
+                    place = x_value + side * gap * (right - left)
                     self.axes.text(place, y_value, text.pop("text"), fontsize=7, ha=align, va="center", **text)
                     break

@@ -9,6 +9,7 @@ from ...algebra.descent import CONVERGED, Trajectory
 from ...diagnostics import curves
 from ...diagnostics.analysis import Analysis
 from ...diagnostics.curves import Points
+from ...diagnostics.density import Density
 from ...formula.nodes import Node
 from ...summaries import Array
 from ...wording import trimmed
@@ -41,9 +42,9 @@ class _Painter:
             panel.dots(x[rows], y[rows], 1)
             panel.tags(x[rows].tolist(), y[rows].tolist(), self.rows.labels[rows].tolist())
 
-    def _scatter_with_trend(self, panel: Panel, x: Array, y: Array) -> None:
+    def _scatter_with_trend(self, panel: Panel, x: Array, y: Array, density: Density | None = None) -> None:
         even = self.points.even
-        panel.cloud(x, y, even)
+        panel.cloud(x, y, even, density)
         panel.line(*curves.smooth(x[:even], y[:even]))
         self._tag(panel, x, y, self.extreme)
 
@@ -69,7 +70,7 @@ class _Painter:
         name = "whitened residual" if options.generalised else "weighted residual" if options.weights else "residual"
         panel.frame("Residuals against fitted", x, y, self.fitted_name, (name, ""))
         panel.level(0)
-        self._scatter_with_trend(panel, x, y)
+        self._scatter_with_trend(panel, x, y, self.analysis.scan.sums.density)
 
     def qq(self, panel: Panel) -> None:
         plot, y = curves.quantile_plot(self.points, self.analysis), self.points.studentised
