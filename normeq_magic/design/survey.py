@@ -95,7 +95,7 @@ def carried_over(survey: Survey, old: Request, new: Request) -> Survey | None:
     It holds as long as the new expressions leave out no further rows.
     """
     given, wanted = old.options.given(), new.options.given()
-    changed = {name for name in given | wanted if not np.array_equal(given.get(name), wanted.get(name))}
+    changed = {name for name in given | wanted if not np.array_equal(given.get(name, ""), wanted.get(name, ""))}
     added = [node for node in new.required if node not in old.required]
     lost = [node for node in old.required if not any(node.text == n.text for kept in new.required for n in kept.walk())]
     numeric = {node.value for node, kind in survey.kinds.items() if kind == "number"}

@@ -124,7 +124,7 @@ def test_a_million_rows_keep_their_extremes_in_a_small_page():
     points = points_of(result)
     assert points.rows.labels[points.worst(np.abs(points.studentised), 0)[0]] == 123_457
     result._plots = list(plots.PLOTS)[1:]
-    assert "the most extreme of all 1,000,000" in result._repr_html_()
+    assert "counts all 1,000,000 rows" in result._repr_html_()
     assert len((result._repr_html_() + repr(result)).encode()) < 300_000
 
 

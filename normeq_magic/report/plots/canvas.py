@@ -134,11 +134,8 @@ class Panel:
             margin = 0.05 * (high - low) if high - low > 1e-13 * abs(high) else 0.1 * abs(high) or 1.0
             self.limits.append((low - margin, high + margin))
             positions, labels = _ticks(*self.limits[-1], most)
-            thinned = slice(
-                None,
-                None,
-                2 if axis is axes.xaxis and len(labels) > 4 and sum(map(len, labels)) * 8 > self.width else 1,
-            )
+            crowded = axis is axes.xaxis and sum(map(len, labels)) * 8 > self.width
+            thinned = slice(None, None, 2 if crowded else 1)
             axis.set_ticks(positions[thinned], labels[thinned])
             axis.label.set(**legible(*name))
         axes.set(xlim=self.limits[0], ylim=self.limits[1])
