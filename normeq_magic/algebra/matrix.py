@@ -62,7 +62,7 @@ class Matrix:
 
     def gram(self) -> Array:
         """ZᵀZ"""
-        dense_part: Array = self.dense @ self.dense.T
+        dense_part: Array = np.dot(self.dense, self.dense.T)  # @ keeps the interpreter lock when the result is small
         if not self.slots and len(self.at) == self.width:
             return dense_part
         total = np.zeros((self.width + 1, self.width + 1))
@@ -90,7 +90,7 @@ class Matrix:
     def against(self, vectors: Array) -> Array:
         """vectors @ Z, for a stack of vectors over the rows."""
         total = self._slots_against(vectors)
-        total[:, self.at] = vectors @ self.dense.T
+        total[:, self.at] = np.dot(vectors, self.dense.T)
         return total[:, :-1]
 
     def _slots_against(self, vectors: Array) -> Array:

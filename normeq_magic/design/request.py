@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from ..errors import NormeqError, Place
@@ -63,12 +64,12 @@ class Request:
             words += [flag(name)] if bare else [flag(name), text]
         return "\n".join([" ".join(words), *(f"{quoted(label)} = {formula.text}" for label, formula in models)])
 
-    @property
+    @cached_property
     def modelled(self) -> list[Node]:
         """The responses and factors."""
         return list(dict.fromkeys(node for formula in self.formulas for node in (formula.response, *formula.factors)))
 
-    @property
+    @cached_property
     def required(self) -> tuple[Node, ...]:
         """What a row needs a value for."""
         return tuple(dict.fromkeys([*self.modelled, *(n for name, n in self.expressions.items() if name != "where")]))

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Real
 
 from ..errors import NormeqError, Place
@@ -40,7 +41,7 @@ class Formula:
     def text(self) -> str:
         return f"{self.response.text} ~ {self.right}"
 
-    @property
+    @cached_property
     def factors(self) -> list[Node]:
         return list(dict.fromkeys(factor for term in self.terms for factor in term))
 

@@ -53,7 +53,7 @@ def _foreign(data: Any, module: str, name: str, extra: str) -> Source:
     except ImportError as error:
         raise NormeqError(
             f"This kind of data needs {error.name}, which is not installed.",
-            f'Run pip install "normeq_magic[{extra}]"',
+            f'Install the extra normeq_magic[{extra}]: in a clone of the project, run pip install ".[{extra}]"',
         ) from error
     with reading("The data"):
         source: Source = reader(data)

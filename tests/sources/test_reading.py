@@ -133,7 +133,7 @@ def test_a_missing_extra_gives_the_install_command(kind, absent, extra, sales, t
     for module in ("files", "dask"):
         monkeypatch.delitem(sys.modules, f"normeq_magic.sources.{module}", raising=False)
     monkeypatch.setitem(sys.modules, absent, None)
-    with pytest.raises(NormeqError, match=rf'needs {absent}.*\n.*pip install "normeq_magic\[{extra}\]"'):
+    with pytest.raises(NormeqError, match=rf'needs {absent}.*\n.*pip install "\.\[{extra}\]"'):
         fit(source, FORMULA)
 
 

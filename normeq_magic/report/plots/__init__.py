@@ -64,13 +64,13 @@ def check_drawable(analysis: Analysis, names: Sequence[str]) -> None:
 
 def _png(draw: Callable[..., "Sheet"], *arguments: object) -> tuple[bytes, int]:
     """A function and not a lambda, so that a result which holds a picture can be pickled."""
-    return draw(*arguments).png()
+    return draw(*arguments, editable=False).png()
 
 
-def figure(analysis: Analysis, names: Sequence[str]) -> "Sheet":
+def figure(analysis: Analysis, names: Sequence[str], editable: bool = True) -> "Sheet":
     from .panels import draw
 
-    return draw(analysis, names)
+    return draw(analysis, names, editable)
 
 
 def picture(analysis: Analysis, names: Sequence[str]) -> Picture:
@@ -80,10 +80,10 @@ def picture(analysis: Analysis, names: Sequence[str]) -> Picture:
     return Picture(partial(_png, figure, analysis, names), alt, caption if sampled < rows else "")
 
 
-def descent_figure(path: Trajectory) -> "Sheet":
+def descent_figure(path: Trajectory, editable: bool = True) -> "Sheet":
     from .panels import draw_descent
 
-    return draw_descent(path)
+    return draw_descent(path, editable)
 
 
 def descent_picture(path: Trajectory) -> Picture:

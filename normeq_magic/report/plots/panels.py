@@ -13,7 +13,8 @@ from ...diagnostics.density import Density
 from ...formula.nodes import Node
 from ...summaries import Array
 from ...wording import trimmed
-from .canvas import BLUE, FAINT, INK, ORANGE, Panel, Sheet, styled
+from .canvas import BLUE, ORANGE, Panel, Sheet, styled
+from .frames import FAINT, INK
 
 _STANDS_OUT = 2.5  # studentised residuals beyond this may be labelled
 _MOST_PARTIALS = 6
@@ -129,23 +130,23 @@ def _level_or_name(name: str) -> str:
     return level[:-1] if len(name) > 16 and ":" not in name and level else name
 
 
-def draw(analysis: Analysis, names: Sequence[str]) -> Sheet:
+def draw(analysis: Analysis, names: Sequence[str], editable: bool) -> Sheet:
     painter = _Painter(analysis)
     painters = [paint for name in names for paint in painter.painters(name)]
     with styled():
-        sheet, panels = Sheet.of(len(painters))
+        sheet, panels = Sheet.of(len(painters), editable)
         for paint, panel in zip(painters, panels, strict=True):
             paint(panel)
     return sheet
 
 
-def draw_descent(path: Trajectory) -> Sheet:
+def draw_descent(path: Trajectory, editable: bool) -> Sheet:
     epochs, goal = np.arange(len(path.losses), dtype=float), np.log10(CONVERGED)
     distances = np.log10(np.maximum(path.distances, 1e-17))
     diverged = path.outcome == "diverged"
     losses = np.log10(np.maximum(path.losses, 1e-17)) if diverged else path.losses
     with styled():
-        sheet, (first, second) = Sheet.of(2)
+        sheet, (first, second) = Sheet.of(2, editable)
         first.frame("Loss", epochs, losses, ("epoch", ""), ("log₁₀ loss" if diverged else "½ mean squared error", ""))
         first.line(epochs, losses, BLUE)
         heights = np.append(distances, goal)

@@ -1,0 +1,86 @@
+"""The text on a plot: fonts for the user's names, and the ticks with their labels."""
+
+import math
+import re
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from matplotlib import font_manager
+from matplotlib.path import Path
+from matplotlib.textpath import TextPath, text_to_path
+
+from ...summaries import Array
+
+FONTS = (
+    "DejaVu Sans", "Noto Sans CJK SC", "Noto Sans CJK JP", "Noto Sans SC", "Source Han Sans SC", "PingFang SC",
+    "Hiragino Sans GB", "Microsoft YaHei", "SimHei", "WenQuanYi Zen Hei", "Arial Unicode MS",
+)  # fmt: skip
+
+
+@lru_cache(256)
+def _families(text: str) -> tuple[str, ...] | None:
+    """Installed fonts that between them have every character; None if there are none such."""
+    lacking, families = {ord(character) for character in text if not " " <= character <= "~"}, [FONTS[0]]
+    installed = {font.name for font in font_manager.fontManager.ttflist} if lacking else set()
+    for family in (family for family in FONTS if family in installed):
+        font = font_manager.get_font(font_manager.findfont(font_manager.FontProperties(family=[family])))
+        if found := {point for point in lacking if font.get_char_index(point)}:
+            lacking, families = lacking - found, [*families, family]
+    return None if lacking else tuple(dict.fromkeys(families))
+
+
+def legible(text: str, otherwise: str, most: int = 34) -> dict[str, Any]:
+    """Text properties for a user's name. Empty boxes would say less than a plain word does."""
+    text = text if len(text) <= most else text[: most - 1] + "…"
+    families = _families(text)
+    return {"text": text if families else otherwise, "family": list(families or FONTS[:1]), "parse_math": False}
+
+
+def ticks(low: float, high: float, most: int) -> tuple[Array, list[str]]:
+    """Round positions with their labels: at most about so many, but never fewer than three."""
+    unit = 10.0 ** math.floor(math.log10((high - low) / most))
+    steps = [unit * factor for factor in (10, 5, 2, 1, 0.5)]
+    spaced = [np.arange(math.ceil(low / step), math.floor(high / step) + 1) * step for step in steps]
+    fitting = max(sum(len(positions) <= most for positions in spaced) - 1, 0)
+    chosen = next(index for index in range(fitting, len(steps)) if len(spaced[index]) >= 3)
+    return spaced[chosen], _tick_labels(spaced[chosen], steps[chosen])
+
+
+def _tick_labels(positions: Array, step: float) -> list[str]:
+    """With k, M and B where they would be long."""
+    size, scale, suffix = np.abs(positions).max(), 1.0, ""
+    for power, letter in ((1e3, "k"), (1e6, "M"), (1e9, "B")):
+        if size >= max(power, 1e4) and step >= power / 10:
+            scale, suffix = power, letter
+    decimals = -math.floor(math.log10(step / scale) + 1e-9)
+    if 1e-4 < size < 1e13:
+        style = f"{',' * bool(size >= 1e4)}.{max(decimals, 0)}f"
+    else:
+        scale, suffix, style = 1.0, "", f".{math.floor(math.log10(size)) - math.floor(math.log10(step))}e"
+    labels = (re.sub(r"e\+?(-?)0?", r"e\1", format(value / scale, style)) + suffix for value in positions)
+    return [label.replace("-", "−") if value else "0" for value, label in zip(positions, labels, strict=True)]
+
+
+@lru_cache(256)
+def _glyph(character: str, weight: Any) -> tuple[Array, Array, float]:
+    """Its outline's vertices and codes, and its width, at size 1."""
+    font = font_manager.FontProperties(family=[FONTS[0]], style="normal", weight=weight, size=100)
+    between, without = (text_to_path.get_text_width_height_descent(t, font, False)[0] for t in (f"|{character}|", "||"))
+    if character == " ":
+        return np.zeros((0, 2)), np.zeros(0, Path.code_type), (between - without) / 100
+    shape = TextPath((0, 0), character, size=1, prop=font)
+    return np.asarray(shape.vertices), np.asarray(shape.codes), (between - without) / 100
+
+
+def can_outline(text: str) -> bool:
+    return bool(re.fullmatch("[ -~−]+", text))
+
+
+def outline(text: str, before: float, weight: str = "normal") -> Path:
+    """Plain text at size 1 as a shape, which draws many times faster. A share `before` of it lies left of 0."""
+    vertices, codes, widths = zip(*(_glyph(character, weight) for character in text), strict=True)
+    starts = np.cumsum([0, *widths[:-1]]) - before * sum(widths)
+    joined = np.concatenate(vertices)
+    joined[:, 0] += np.repeat(starts, list(map(len, codes)))
+    return Path(joined, np.concatenate(codes))
