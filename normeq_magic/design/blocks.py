@@ -19,8 +19,8 @@ from .layout import Layout
 from .selection import Rows
 from .survey import Survey
 
-_BLOCK_CELLS = 1 << 19
-_BLOCK_ROWS = (8192, 32768)
+_BLOCK_CELLS = 1 << 21
+_BLOCK_ROWS = (8192, 65536)  # smaller blocks lose more to the interpreter lock than they gain from the cache
 
 
 class Stretch(NamedTuple):

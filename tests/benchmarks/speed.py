@@ -23,19 +23,20 @@ from normeq_magic import compare, fit, progress
 from . import speed_cases, startup  # noqa: F401  (importing registers the cases)
 from .workloads import CASES
 
-SECONDS_FOR_EACH = 0.5
+ROUNDS, SECONDS_A_ROUND = 3, 0.15
 
 
-def median_time(run):
-    """After one run to warm up. The pause lets the last contender's threads stop spinning."""
-    gc.collect()
-    time.sleep(0.15)
-    answer, times = run(), []
-    while len(times) < 3 or (sum(times) < SECONDS_FOR_EACH and len(times) < 200):
-        start = time.perf_counter()
-        run()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times), answer
+def median_times(contenders):
+    """They take turns, so that a slow spell of the machine falls on all. A pause lets threads stop spinning."""
+    times = [[] for _ in contenders]
+    for _ in range(ROUNDS):
+        for run, own in zip(contenders, times, strict=True):
+            time.sleep(0.12)
+            end = time.perf_counter() + SECONDS_A_ROUND
+            while (start := time.perf_counter()) < end:
+                run()
+                own.append(time.perf_counter() - start)
+    return list(map(statistics.median, times))
 
 
 def through_function(work):
@@ -56,15 +57,15 @@ def through_magic(work, shell):
 
 
 def measure(name, work, target, shell):
-    ours, answer = median_time(lambda: through_function(work))
-    magic, same = median_time(lambda: through_magic(work, shell))
-    np.testing.assert_array_equal(np.asarray(same, float), np.asarray(answer, float))
-    times = {}
-    for peer, run in work.peers.items():
-        times[peer], theirs = median_time(run)
-        np.testing.assert_allclose(np.asarray(answer, float), theirs, work.tolerance, err_msg=f"{name}: {peer}")
-    fastest = min(times, key=times.get)
-    return row(name, ours, magic, fastest, times[fastest], target)
+    contenders = [lambda: through_function(work), lambda: through_magic(work, shell), *work.peers.values()]
+    answer, same, *others = (np.asarray(run(), float) for run in contenders)  # which also warms them up
+    np.testing.assert_array_equal(same, answer)
+    for peer, theirs in zip(work.peers, others, strict=True):
+        np.testing.assert_allclose(answer, theirs, work.tolerance, err_msg=f"{name}: {peer}")
+    gc.collect()
+    ours, magic, *times = median_times(contenders)
+    least, fastest = min(zip(times, work.peers, strict=True))
+    return row(name, ours, magic, fastest, least, target)
 
 
 def row(name, ours, magic, peer, theirs, target):

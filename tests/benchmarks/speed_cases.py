@@ -127,6 +127,7 @@ def hc3(rows):
     frame = numbers(rows, 10)
     robust = peers.statsmodels_arrays(frame, cov_type="HC3")
     work = with_usual_peers(frame, {"cov": "HC3"}, {"std_err": "hc3"}, {"vcov": "HC3"}, robust)
+    work.tolerance = 10 / rows  # pyfixest adds a small-sample factor
     if rows > 20_000:
         del work.peers["polars-ds"]  # it builds a matrix of rows × rows
     return work
