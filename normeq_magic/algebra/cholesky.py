@@ -11,6 +11,7 @@ from ..summaries import Array
 PIVOT_FLOOR = 1e-10
 """Below this, a pivot of the scaled matrix is mostly rounding error."""
 _LEAST_BORDERED = 300  # columns
+_MILD_OVERLAP = 1e3
 
 
 def _consecutive(columns: Array) -> bool:
@@ -90,6 +91,8 @@ class Factor:
 
     def leftovers(self, chosen: Array) -> Array:
         """A row for each chosen one of the kept columns: that column less its regression on the earlier ones."""
+        if not chosen.any():
+            return np.zeros((0, len(self.norms)))
         own = self.inverse_lower.diagonal()[chosen] / self.norms[self.kept[chosen]]
         rows = np.zeros((len(own), len(self.norms)))
         rows[:, self.kept] = self.inverse_lower[chosen] / self.norms[self.kept] / own[:, None]
@@ -200,6 +203,12 @@ class _Bordered(Factor):
     @property
     def inverse_diagonal(self) -> Array:
         return np.asarray(self.levels + np.einsum("ij,ij->j", self.root, self.root))
+
+    @property
+    def inflation(self) -> Array:
+        """The levels always nearly make up the constant. If nothing else overlaps, no column is worth replacing."""
+        overlaps = np.where(self.kept > 0, self.inverse_diagonal, 1.0)
+        return overlaps if overlaps.max() < _MILD_OVERLAP else super().inflation
 
     def inverse(self, size: int) -> Array:
         root, diagonal, norms = np.zeros((len(self.root), size)), np.zeros(size), self.norms[self.kept]

@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 import dask.base
+import dask.optimization
 import dask.threaded
 from dask.callbacks import Callback
 
@@ -25,6 +26,7 @@ def compute(graph: Graph, wanted: list[Any], counted: Sequence[Any]) -> list[Any
     """The values of the wanted keys. Progress is in `counted` keys, one for each partition."""
     progress.begin(len(counted), "partitions")
     with reading_frame():
+        graph = dask.optimization.cull(graph, wanted)[0]  # not every scheduler leaves out the rest by itself
         get = dask.base.get_scheduler() or dask.threaded.get
         client = getattr(get, "__self__", None)
         if "distributed" in sys.modules and isinstance(client, sys.modules["distributed"].Client):
