@@ -39,7 +39,11 @@ CASES = [(kind, name) for kind in KINDS for name in ESTIMATORS if name == "plain
 
 def fit_both(source, frame, formula, **options):
     """Under one name, since the report quotes it."""
-    return [fit(df, formula, **options) for df in (source, frame)]
+
+    def fit_one(df):
+        return fit(df, formula, **options)
+
+    return fit_one(source), fit_one(frame)
 
 
 @pytest.mark.parametrize(("kind", "estimator"), CASES)
