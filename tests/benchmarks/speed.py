@@ -7,7 +7,6 @@ Words choose the cases whose names hold them. --busy keeps one core busy with an
 
 import argparse
 import gc
-import statistics
 import subprocess
 import sys
 import time
@@ -23,20 +22,22 @@ from normeq_magic import compare, fit, progress
 from . import speed_cases, startup  # noqa: F401  (importing registers the cases)
 from .workloads import CASES
 
-ROUNDS, SECONDS_A_ROUND = 3, 0.15
+ROUNDS, SECONDS_A_ROUND = 2, 0.3
 
 
-def median_times(contenders):
-    """They take turns, so that a slow spell of the machine falls on all. A pause lets threads stop spinning."""
+def best_times(contenders):
+    """Each one's best run. They take turns, so that a slow spell of the machine falls on all of them."""
     times = [[] for _ in contenders]
     for _ in range(ROUNDS):
         for run, own in zip(contenders, times, strict=True):
-            time.sleep(0.12)
-            end = time.perf_counter() + SECONDS_A_ROUND
-            while (start := time.perf_counter()) < end:
+            time.sleep(0.12)  # lets the last one's threads stop spinning
+            end, runs = time.perf_counter() + SECONDS_A_ROUND, 0
+            # The first run after a pause pays to get its memory back, so a quick contender has at least three.
+            while (start := time.perf_counter()) < end or (runs < 3 and start < end + 1.5):
                 run()
                 own.append(time.perf_counter() - start)
-    return list(map(statistics.median, times))
+                runs += 1
+    return list(map(min, times))
 
 
 def through_function(work):
@@ -63,7 +64,7 @@ def measure(name, work, target, shell):
     for peer, theirs in zip(work.peers, others, strict=True):
         np.testing.assert_allclose(answer, theirs, work.tolerance, err_msg=f"{name}: {peer}")
     gc.collect()
-    ours, magic, *times = median_times(contenders)
+    ours, magic, *times = best_times(contenders)
     least, fastest = min(zip(times, work.peers, strict=True))
     return row(name, ours, magic, fastest, least, target)
 

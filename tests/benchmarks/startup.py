@@ -1,7 +1,6 @@
 """The first result in a new kernel that has pandas and the data loaded, imports included."""
 
 import inspect
-import statistics
 import time
 
 from jupyter_client.manager import start_new_kernel
@@ -37,4 +36,4 @@ def _timed(cells):
 
 
 def first_cell_times():
-    return [statistics.median(_timed(cells) for _ in range(3)) for cells in (_OURS, _THEIRS)]
+    return [min(_timed(cells) for _ in range(3)) for cells in (_OURS, _THEIRS)]
