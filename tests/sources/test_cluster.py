@@ -4,6 +4,7 @@ import os
 import signal
 import threading
 import time
+from functools import partial
 
 import dask.dataframe as dd
 import numpy as np
@@ -48,8 +49,9 @@ def test_report(cluster, sales):
 @pytest.mark.parametrize(
     "options", [{"weights": "1/area", "cov": "HC3"}, {"cluster": "agent"}, {"cov": "HAC"}, {"ridge": True}], ids=str
 )
-def test_estimators_on_a_persisted_frame_with_empty_partitions(cluster, sales, options):
+def test_estimators_on_a_persisted_frame_with_empty_partitions(cluster, sales, options, request):
     frame = dd.from_pandas(sales, npartitions=10).persist()
+    request.addfinalizer(partial(cluster.cancel, frame))  # later tests expect an idle cluster
     late = frame[frame.day > "2020-04-01"]
     assert_same_estimates(fit(late, FORMULA, **options), fit(sales[sales.day > "2020-04-01"], FORMULA, **options))
 
