@@ -9,6 +9,7 @@ from ..summaries import Array, merge
 from .matrix import Matrix, Slot, product
 
 LEVERAGE_ONE = 1 - 1e-8
+LEVERAGE_POWERS = {"HC2": 0.5, "HC3": 1}
 _BAND_ROWS = 64
 
 

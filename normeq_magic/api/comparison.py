@@ -38,7 +38,7 @@ class Comparison(Displayed):
         with working(self._width):
             (errors, units), rows = held_out_errors(self._analyses), {}
             for label, analysis in self._analyses.items():
-                fit, nested = Fit(analysis), nesting(analysis, self._analyses)
+                fit, nested = self._fits[label], nesting(analysis, self._analyses)
                 rows[label] = {
                     **{name: getattr(fit, name) for name in _STATISTICS},
                     "cv_rmse": errors[label],

@@ -84,7 +84,8 @@ class Layout:
     def __init__(self, formula: Formula, levels: Mapping[Node, Levels]) -> None:
         self.formula, self.spans = formula, _spans(formula, levels)
         self.width = sum(span.size for span in self.spans) + 2
-        if self.width - 2 + formula.intercept > MOST_COLUMNS:
+        self.column_count = self.width - 2 + formula.intercept  # as the user counts them
+        if self.column_count > MOST_COLUMNS:
             widest = max(self.spans, key=lambda span: span.size)
             raise too_many_columns(widest.label, f"{widest.size:,} of the model's {self.width - 2:,}")
         dense = [

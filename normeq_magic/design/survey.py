@@ -10,7 +10,7 @@ from ..algebra.distributions import STREAM_VALUES, Quantiles
 from ..errors import NormeqError
 from ..formula import learnt
 from ..formula.evaluation import State, Values, instants
-from ..formula.nodes import Node, column
+from ..formula.nodes import OPAQUE, Node, column
 from ..formula.terms import MOST_COLUMNS
 from ..sources.base import PART_ROWS, Source
 from ..sources.columns import Coded, Kind, kind_of, missing
@@ -92,12 +92,12 @@ def take_survey(source: Source, request: Request) -> tuple[Source, Survey]:
 def carried_over(survey: Survey, old: Request, new: Request) -> Survey | None:
     """The survey for a request that only adds arithmetic on the same numeric columns, which saves its passes.
 
-    It holds as long as the new expressions leave out no further rows.
+    The options must choose the same rows and order. It holds as long as the new expressions leave out
+    no further rows.
     """
-    given, wanted = old.options.given(), new.options.given()
-    changed = {name for name in given | wanted if not np.array_equal(given.get(name, ""), wanted.get(name, ""))}
-    added = [node for node in new.required if node not in old.required]
-    lost = [node for node in old.required if not any(node.text == n.text for kept in new.required for n in kept.walk())]
+    had, inside = set(old.required), {inner.text for node in new.required for inner in node.walk()}
+    added = [node for node in new.required if node not in had]
+    lost = any(node.text not in inside for node in old.required)
     numeric = {node.value for node, kind in survey.kinds.items() if kind == "number"}
     numeric -= {node.value for node in survey.readings}
     arithmetic = all(
@@ -105,7 +105,7 @@ def carried_over(survey: Survey, old: Request, new: Request) -> Survey | None:
         for node in added
         for inner in node.walk()
     )
-    if changed - {"ridge"} or lost or not arithmetic or old.options.outliers is not None:
+    if lost or not arithmetic or old.options.outliers is not None:
         return None
     kinds: dict[Node, Kind] = {column: "number" for node in added for column in node.columns}
     return replace(survey, selection=replace(survey.selection, required=new.required), kinds=survey.kinds | kinds)
@@ -226,7 +226,7 @@ class _Surveyor:
     def _is_categorical(self, node: Node, head: Values) -> bool:
         if node.kind == "column":
             return self.survey.kinds[node] == "text"
-        return node.kind == "category" or (node.kind in ("call", "attribute", "item") and isinstance(head[node], Coded))
+        return node.kind == "category" or (node.kind in OPAQUE and isinstance(head[node], Coded))
 
     def _record(self, answers: dict[Any, Any]) -> None:
         survey = self.survey

@@ -17,10 +17,9 @@ from ..summaries import Array
 from ..wording import code
 from . import foreign
 from .nodes import Node
-from .operators import COMPARISONS, MEMBERSHIP, arithmetic, as_date, compare, rounded, truth
+from .operators import COMPARISONS, CONDITIONS, MEMBERSHIP, arithmetic, as_date, compare, rounded, truth
 
 _DAY = np.timedelta64(1, "D")
-_CONDITIONS = {*COMPARISONS, *MEMBERSHIP, "and", "or", "not"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +87,7 @@ class Values:
         if node.handles_gaps:
             return None
         masks = [self._gaps(child, guarded | node.guarded) for child in node.children]
-        if node.kind == "operator" and node.value in _CONDITIONS:
+        if node.kind == "operator" and node.value in CONDITIONS:
             masks = [_either(mask, self._undefined(arg)) for mask, arg in zip(masks, node.args, strict=True)]
         absent = reduce(_either, masks, None)
         if absent is not None and node.is_logical:  # as in R and SQL, one known side can settle it

@@ -18,6 +18,7 @@ COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
     "==": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge,
 }  # fmt: skip
 MEMBERSHIP = ("in", "not in")
+CONDITIONS = {*COMPARISONS, *MEMBERSHIP, "and", "or", "not"}
 EXACT: dict[str, Callable[..., Any]] = {
     "+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv,
     "negative": operator.neg, "positive": lambda value: value,

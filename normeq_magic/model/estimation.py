@@ -118,7 +118,7 @@ class Model:
     def refit(self, formula: Formula | None = None, **changes: Any) -> "Model":
         """What the user would get from this change, on the same data."""
         request, formula = self.changed(formula, **changes), formula or self.formula
-        if survey := carried_over(self.survey, self.request, request):
+        if changes.keys() <= {"ridge"} and (survey := carried_over(self.survey, self.request, request)):
             model = _fit(request, self.snapshot, self.data.source, survey, Layout(formula, survey.levels))
             if model.rows == self.rows:
                 return model
@@ -185,7 +185,7 @@ def _surplus_error(data: Data) -> NormeqError:
             f"as in {without}; or add --ridge or --pinv."
         )
     return NormeqError(
-        f"The model has {count(layout.width - 2 + layout.formula.intercept, 'column')} but only "
+        f"The model has {count(layout.column_count, 'column')} but only "
         f"{count(data.rows, 'row')}{f' ({left_out})' if left_out else ''}, so many solutions fit the data exactly.",
         hint,
     )

@@ -2,12 +2,10 @@
 
 import numpy as np
 
-from ..algebra.sandwich import ClusterSums, default_lags, leverage_adjusted, newey_west
+from ..algebra.sandwich import LEVERAGE_POWERS, ClusterSums, default_lags, leverage_adjusted, newey_west
 from ..design.blocks import Block
 from ..summaries import Array
 from .estimation import Model
-
-_LEVERAGE_POWERS = {"HC2": 0.5, "HC3": 1.0}
 
 
 def lags_of(model: Model) -> int:
@@ -31,8 +29,8 @@ def robust_middle(model: Model) -> Array:
 
     def by_row(block: Block) -> Array:
         errors = block.white.times(weights)
-        if kind in _LEVERAGE_POWERS:
-            errors = leverage_adjusted(errors, block.white.quadratic(inverse), _LEVERAGE_POWERS[kind])
+        if kind in LEVERAGE_POWERS:
+            errors = leverage_adjusted(errors, block.white.quadratic(inverse), LEVERAGE_POWERS[kind])
         return block.white.scaled(errors).gram()
 
     if clusters is not None:

@@ -62,7 +62,7 @@ def _influential(analysis: Analysis) -> Fold:
 
 
 def _conditioning(model: Model) -> Fold:
-    columns = count(model.layout.width - 2 + model.formula.intercept, "column")
+    columns = count(model.layout.column_count, "column")
     pairs = [("Rank", f"{len(model.kept):,} of {columns}{', under the penalty' * model.penalised}")]
     if found := spectrum(model):
         values = list(map(number, found.singular_values))

@@ -9,9 +9,9 @@ import pyarrow as pa
 
 from ..errors import NormeqError
 from ..wording import code
+from .base import FIRST_CELLS
 from .columns import Column, from_series, text
 from .memory import InMemory
-from .stream import FIRST_CELLS
 
 _INTERVAL = np.dtype([("months", "i4"), ("days", "i4"), ("nanoseconds", "i8")])
 

@@ -19,6 +19,7 @@ from .table import Table
 
 PART_ROWS = 1 << 17
 MOST_DATE_COLUMNS = 3
+FIRST_CELLS = 8  # of a column, to see whether it holds dates in order
 Conversion = Callable[[Table], Table]
 
 

@@ -8,8 +8,8 @@ import pandas as pd
 import pyarrow as pa
 
 from .arrow import from_arrow
-from .base import PART_ROWS
-from .stream import FIRST_CELLS, Part, Stream, thinned
+from .base import FIRST_CELLS, PART_ROWS
+from .stream import Part, Stream, thinned
 from .table import Table
 
 _PART_CELLS = 1 << 21

@@ -15,10 +15,10 @@ import pandas as pd
 
 from ..errors import NormeqError
 from ..summaries import Summary, merge
-from .base import PART_ROWS, Conversion, summarise_part
+from .base import FIRST_CELLS, PART_ROWS, Conversion, summarise_part
 from .columns import from_series
 from .scheduling import Graph, compute, reading_frame
-from .stream import FIRST_CELLS, Checksums, Part, Stream, Types, check_same, checksums, thinned
+from .stream import Checksums, Part, Stream, Types, check_same, checksums, thinned
 from .table import Table
 
 _FAN_IN = 8

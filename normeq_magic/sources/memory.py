@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..errors import NormeqError
 from ..summaries import Array
-from .base import MOST_DATE_COLUMNS, Conversion, Source, rising_dates
+from .base import FIRST_CELLS, MOST_DATE_COLUMNS, Conversion, Source, rising_dates
 from .columns import Column, from_series
 from .table import Table
 
@@ -95,7 +95,7 @@ class PandasFrame(InMemory):
     def _first_cells(self) -> Iterator[tuple[str, list[Any]]]:
         frame = self.original
         for name in self.index_names:
-            yield name, frame.index[:8].get_level_values(name).tolist()
+            yield name, frame.index[:FIRST_CELLS].get_level_values(name).tolist()
         for position, dtype in enumerate(frame.dtypes.tolist()):
             if dtype.kind in "MOU":
-                yield self.names[position], frame.iloc[:, position].array[:8].tolist()
+                yield self.names[position], frame.iloc[:, position].array[:FIRST_CELLS].tolist()

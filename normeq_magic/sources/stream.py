@@ -16,7 +16,6 @@ from .columns import Coded, Column, as_floats, kind_of, missing
 from .table import Table
 
 _HEAD_ROWS = 256
-FIRST_CELLS = 8  # of a column, to see whether it holds dates in order
 Checksums = dict[Hashable, int]
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..algebra.sandwich import LEVERAGE_ONE
+from ..algebra.sandwich import LEVERAGE_ONE, LEVERAGE_POWERS
 from ..formula.evaluation import Values
 from ..formula.nodes import Node
 from ..model.estimation import Model
@@ -81,7 +81,7 @@ class Facts:
     @property
     def leverage_power(self) -> float | None:
         """HC2 and HC3 divide each residual by this power of 1 − leverage."""
-        return {"HC2": 0.5, "HC3": 1}.get(self.options.cov)
+        return LEVERAGE_POWERS.get(self.options.cov)
 
     @cached_property
     def has_leverage_one(self) -> bool:

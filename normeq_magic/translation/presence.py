@@ -1,7 +1,8 @@
 """Conditions that find the rows where an expression has a value. They follow `Values.factor`."""
 
 from ..formula.nodes import Node
-from .script import CONDITIONS, Code, Script
+from ..formula.operators import CONDITIONS
+from .script import Code, Script
 
 
 def present(script: Script, node: Node) -> list[Code]:

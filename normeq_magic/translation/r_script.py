@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from ..formula.nodes import Node, constant
-from .script import CONDITIONS, Code, Script, Type
+from ..formula.operators import CONDITIONS
+from .script import Code, Script, Type
 
 _PHRASES = {
     "=": " = ",

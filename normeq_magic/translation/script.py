@@ -24,7 +24,6 @@ _ARITHMETIC = {
     "+": (SUM, SUM, PRODUCT), "-": (SUM, SUM, PRODUCT), "*": (PRODUCT, PRODUCT, SIGNED),
     "/": (PRODUCT, PRODUCT, SIGNED), "//": (SUM, ATOM, ATOM), "%": (SUM, ATOM, ATOM), "**": (POWER, ATOM, ATOM),
 }  # fmt: skip
-CONDITIONS = {*COMPARISONS, *MEMBERSHIP, "and", "or", "not"}
 _DAY = pd.Timedelta(days=1)
 
 
