@@ -141,7 +141,7 @@ class Selection:
 
 
 def _absent(values: Values, node: Node) -> Array | None:
-    value = values[node] if node.kind in ("column", "index") else values.factor(node)
+    value = values[node] if node.kind == "column" else values.factor(node)
     return missing(value[-1] if isinstance(value, list) else value)
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 
 from ..algebra.twofold import Twofold
 from ..errors import NormeqError
-from ..sources.columns import Coded, Column, as_coded, as_floats, from_series, is_empty, kind_of, missing
+from ..sources.columns import Coded, Column, as_coded, as_floats, is_empty, kind_of, missing
 from ..sources.table import Table
 from ..summaries import Array
 from ..wording import code
@@ -71,7 +71,7 @@ class Values:
         value = self[node]
         if not isinstance(value, Coded | list):
             value = self.number(node)
-        if node.kind in ("column", "index"):
+        if node.kind == "column":
             return value
         if (absent := self._gaps(node, frozenset())) is None:
             return value
@@ -134,8 +134,6 @@ class Values:
         match node.kind:
             case "constant":
                 return node.value
-            case "index":
-                return from_series(pd.Series(self.table.labels.to_flat_index()), "index")
             case "category":
                 return as_coded(self.single(node.args[0]))
             case "learnt":

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import NormeqError, whole
+from ..sources.table import INDEX
 from ..wording import code, count
 from . import learnt
 from .foreign import refuse_known_methods
@@ -71,10 +72,11 @@ def refuse_unquoted_names(tokens: list[Token], scope: Scope) -> None:
 
 
 def parse_expression(tokens: list[Token], scope: Scope, usage: Usage, with_index: bool = False) -> Node:
+    """In an option, and alone, `index` is the row labels even where the notebook has a variable of that name."""
     place = span(tokens)
     if len(tokens) == 1 and tokens[0].kind in ("name", "quoted") and (name := scope.column(tokens[0].name)) is not None:
         return column(name, usage, place)
-    node = _Reader(tokens, scope, with_index).read(usage)
+    node = _Reader(tokens, scope, with_index or len(tokens) == 1).read(usage)
     if node.kind == "constant":
         raise _not_a_column(node, scope)
     node = replace(node, text=re.sub(r"\s*\n\s*", " ", place.typed), place=place)
@@ -164,8 +166,8 @@ class _Reader:
         token, outside = self._named(tree)
         if not (called or outside) and (name := self.scope.column(token.name)) is not None:
             return column(name, usage, token.place)
-        if token.name == "index" and self.with_index and not outside:
-            return Node("index", None, text="index", place=token.place)
+        if token.name == INDEX and not (called or outside) and (self.with_index or not self.scope.holds(INDEX)):
+            return column(INDEX, usage, token.place)
         if token.kind == "quoted":
             raise self.scope.unknown_column(token.name, token.place)
         return constant(self.scope.outside(token.name, token.place, called), token.text, token.place)

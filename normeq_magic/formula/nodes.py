@@ -9,9 +9,7 @@ from typing import Any, Literal
 
 from ..errors import Place
 
-NodeKind = Literal[
-    "column", "index", "constant", "operator", "function", "learnt", "category", "attribute", "item", "call"
-]
+NodeKind = Literal["column", "constant", "operator", "function", "learnt", "category", "attribute", "item", "call"]
 Usage = Literal["auto", "number", "date", "raw"]
 """How an expression wants a text column read: as it looks, as numbers, as dates or untouched."""
 

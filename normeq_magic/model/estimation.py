@@ -127,7 +127,7 @@ class Model:
 
 def estimate(source: Source, request: Request, only: Sequence[Formula] = ()) -> list[Model]:
     """A model for each of the request's formulas, or only for some of them."""
-    snapshot = source.select(list(dict.fromkeys(node.value for node in used_columns(request))))
+    snapshot = source.select(source.stored(node.value for node in used_columns(request)))
     if request.options.error_cov is not None and not isinstance(snapshot, InMemory):
         raise NormeqError(
             "--error-cov ties every row to every other, so it cannot work on data that is read in parts.",

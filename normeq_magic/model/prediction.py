@@ -20,7 +20,7 @@ from ..formula.nodes import Node
 from ..sources import open_source
 from ..sources.base import Source
 from ..sources.memory import InMemory
-from ..sources.table import Table
+from ..sources.table import INDEX, Table
 from ..summaries import Array
 from ..wording import code
 from .inference import Inference
@@ -155,14 +155,14 @@ class Predictor:
     def _open(self, new: Any, extra: list[Node]) -> Source:
         source, survey = open_source(new), self.model.survey
         columns = [column for node in (*self.model.formula.factors, *extra) for column in node.columns]
-        known = {*source.names, *source.index_names}
+        known = {*source.names, *source.index_names, INDEX}
         for name in (column.value for column in columns if column.value not in known):
             weighing = not any(name in factor.inputs for factor in self.model.formula.factors)
             hint = 'A prediction interval needs each new row\'s weight. Add it, or use kind="confidence".'
             raise NormeqError(
                 f"The new rows have no column {code(name)}.", hint if weighing else did_you_mean(name, source.names)
             )
-        source = source.select(list(dict.fromkeys(column.value for column in columns)) or source.names[:1])
+        source = source.select(source.stored(column.value for column in columns))
         kinds = {column: survey.kinds[column] for column in columns}
         return read_like(source, kinds, survey.readings, self.model.data.source.head())
 

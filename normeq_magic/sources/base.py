@@ -3,7 +3,7 @@
 import copy
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing
 from typing import Any, Self
 
@@ -15,7 +15,7 @@ from ..errors import NormeqError
 from ..summaries import Summary, merge
 from ..threads import map_in_order
 from ..wording import code
-from .table import Table
+from .table import INDEX, Table
 
 PART_ROWS = 1 << 17
 MOST_DATE_COLUMNS = 3
@@ -47,6 +47,11 @@ class Source(ABC):
     @abstractmethod
     def possible_dates(self) -> list[str]:
         """Columns that may give the rows a time order, although the model does not use them."""
+
+    def stored(self, names: Iterable[str]) -> list[str]:
+        """What to select for these names: each once, and never none. The row labels come with any column."""
+        known = {*self.names, *self.index_names}
+        return [name for name in dict.fromkeys(names) if name != INDEX or name in known] or list(self.names[:1])
 
     def select(self, names: Sequence[str]) -> Self:
         """Only these columns, safe from later edits where the data is in memory."""

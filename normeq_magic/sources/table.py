@@ -7,7 +7,10 @@ from typing import Any
 import pandas as pd
 
 from ..summaries import Array
-from .columns import Column
+from .columns import Column, from_series
+
+INDEX = "index"
+"""What the row labels are called, unless a column has that name."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +32,8 @@ class Table:
         return key in self.columns
 
     def __getitem__(self, key: Hashable) -> Column:
+        if key == INDEX and key not in self.columns:
+            return from_series(pd.Series(self.labels.to_flat_index()), INDEX)
         return self.columns[key][self.window]
 
     @property

@@ -25,6 +25,9 @@ class Facts:
         self.names = set(self.pandas.labels if self.pandas else ()) | {node.value for node in model.survey.kinds}
         self._head = Values(model.data.source.head(), model.survey.state)
 
+    def is_row_labels(self, name: str) -> bool:
+        return name not in self.model.snapshot.selected
+
     def sample(self, node: Node) -> Any:
         """Its values in a few rows, which show their type."""
         return self._head[node]

@@ -134,7 +134,10 @@ class PythonScript(Script):
 
     def load(self, raw: Node) -> tuple[str, Type]:
         name, source = raw.value, self.facts.pandas
-        if source is not None and name not in source.labels:
+        if self.facts.is_row_labels(name):
+            self.assign(name, "df.index.to_flat_index()")
+            source = None
+        elif source is not None and name not in source.labels:
             self.assign(name, f"df.index.get_level_values({self.literal(name)})")
         elif source is not None and not isinstance(source.labels[name], str):
             self.assign(name, f"df.iloc[:, {list(source.labels).index(name)}]")
@@ -158,8 +161,6 @@ class PythonScript(Script):
         raise self.refusal(node.text, "the code has no name by which to call it")
 
     def foreign(self, node: Node) -> Code:
-        if node.kind == "index":
-            return Code(f"{self.frame}.index.to_series()", self.type_of(node))
         text, callee = self._opaque(node), node.args[0]
         if node.kind == "call" and callee.kind == "constant":
             # A function may give an array, or a Series with an index of its own.

@@ -140,6 +140,8 @@ class RScript(Script):
 
     def load(self, raw: Node) -> tuple[str, Type]:
         name, type_ = raw.value, self.type_of(raw)
+        if self.facts.is_row_labels(name):
+            raise self.refusal(name, "a data frame in R has no pandas index")
         if not name.isprintable() or re.search(r"[`\\]|^(\.*|\.\.\d+)$", name):  # beyond backticks
             stored, name = name, self.fresh_name(name)
             self.assign(name, f"df[[which(names(df) == {self.literal(stored)})]]")
@@ -157,8 +159,6 @@ class RScript(Script):
         return _UFUNCS[node.value]
 
     def foreign(self, node: Node) -> Code:
-        if node.kind == "index":
-            raise self.refusal(node.text, "a data frame in R has no pandas index")
         name, arguments = _method(node)
         keywords = dict(node.keywords)
         if name == "clip":

@@ -184,7 +184,7 @@ def _without_rows(review: Review, rows: Sample) -> Model | None:
     model = review.model
     labels = [label if isinstance(label, int | float) else level_text(label) for label in rows.labels.tolist()]
     where = review.parse(f"index not in {labels!r}")
-    if where is None or where.inputs:  # a column called index hides the row labels
+    if where is None or "index" in model.snapshot.names:  # a column called index hides the row labels
         return None
     if earlier := model.request.expressions.get("where"):
         where = Node("operator", "and", (earlier, where), text=f"({earlier.text}) and {where.text}")

@@ -79,7 +79,7 @@ def _possible_times(model: Model) -> Iterator[Node]:
     yield from (column(name, "number") for name in dict.fromkeys([*dated, *source.possible_dates()]))
     dated_index = isinstance(source.head().labels, pd.DatetimeIndex | pd.PeriodIndex)
     if dated_index and "index" not in source.names:
-        yield Node("index", None, text="index")
+        yield column("index", "number")
 
 
 def _sorted_dates(review: Review) -> Node | None:
