@@ -17,10 +17,10 @@ from ..sources.columns import Coded, Kind, kind_of, missing
 from ..sources.memory import InMemory
 from ..sources.table import Table
 from ..summaries import Extent
+from ..text.reading import Reading, read_text
 from ..wording import code
 from .layout import too_many_columns
 from .levels import Levels, Seen
-from .reading import Reading, read_text
 from .request import Request
 from .selection import Fences, Rows, Selection, no_rows_error
 from .timeline import Timeline, measure_gaps, readings

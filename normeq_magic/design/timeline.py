@@ -8,7 +8,7 @@ import numpy as np
 from ..formula.evaluation import instants
 from ..sources.columns import Coded, Column, as_floats, kind_of
 from ..summaries import Array, merge
-from .written_dates import calendar_days
+from ..text.written_dates import calendar_days
 
 _MOST_GAP_SIZES = 5000
 _SLACK = 0.15  # of a step: clock changes, and times stored to a few decimals

@@ -13,7 +13,6 @@ from ..algebra.basis import Basis
 from ..algebra.cholesky import Factor
 from ..algebra.matrix import Matrix
 from ..design.blocks import Block
-from ..design.reading import read_like
 from ..design.selection import Rows, Selection
 from ..errors import NormeqError, did_you_mean
 from ..formula.nodes import Node
@@ -22,6 +21,7 @@ from ..sources.base import Source
 from ..sources.memory import InMemory
 from ..sources.table import INDEX, Table
 from ..summaries import Array
+from ..text.reading import read_like
 from ..wording import code
 from .inference import Inference
 from .passes import blas_for

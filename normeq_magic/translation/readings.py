@@ -5,10 +5,10 @@ import re
 import numpy as np
 import pandas as pd
 
-from ..design.reading import Reading
-from ..design.spelling import Numbers
 from ..sources.columns import Coded
 from ..summaries import Array
+from ..text.reading import Reading
+from ..text.spelling import Numbers
 from .script import Code, Script
 
 _MOST_LISTED = 5000

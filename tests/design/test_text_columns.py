@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from normeq_magic import NormeqError, fit
-from normeq_magic.design.spelling import Dates
+from normeq_magic.text.spelling import Dates
 
 pytestmark = pytest.mark.filterwarnings("error")
 AMOUNTS = np.random.default_rng(1).uniform(1000, 9000, 40).round(2)

@@ -4,12 +4,12 @@ import re
 
 import numpy as np
 
-from ...design.reading import Reading
-from ...design.spelling import Dates, Numbers, plain
 from ...formula.nodes import OPAQUE, Node
 from ...formula.operators import COMPARISONS
 from ...model.estimation import Model
 from ...model.inference import Inference
+from ...text.reading import Reading
+from ...text.spelling import Dates, Numbers, plain
 from ...wording import code, contrasted, count, listing, names, number, percent, r_squared, rounded, trimmed
 from ..finding import Finding, Passed, Remedy
 from ..review import Results, Review

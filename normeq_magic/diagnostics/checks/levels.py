@@ -1,8 +1,8 @@
 """Levels that look like one level spelt in several ways."""
 
 from ...design.levels import Levels
-from ...design.spelling import plain
 from ...formula.nodes import Node
+from ...text.spelling import plain
 from ...wording import code, listing, names
 from ..finding import Finding, Remedy
 from ..review import Results, Review

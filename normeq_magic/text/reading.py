@@ -10,13 +10,13 @@ import pandas as pd
 from ..errors import NormeqError
 from ..formula.evaluation import State, Values
 from ..formula.nodes import Node, column
+from ..formula.operators import truth
 from ..sources.base import Source
 from ..sources.columns import Coded, Column, Kind, is_empty, kind_of
 from ..sources.memory import InMemory, PandasFrame
 from ..sources.table import Table
 from ..wording import code
 from .census import Census, has_digits, take_census
-from .selection import Selection
 from .spelling import Numbers, plain
 from .text_column import Parser, TextColumn
 
@@ -113,10 +113,10 @@ def _changed(node: Node, before: str, now: str) -> NormeqError:
 
 
 def _censuses(source: Source, columns: Sequence[Node], where: Node | None) -> dict[str, Census]:
-    selection, names = Selection(where), {node.value for node in columns}
+    names = {node.value for node in columns}
 
     def survey(_: int, part: Table) -> dict[str, Census]:
-        table = selection.sift(part, State()).values.table
+        table = part if where is None else part.take(np.flatnonzero(truth(Values(part, State()).factor(where))))
         return {name: take_census(cells) for name in names if isinstance(cells := table[name], Coded)}
 
     return (source.fold(survey) or {}) if columns else {}

@@ -1,0 +1,1 @@
+"""What text columns hold: numbers, dates or categories."""
