@@ -24,6 +24,21 @@ def level_text(label: Any) -> str:
     return str(label).removesuffix(" 00:00:00") if isinstance(label, pd.Timestamp) else str(label)
 
 
+def _texts(labels: pd.Index) -> list[str]:
+    """As a Python float, the float32 0.1 would be written 0.10000000149."""
+    return list(map(level_text, labels.to_numpy() if labels.dtype == np.float32 else labels.tolist()))
+
+
+def _comparable(first: pd.Index, second: pd.Index) -> tuple[pd.Index, pd.Index]:
+    """pandas would match whole numbers with those of another type as float64."""
+    kinds = {first.dtype.kind, second.dtype.kind}
+    return (
+        (first.astype(object), second.astype(object))
+        if kinds in ({"i", "u"}, {"i", "f"}, {"u", "f"})
+        else (first, second)
+    )
+
+
 @dataclass(frozen=True, eq=False)
 class Seen:
     """Labels that occur. Past `most` of them, no more are gathered."""
@@ -46,20 +61,22 @@ class Seen:
         if np.count_nonzero(self.occurs) > self.most:
             return self
         declared = _wider_order(self.declared, other.declared)
-        if self.candidates.equals(other.candidates):
+        if self.candidates.dtype == other.candidates.dtype and self.candidates.equals(other.candidates):
             return Seen(self.candidates, self.occurs | other.occurs, declared, self.most)
-        labels = self.labels.append(other.labels).unique()
+        own, others = _comparable(self.labels, other.labels)
+        labels = own.append(others).unique()
         return Seen(labels, np.ones(len(labels), bool), declared, self.most)
 
     def ordered(self, node: Node) -> "Levels":
         if self.declared is not None:
             labels = self.declared[self.declared.isin(self.labels)]
-        elif self.labels.dtype == object and self.labels.inferred_type.startswith("mixed"):
+        elif self.labels.inferred_type in ("mixed", "mixed-integer"):
             labels = pd.Index(sorted(set(map(level_text, self.labels))))
         else:
             labels = self.labels.sort_values()
         if "base" in node.keywords and node.kind == "category":
-            texts, base = [level_text(label) for label in labels], level_text(node.keywords["base"])
+            texts = _texts(labels)
+            base = level_text(node.keywords["base"])
             if base not in texts:
                 hint = did_you_mean(base, texts, f"Its levels are {names(texts, 10)}.")
                 raise NormeqError(
@@ -81,15 +98,20 @@ def _wider_order(first: pd.Index | None, second: pd.Index | None) -> pd.Index | 
 
 class Levels:
     def __init__(self, node: Node, labels: pd.Index) -> None:
-        self.node, self.labels = node, labels
+        self.node = node
+        self.labels = labels
         self._latest: tuple[pd.Index | None, Array] = (None, np.zeros(0))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The latest labels may be those of other rows than the fit's."""
+        return Levels, (self.node, self.labels)
 
     def __len__(self) -> int:
         return len(self.labels)
 
     @cached_property
     def texts(self) -> list[str]:
-        return list(map(level_text, self.labels.tolist()))
+        return _texts(self.labels)
 
     def positions(self, column: Column) -> Array:
         """Each row's level. No row may be missing."""
@@ -107,12 +129,11 @@ class Levels:
         labels, positions = self._latest  # blocks of one frame share their labels
         if labels is not coded.labels:
             # Building an index's hash table is not safe from two threads at once.
+            known, given = _comparable(self.labels, coded.labels)
             with _LOOKUP:
-                positions = self.labels.get_indexer(coded.labels)
+                positions = known.get_indexer(given)
             if len(unmatched := np.flatnonzero(positions < 0)):
                 by_text = {text: position for position, text in enumerate(self.texts)}
-                positions[unmatched] = [
-                    by_text.get(level_text(label), -1) for label in coded.labels[unmatched].tolist()
-                ]
+                positions[unmatched] = [by_text.get(text, -1) for text in _texts(coded.labels[unmatched])]
             self._latest = coded.labels, positions
         return positions

@@ -42,6 +42,7 @@ class Survey:
     state: State = field(default_factory=State)
     readings: dict[Node, Reading] = field(default_factory=dict)
     kinds: dict[Node, Kind] = field(default_factory=dict)  # of the columns used, once read
+    zones: dict[Node, Any] = field(default_factory=dict)  # of those that hold dates
     levels: dict[Node, Levels] = field(default_factory=dict)
     clusters: Levels | None = None
     time: Node | None = None
@@ -83,6 +84,7 @@ def take_survey(source: Source, request: Request) -> tuple[Source, Survey]:
     survey.readings |= readings
     head = Values(source.head(), survey.state)
     survey.kinds = {node: kind_of(head[node]) for node in columns}
+    survey.zones = {node: head[node].tz for node in columns if survey.kinds[node] == "date"}
     if time is not None and isinstance(source, InMemory):
         source = _in_time_order(source, time)
     _Surveyor(source, request, survey).run()

@@ -2,6 +2,7 @@
 
 import datetime
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any
@@ -11,15 +12,27 @@ import pandas as pd
 
 from ..algebra.twofold import Twofold
 from ..errors import NormeqError
-from ..sources.columns import Coded, Column, as_coded, as_floats, is_empty, kind_of, missing
+from ..sources.columns import Coded, Column, as_coded, as_floats, as_stored, is_empty, is_long, kind_of, missing
 from ..sources.table import Table
 from ..summaries import Array
 from ..wording import code
 from . import foreign
 from .nodes import Node
-from .operators import COMPARISONS, CONDITIONS, MEMBERSHIP, arithmetic, as_date, compare, rounded, truth
+from .operators import (
+    COMPARISONS,
+    CONDITIONS,
+    MEMBERSHIP,
+    arithmetic,
+    as_date,
+    compare,
+    long_arithmetic,
+    rounded,
+    truth,
+)
 
 _DAY = np.timedelta64(1, "D")
+_MATCHING = {"astype", "map", "replace", "isin", "between", "eq", "ne", "lt", "le", "gt", "ge"}
+"""Methods whose result depends on the type in which numbers are stored."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,15 +44,17 @@ class State:
 
 
 def instants(dates: Column) -> Array:
-    """Dates as NumPy's, in UTC where they have a zone."""
-    return np.asarray(dates.tz_convert(None) if getattr(dates, "tz", None) else dates)
+    """Dates as NumPy's, in UTC where they have a zone. In microseconds, since nanoseconds end in the year 2262."""
+    return np.asarray(dates.tz_convert(None) if getattr(dates, "tz", None) else dates, "M8[us]")
 
 
 class Values:
     """Evaluates each expression once. With `exact`, arithmetic is double-double."""
 
     def __init__(self, table: Table, state: State, exact: bool = False) -> None:
-        self.table, self.state, self.exact = table, state, exact
+        self.table = table
+        self.state = state
+        self.exact = exact
         self._known: dict[str, Any] = {}
         self._factors: dict[str, Any] = {}
         self._exact_numbers: dict[str, Twofold] = {}  # each remembers its powers
@@ -127,7 +142,8 @@ class Values:
             return float(pd.Timedelta(value) / _DAY if _is_temporal(value) else value)
         if kind_of(value) == "date":
             origin = np.datetime64(0, "D") if self.state.origin is None else self.state.origin
-            return (instants(value) - origin) / _DAY
+            days = (instants(value) - origin) / _DAY
+            return days + value.asi8 % 1000 / 86_400e9 if value.unit == "ns" else days
         return as_floats(value)
 
     def _compute(self, node: Node) -> Any:
@@ -142,16 +158,35 @@ class Values:
                 return node.value(*(rounded(self.number(arg)) for arg in node.args))
             case "operator":
                 return self._operate(node)
-        return foreign.evaluate(node, self.single)
+        return self._foreign(node)
+
+    def _foreign(self, node: Node) -> Column:
+        """Other code is given float64, which cannot overflow, except where that would change what it finds."""
+        matches = any(inner.kind == "attribute" and inner.value in _MATCHING for inner in node.walk())
+
+        def given(leaf: Node) -> Column:
+            cells = self.single(leaf)
+            stays = matches or kind_of(cells) != "number" or cells.dtype == bool or is_long(cells)
+            return cells if stays else as_floats(cells)
+
+        match node.args:
+            case Node("attribute", "isin", (owner,)), Node("constant", wanted) if (
+                kind_of(self.single(owner)) == "number"
+            ):
+                return compare("in", self.single(owner), list(wanted))  # pandas' own misses 0.1 among float32
+        return foreign.evaluate(node, given)
 
     def _operate(self, node: Node) -> Any:
         if node.value in COMPARISONS or node.value in MEMBERSHIP:
             return compare(node.value, *map(self.single, node.args))
         if node.value in ("+", "-") and len(node.args) == 2:
-            left, right = self[node.args[0]], self[node.args[1]]
-            left, right = _beside(left, right), _beside(right, left)
+            left, right = (self[arg] for arg in node.args)
+            left = _beside(left, right)
+            right = _beside(right, left)
             if _is_temporal(left) and _is_temporal(right):
-                return arithmetic(node.value, left, right)
+                return arithmetic(node.value, _coarsened(left), _coarsened(right))
+        if (exact := long_arithmetic(node.value, *(self[arg] for arg in node.args))) is not None:
+            return exact
         return arithmetic(node.value, *map(self.number, node.args))
 
 
@@ -164,6 +199,14 @@ def _beside(value: Any, other: Any) -> Any:
     if isinstance(value, str | datetime.date) and isinstance(other, pd.arrays.DatetimeArray):
         return as_date(value, other.tz)
     return value
+
+
+def _coarsened(times: Any) -> Any:
+    """In microseconds if nothing is lost, so that a difference can span more than 292 years."""
+    if getattr(times, "unit", None) == "ns":
+        with suppress(ValueError):
+            return times.as_unit("us", round_ok=False)
+    return times
 
 
 def _is_temporal(value: Any) -> bool:
@@ -180,8 +223,7 @@ def _hint_for_call(node: Node) -> str:
 
 def _lost_digits(value: Any, floats: Any) -> Array | None:
     """What float64 drops from whole numbers beyond 2⁵³, such as nanosecond timestamps."""
-    if getattr(getattr(value, "dtype", None), "kind", "") not in ("i", "u") or not (np.abs(floats) >= 2**53).any():
+    if not is_long(value) or (whole := as_stored(value)).dtype == object:
         return None
-    whole = value if isinstance(value, np.ndarray) else value.to_numpy(value.dtype.numpy_dtype, na_value=0)
     last_bits = whole % 4096
     return np.asarray((whole - last_bits).astype(float) - floats + last_bits)

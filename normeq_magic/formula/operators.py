@@ -4,6 +4,7 @@ import operator
 import re
 from collections.abc import Callable
 from functools import reduce
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,18 @@ import pandas as pd
 
 from ..algebra.twofold import Twofold
 from ..errors import NormeqError
-from ..sources.columns import Coded, as_floats, as_series, kind_of
+from ..sources.columns import (
+    LONG,
+    Coded,
+    Column,
+    as_series,
+    as_stored,
+    is_long,
+    is_whole,
+    kind_of,
+    missing,
+    whole_numbers,
+)
 from ..summaries import Array
 
 COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
@@ -29,6 +41,7 @@ _ROUNDED: dict[str, Callable[..., Any]] = {
     "and": lambda *values: reduce(operator.and_, map(truth, values)),
     "or": lambda *values: reduce(operator.or_, map(truth, values)),
 }  # fmt: skip
+_WHOLE = {sign: EXACT[sign] for sign in EXACT if sign != "/"} | {"//": operator.floordiv, "%": operator.mod}
 _HIGHEST_POWER = 64
 _YEAR_FIRST = re.compile(r"\s*\d{4}")
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
@@ -73,37 +86,69 @@ def _by_squaring(base: Array, exponent: int) -> Array:
     return square * base if exponent % 2 else square
 
 
+def long_arithmetic(sign: str, *operands: Any) -> Column | None:
+    """The exact result where all the operands are whole and one is too long for float64; otherwise None."""
+    if sign not in _WHOLE or not all(is_whole(value) or _is_whole_constant(value) for value in operands):
+        return None
+    if not any(is_long(value) if is_whole(value) else abs(value) >= LONG for value in operands):
+        return None
+    present = np.ones(len(next(filter(is_whole, operands))), bool)
+    for absent in map(missing, filter(is_whole, operands)):
+        present &= True if absent is None else ~absent
+    values = [as_stored(value) if is_whole(value) else np.full(len(present), int(value)) for value in operands]
+    if sign in ("//", "%"):
+        present &= values[1] != 0
+    results = _WHOLE[sign](*(value[present].astype(object) for value in values))
+    return whole_numbers(results, np.where(present, present.cumsum() - 1, -1))
+
+
+def _is_whole_constant(value: Any) -> bool:
+    return isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
+
+
 def constant_result(sign: str, *values: Any) -> Any:
     if sign in COMPARISONS:
         return COMPARISONS[sign](*values)
     if sign in MEMBERSHIP:
         return (values[0] in values[1]) == (sign == "in")
     result = float(arithmetic(sign, *map(np.float64, values)))
-    return int(result) if result.is_integer() and abs(result) < 2**53 else result
+    exact = operator.pow if sign == "**" else _WHOLE.get(sign)
+    if exact and result.is_integer() and all(isinstance(value, Integral) for value in values):
+        return exact(*map(int, values))
+    return int(result) if result.is_integer() and abs(result) < LONG else result
 
 
 def compare(sign: str, left: Any, right: Any) -> Array:
     """Either side may be a single value. Rows that lack a value are left to the caller."""
     if not _is_column(left):
         return compare(_MIRRORED.get(sign, sign), right, left)
+    if _is_column(right) and kind_of(left) != kind_of(right):
+        raise TypeError(f"it compares {kind_of(left)} values with {kind_of(right)} values")
+    if kind_of(left) == "number":
+        return _compare_numbers(sign, left, right)
     if _is_column(right):
-        if kind_of(left) != kind_of(right):
-            raise TypeError(f"it compares {kind_of(left)} values with {kind_of(right)} values")
         return np.asarray(COMPARISONS[sign](as_series(left), as_series(right)), bool)
     if isinstance(left, Coded):
         return left.spread(_compare_labels(sign, left, right), sign in ("!=", "not in"))
-    if kind_of(left) == "number":
-        if any(isinstance(value, str) for value in (right if sign in MEMBERSHIP else [right])):
-            raise TypeError("it compares numbers with text; leave out the quotes")
-        # Stored types compare as they do in pandas: whole numbers exactly, and float32 with 0.1 as float32.
-        values = left if isinstance(left, np.ndarray) else as_floats(left)
-    else:
-        values = pd.Series(left)
-        fixed = [_as_time(value, left) for value in (right if sign in MEMBERSHIP else [right])]
-        right = fixed if sign in MEMBERSHIP else fixed[0]
     if sign in MEMBERSHIP:
-        return np.asarray(pd.Series(values).isin(right) == (sign == "in"))
-    return np.asarray(COMPARISONS[sign](values, right), bool)
+        return np.asarray(pd.Series(left).isin([_as_time(value, left) for value in right]) == (sign == "in"))
+    return np.asarray(COMPARISONS[sign](pd.Series(left), _as_time(right, left)), bool)
+
+
+def _compare_numbers(sign: str, left: Column, right: Any) -> Array:
+    """Whole numbers compare exactly, and float32 with 0.1 as float32."""
+    if any(isinstance(value, str) for value in (right if sign in MEMBERSHIP else [right])):
+        raise TypeError("it compares numbers with text; leave out the quotes")
+    values = as_stored(left)
+    if sign in MEMBERSHIP:
+        wanted = pd.Series(right, dtype=object).dropna().to_numpy(values.dtype if values.dtype.kind == "f" else object)
+        found = np.isin(values, wanted) if values.dtype.kind == "f" else pd.Series(values.astype(object)).isin(wanted)
+        return np.asarray(found == (sign == "in"))
+    other = as_stored(right) if _is_column(right) else right
+    if (is_long(left) or is_long(right)) and np.result_type(values, np.asarray(other)).kind == "f":
+        values = values.astype(object)  # Python's own comparison rounds neither side
+        other = np.asarray(other).astype(object)
+    return np.asarray(COMPARISONS[sign](values, other), bool)
 
 
 def _as_time(value: Any, column: Any) -> pd.Timestamp | pd.Timedelta:

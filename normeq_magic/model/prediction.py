@@ -21,7 +21,7 @@ from ..sources.base import Source
 from ..sources.memory import InMemory
 from ..sources.table import INDEX, Table
 from ..summaries import Array
-from ..text.reading import read_like
+from ..text.new_rows import read_like
 from ..wording import code
 from .inference import Inference
 from .passes import blas_for
@@ -164,7 +164,7 @@ class Predictor:
             )
         source = source.select(source.stored(column.value for column in columns))
         kinds = {column: survey.kinds[column] for column in columns}
-        return read_like(source, kinds, survey.readings, self.model.data.source.head())
+        return read_like(source, kinds, survey.readings, survey.zones)
 
     def _over(self, new: Any, extra: list[Node], task: _Task, blanks: dict[str, Any]) -> Any:
         """The task's values for every new row, and blanks where an input is missing."""

@@ -2,13 +2,16 @@
 
 import importlib
 import os
+import re
 from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
 
 from ..errors import NormeqError
+from ..wording import names
 from .base import Source
+from .folders import refuse_other_formats
 from .memory import PandasFrame
 from .stream import reading
 
@@ -25,18 +28,23 @@ _FOREIGN = {
     ("dask_expr", "DataFrame"): ("dask", "DaskFrame", "dask"),
 }
 _PATHS = ("files", "ParquetFiles", "arrow")
+# Our class -> the library, its first version that will do, the fault of earlier ones, and a way round it.
+_OLDEST = {
+    "PolarsQuery": ("polars", "1.37", "cannot stream a query, or may cut it short without an error", ".collect()"),
+    "DuckDBRelation": ("duckdb", "1.5", "lacks the call that streams a relation", ".df()"),
+    "DaskFrame": ("dask", "2024.8", "lacks the calls that fit a frame on its workers", ".compute()"),
+}
+_OLDEST_ARROW = ("pyarrow", "16", "lacks the calls that read this data", "")
 
 
 def open_source(data: Any) -> Source:
     if isinstance(data, pd.DataFrame):
         return PandasFrame(data)
     if isinstance(data, Mapping):
-        try:
-            one_row = all(map(pd.api.types.is_scalar, data.values()))
-            return PandasFrame(pd.DataFrame([data] if one_row else data))
-        except ValueError as error:
-            raise NormeqError(f"The data is not a table: {error}.") from error
+        return PandasFrame(_frame_of(data))
     if isinstance(data, str | os.PathLike):
+        with reading(os.fspath(data)):
+            refuse_other_formats(os.fspath(data))
         return _foreign(data, *_PATHS)
     for ancestor in type(data).__mro__:
         if found := _FOREIGN.get((ancestor.__module__.partition(".")[0].lstrip("_"), ancestor.__name__)):
@@ -47,8 +55,32 @@ def open_source(data: Any) -> Source:
     )
 
 
+def _frame_of(columns: Mapping[Any, Any]) -> pd.DataFrame:
+    if sheets := [key for key, value in columns.items() if hasattr(value, "columns")]:
+        raise NormeqError(
+            f"The data is a dict of tables, such as the sheets of a workbook: {names(sheets, 10)}.",
+            f"Choose one, as in df[{sheets[0]!r}], or stack them with pd.concat.",
+        )
+    try:
+        return pd.DataFrame([columns] if all(map(pd.api.types.is_scalar, columns.values())) else columns)
+    except (ValueError, TypeError) as error:
+        raise NormeqError(f"The data is not a table: {error}.") from error
+
+
+def _require(library: str, oldest: str, fault: str, loading: str) -> None:
+    def numbers(version: str) -> list[int]:
+        return list(map(int, re.findall(r"\d+", version)))
+
+    if numbers(version := importlib.import_module(library).__version__) < numbers(oldest):
+        otherwise = f", or load the data first with {loading}" if loading else ""
+        raise NormeqError(f"{library} {version} {fault}.", f'Run pip install "{library}>={oldest}"{otherwise}.')
+
+
 def _foreign(data: Any, module: str, name: str, extra: str) -> Source:
     try:
+        if name in _OLDEST:
+            _require(*_OLDEST[name])
+        _require(*_OLDEST_ARROW)
         reader = getattr(importlib.import_module(f"{__name__}.{module}"), name)
     except ImportError as error:
         raise NormeqError(

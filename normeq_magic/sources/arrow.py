@@ -1,76 +1,47 @@
-"""Arrow columns in our own forms, and the tables in memory that hold them: PyArrow's and Polars'."""
+"""Arrow tables as the libraries that made them meant them, and those in memory: PyArrow's and Polars'."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ..errors import NormeqError
-from ..wording import code
-from .base import FIRST_CELLS
-from .columns import Column, from_series, text
+from .columns import Column, from_arrow
 from .memory import InMemory
 
-_INTERVAL = np.dtype([("months", "i4"), ("days", "i4"), ("nanoseconds", "i8")])
+pa.array(pd.PeriodIndex([], freq="D"))  # pandas tells Arrow of its periods and intervals only on first use
 
 
-def _is_text(kind: pa.DataType) -> bool:
-    return str(kind) in ("string", "large_string", "string_view")
+def column_of(table: pa.Table, name: str) -> Column:
+    array = table.column(name)
+    field = table.field(name)
+    if b"ARROW:extension:name" in (field.metadata or {}):  # read before Arrow knew the type
+        array = array.cast(pa.ipc.read_schema(pa.schema([field]).serialize()).field(0).type)
+    if pa.types.is_dictionary(field.type):
+        described = (table.schema.pandas_metadata or {}).get("columns", [])
+        if any(entry["pandas_type"] == "categorical" and entry.get("field_name") == name for entry in described):
+            array = in_declared_order(array)
+    return from_arrow(array, name)
 
 
-def may_hold_dates(kind: pa.DataType) -> bool:
-    return bool(_is_text(kind) or pa.types.is_timestamp(kind) or pa.types.is_date(kind))
+def in_declared_order(array: pa.ChunkedArray) -> pa.ChunkedArray:
+    chunks = [pa.DictionaryArray.from_arrays(chunk.indices, chunk.dictionary, ordered=True) for chunk in array.chunks]
+    return pa.chunked_array(chunks)
 
 
-def from_arrow(array: pa.ChunkedArray, name: str) -> Column:
-    kind, types = array.type, pa.types
-    if _is_text(kind):
-        coded = array.cast(pa.large_string()).dictionary_encode().combine_chunks()
-        return text(coded.indices.fill_null(-1).to_numpy(), pd.Index(coded.dictionary.to_pandas()))
-    if types.is_boolean(kind) and array.null_count:
-        return pd.BooleanDtype().__from_arrow__(array)  # True and False stay the labels, as in a part with no gap
-    if types.is_interval(kind):
-        return _durations(array, name)
-    if types.is_decimal(kind):
-        array = array.cast(pa.string()).cast(pa.float64())  # Arrow's direct cast is not correctly rounded
-    elif types.is_null(kind) or types.is_float16(kind):
-        array = array.cast(pa.float64())
-    elif types.is_dictionary(kind):
-        array = array.cast(pa.dictionary(pa.int32(), kind.value_type, kind.ordered))
-    if types.is_floating(array.type) or types.is_integer(array.type):
-        if array.num_chunks == 1 and not array.null_count:
-            return array.chunk(0).to_numpy()
-        return pd.arrays.ArrowExtensionArray(array)
-    return from_series(array.to_pandas(date_as_object=False), name)
-
-
-def _durations(intervals: pa.ChunkedArray, name: str) -> Column:
-    """DuckDB's intervals, which pandas would turn into objects and we into categories."""
-    array = intervals.combine_chunks()
-    fields = np.frombuffer(array.buffers()[1], _INTERVAL, len(array), array.offset * _INTERVAL.itemsize)
-    present = array.is_valid().to_numpy(zero_copy_only=False)
-    if fields["months"][present].any():
-        raise NormeqError(f"{code(name)} holds intervals in months, which vary in length.", "Convert it to a number.")
-    lengths = fields["days"].astype("m8[D]") + (fields["nanoseconds"] // 1000).astype("m8[us]")
-    return pd.TimedeltaIndex(lengths).where(present).array
+def with_wide_integers(table: pa.Table, names: Iterable[str]) -> pa.Table:
+    """Arrow has no integers of 128 bits, so these columns came as text."""
+    for name in names:
+        digits = table.column(name).cast(pa.large_string())
+        table = table.set_column(table.column_names.index(name), name, digits.cast(pa.decimal256(76, 0)))
+    return table
 
 
 def polars_to_arrow(frame: Any) -> pa.Table:
-    import polars as pl
-
-    # An Enum's order is declared; a Categorical's is an accident of which row came first.
-    # Arrow has no integers of 128 bits.
-    casts = {"Categorical": pl.String, "Int128": pl.Float64, "UInt128": pl.Float64}
-    for position, kind in enumerate(frame.dtypes):
-        if target := casts.get(type(kind).__name__):
-            frame = frame.with_columns(frame.to_series(position).cast(target))
-    return frame.to_arrow()
-
-
-def polars_date_columns(schema: Any) -> list[str]:
-    return [name for name, kind in schema.items() if kind.is_temporal() or str(kind) == "String"]
+    wide = [series for series in frame if str(series.dtype) in ("Int128", "UInt128")]
+    table = frame.with_columns(series.cast(str) for series in wide).to_arrow() if wide else frame.to_arrow()
+    return with_wide_integers(table, (series.name for series in wide))
 
 
 def split_names(schema: pa.Schema) -> tuple[list[str], list[str]]:
@@ -80,36 +51,49 @@ def split_names(schema: pa.Schema) -> tuple[list[str], list[str]]:
     return [name for name in named if name not in index], [name for name in named if name in index]
 
 
+def named_ranges(schema: pa.Schema) -> dict[str, range]:
+    """pandas stores only the ends of a RangeIndex. They no longer hold if rows have been taken out or added."""
+    return {
+        entry["name"]: range(entry["start"], entry["stop"], entry["step"])
+        for entry in (schema.pandas_metadata or {}).get("index_columns", [])
+        if isinstance(entry, dict) and isinstance(entry["name"], str) and entry["name"] not in schema.names
+    }
+
+
+def with_ranges(tables: Iterable[pa.Table], ranges: dict[str, range]) -> Iterable[pa.Table]:
+    """Consecutive tables, each with its stretch of these ranges as columns."""
+    start = 0
+    for table in tables:
+        for name, whole in ranges.items():
+            own = whole[start : start + table.num_rows]
+            table = table.append_column(name, pa.array(np.arange(own.start, own.stop, own.step)))
+        start += table.num_rows
+        yield table
+
+
 class ArrowTable(InMemory):
     def __init__(self, table: Any) -> None:
-        self.original = table
-        self.names, self.index_names = split_names(table.schema)
+        self.whole = table
+        self.row_count = len(table)
+        self.names, levels = split_names(table.schema)
+        self.ranges = {name: span for name, span in named_ranges(table.schema).items() if len(span) == len(table)}
+        self.index_names = [*levels, *self.ranges]
 
     def _hold(self, name: str) -> Any:
-        return pa.table(self.original.select([name])).column(0)
+        return self.ranges[name] if name in self.ranges else pa.table(self.whole.select([name]))
 
     def _convert(self, held: Any, name: str) -> Column:
-        return from_arrow(held, name)
-
-    def _index(self) -> pd.Index:
-        return pd.RangeIndex(len(self.original))
-
-    def _first_cells(self) -> Iterator[tuple[str, list[Any]]]:
-        for field, column in zip(self.original.schema, self.original.columns, strict=True):
-            if may_hold_dates(field.type) and field.name in (*self.names, *self.index_names):
-                yield field.name, column[:FIRST_CELLS].to_pylist()
+        return np.arange(held.start, held.stop, held.step) if isinstance(held, range) else column_of(held, name)
 
 
-class PolarsFrame(ArrowTable):
+class PolarsFrame(InMemory):
     def __init__(self, frame: Any) -> None:
-        self.original, self.names = frame, frame.columns
+        self.whole = frame.clone()
+        self.names = frame.columns
+        self.row_count = len(frame)
 
     def _hold(self, name: str) -> Any:
-        return self.original.get_column(name).clone()
+        return self.whole.get_column(name)
 
     def _convert(self, held: Any, name: str) -> Column:
-        return from_arrow(polars_to_arrow(held.to_frame()).column(0), name)
-
-    def _first_cells(self) -> Iterator[tuple[str, list[Any]]]:
-        for name in polars_date_columns(self.original.schema):
-            yield name, self.original.get_column(name).head(FIRST_CELLS).to_list()
+        return column_of(polars_to_arrow(held.to_frame()), name)

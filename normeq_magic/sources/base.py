@@ -1,10 +1,9 @@
 """What the engine asks of data: map a function over its parts and merge the results in order."""
 
-import copy
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Any, Self
 
 import numpy as np
@@ -15,11 +14,11 @@ from ..errors import NormeqError
 from ..summaries import Summary, merge
 from ..threads import map_in_order
 from ..wording import code
+from .columns import as_series, kind_of
 from .table import INDEX, Table
 
 PART_ROWS = 1 << 17
-MOST_DATE_COLUMNS = 3
-FIRST_CELLS = 8  # of a column, to see whether it holds dates in order
+_MOST_DATE_COLUMNS = 3
 Conversion = Callable[[Table], Table]
 
 
@@ -44,9 +43,16 @@ class Source(ABC):
     def head(self) -> Table:
         """A few rows that show the columns' types and rough sizes."""
 
-    @abstractmethod
     def possible_dates(self) -> list[str]:
         """Columns that may give the rows a time order, although the model does not use them."""
+        found = []
+        for name in (*self.index_names, *self.names):
+            with suppress(NormeqError):  # a fault in a column that the model does not use is no concern of the fit
+                cells = self.select([name]).head()[name]
+                written = [] if kind_of(cells) == "number" else list(map(str, as_series(cells[:8])))
+                if written and re.match(r"\d{4}-\d\d", written[0]) and written == sorted(set(written)):
+                    found.append(name)
+        return found[:_MOST_DATE_COLUMNS]
 
     def stored(self, names: Iterable[str]) -> list[str]:
         """What to select for these names: each once, and never none. The row labels come with any column."""
@@ -69,9 +75,14 @@ class Source(ABC):
         return self._with(conversions=(*self.conversions, conversion))
 
     def _with(self, **changes: Any) -> Self:
-        changed = copy.copy(self)
-        vars(changed).update(changes)
+        changed = object.__new__(type(self))  # a copy would lose what a pickle leaves out
+        vars(changed).update(vars(self) | changes)
         return changed
+
+    def _only_selected(self) -> dict[str, Any]:
+        """The state of a source that can give no other columns."""
+        names = [name for name in self.names if name in self.selected]
+        return vars(self) | {"names": names, "index_names": [name for name in self.selected if name not in names]}
 
     def fold(self, task: Callable[[int, Table], Summary], part_rows: int = PART_ROWS, threads: bool = True) -> Summary:
         """Merge, in row order, the task's summary of each numbered part."""
@@ -88,21 +99,14 @@ class Source(ABC):
             results = map_in_order(run, enumerate(parts)) if several else (run(part) for part in enumerate(parts))
             with closing(results):  # type: ignore[type-var]
                 for rows, summary in results:
-                    total, done = merge(total, summary), done + rows
+                    total = merge(total, summary)
+                    done += rows
                     progress.advance(done)
         return total  # type: ignore[no-any-return]
 
     def lazy_rows(self, task: Callable[[int, Table], pd.DataFrame | None], empty: pd.DataFrame) -> Any:
         """A frame of the task's rows that is computed on demand, or None if the source has none."""
         return None
-
-
-def rising_dates(values: Sequence[Any]) -> bool:
-    """Whether these first few cells look like ISO dates in increasing order."""
-    if not values or not re.match(r"\d{4}-\d\d", str(values[0])):
-        return False
-    written = [str(value) for value in values]
-    return written == sorted(set(written))
 
 
 def convert(part: Table, conversions: Sequence[Conversion]) -> Table:

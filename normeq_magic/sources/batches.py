@@ -7,8 +7,8 @@ from contextlib import closing
 import pandas as pd
 import pyarrow as pa
 
-from .arrow import from_arrow
-from .base import FIRST_CELLS, PART_ROWS
+from .arrow import column_of
+from .base import PART_ROWS
 from .stream import Part, Stream, thinned
 from .table import Table
 
@@ -42,17 +42,12 @@ class ArrowStream(Stream):
     def tables(self, names: Sequence[str], size: int) -> Generator[tuple[str, pa.Table], None, None]:
         """These columns, at most `size` rows at a time, each table with the place that it comes from."""
 
-    @abstractmethod
-    def _date_columns(self) -> list[str]:
-        """Those whose type could hold dates."""
-
     def parts(self) -> Generator[Part, None, None]:
         """The selected columns as they are stored. No part is empty."""
         first_row = 0
         with closing(self.tables(self.selected, part_size(self.selected))) as tables:
             for place, data in tables:
-                whole = data.combine_chunks()
-                columns = {name: from_arrow(whole.column(name), name) for name in self.selected}
+                columns = {name: column_of(data, name) for name in self.selected}
                 yield Part(place, Table.of(columns, pd.RangeIndex(first_row, first_row + data.num_rows)))
                 first_row += data.num_rows
 
@@ -64,10 +59,3 @@ class ArrowStream(Stream):
         with closing(self.parts()) as parts:
             for place, table in parts:
                 yield Part(place, thinned(table))
-
-    def _first_cells(self) -> Iterable[tuple[str, list[object]]]:
-        if not (names := self._date_columns()):
-            return []
-        with closing(self.tables(names, FIRST_CELLS)) as tables:
-            _, first = next(tables)
-        return [(name, first.column(name).to_pylist()) for name in names]

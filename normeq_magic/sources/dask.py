@@ -2,7 +2,7 @@
 
 import pickle
 import uuid
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any
@@ -15,7 +15,7 @@ import pandas as pd
 
 from ..errors import NormeqError
 from ..summaries import Summary, merge
-from .base import FIRST_CELLS, PART_ROWS, Conversion, summarise_part
+from .base import PART_ROWS, Conversion, summarise_part
 from .columns import from_series
 from .scheduling import Graph, compute, reading_frame
 from .stream import Checksums, Part, Stream, Types, check_same, checksums, thinned
@@ -80,16 +80,20 @@ def _rows(empty: pd.DataFrame, number: int, earlier: Checksums | None, job: byte
     return empty if rows is None else rows
 
 
+def _rows_in_place(
+    frame: pd.DataFrame, job: bytes, seen: bytes, empty: bytes, partition_info: Any = None
+) -> pd.DataFrame:
+    """The arguments are bytes, which Dask leaves alone."""
+    number = partition_info["number"]
+    return _rows(pickle.loads(empty), number, pickle.loads(seen).get(number), job, frame)
+
+
 def _sample(names: Sequence[str], number: int, frame: pd.DataFrame) -> Part | NormeqError | None:
     try:
         place, table = _to_part(names, number, frame)
     except NormeqError as error:
         return error
     return Part(place, thinned(table)) if len(table) else None
-
-
-def _first_rows(frame: pd.DataFrame) -> pd.DataFrame:
-    return frame.head(FIRST_CELLS)
 
 
 def _raised(result: Any) -> Any:
@@ -108,16 +112,21 @@ class _Partitions:
     def __init__(self, frame: Any) -> None:
         # Without a cluster Dask shuffles on disk, which puts the rows in another order each time.
         shuffle = dask.utils.get_default_shuffle_method()
-        with dask.config.set({"dataframe.shuffle.method": "tasks" if shuffle == "disk" else shuffle}):
+        settings = {"dataframe.shuffle.method": "tasks" if shuffle == "disk" else shuffle}
+        # Small files are joined by how many columns are read, and rows can then be matched only by known divisions.
+        with dask.config.set(settings | {"optimization.tune.active": frame.known_divisions}):
             optimised = frame.optimize()
             self.graph: Graph = dict(optimised.__dask_graph__())
-        self.keys, self.divisions = optimised.__dask_keys__(), optimised.divisions
+        self.keys = optimised.__dask_keys__()
+        self.divisions = optimised.divisions
+        self.shuffled = any("shuffle" in str(key) for key in self.graph)
 
     def each(self, work: Callable[[int], Callable[[pd.DataFrame], Any]]) -> Generator[Any, None, None]:
         """A result for each partition. The first usually suffices, so they are computed in growing batches."""
         start = 0
         while start < len(self.keys):
-            name, numbers = _fresh_name("head"), range(len(self.keys))[start : _FAN_IN * start + 1]
+            name = _fresh_name("head")
+            numbers = range(len(self.keys))[start : _FAN_IN * start + 1]
             tasks: Graph = {(name, number): (work(number), self.keys[number]) for number in numbers}
             yield from compute(self.graph | tasks, list(tasks), list(tasks))
             start = numbers.stop
@@ -132,12 +141,13 @@ class DaskFrame(Stream):
         self.names = [str(label) for label in frame.columns]
         self.index_names = [name for name in [frame.index.name] if isinstance(name, str) and name not in self.names]
 
-    def _projected(self, names: Sequence[str]) -> _Partitions:
-        with reading_frame():
-            return _Partitions(self.frame[[label for label in self.frame.columns if str(label) in names]])
+    def _projected(self) -> Any:
+        return self.frame[[label for label in self.frame.columns if str(label) in self.selected]]
 
     def _prepare(self) -> None:
-        self._partitions, self._seen = self._projected(self.selected), {}
+        with reading_frame():
+            self._partitions = _Partitions(self._projected())
+        self._seen = {}
 
     def read(self, part_rows: int) -> Generator[Table, None, None]:
         raise TypeError("The partitions stay on the workers: use fold.")
@@ -146,25 +156,19 @@ class DaskFrame(Stream):
         samples = self._partitions.each(lambda number: partial(_sample, self.selected, number))
         yield from (_raised(sample) for sample in samples if sample is not None)
 
-    def _first_cells(self) -> Iterable[tuple[str, list[object]]]:
-        names = [str(label) for label, dtype in self.frame.dtypes.items() if dtype.kind in "MOU"]
-        if not names and not self.index_names:
-            return []
-        starts = self._projected(names).each(lambda _: _first_rows)
-        first = next(start for start in starts if len(start))
-        index = [(name, first.index.tolist()) for name in self.index_names]
-        return [*index, *((str(label), series.tolist()) for label, series in first.items())]
-
     def _mapped(self, function: Callable[..., Any], task: Callable[[int, Table], Any]) -> tuple[Graph, list[Any]]:
         """The graph that calls the function on each partition, and the keys of those calls."""
-        name, job_key = _fresh_name("part"), _fresh_name("job")
+        name = _fresh_name("part")
+        job_key = _fresh_name("job")
         calls: Graph = {
             (name, number): (partial(function, number, self._seen.get(number)), job_key, key)
             for number, key in enumerate(self._partitions.keys)
         }
         # As one node of the graph, the job travels to each worker once.
-        job = _Job(task, self.selected, self.types, self.conversions).packed()
-        return self._partitions.graph | calls | {job_key: job}, list(calls)
+        return self._partitions.graph | calls | {job_key: self._job(task)}, list(calls)
+
+    def _job(self, task: Callable[[int, Table], Any]) -> bytes:
+        return _Job(task, self.selected, self.types, self.conversions).packed()
 
     def fold(self, task: Callable[[int, Table], Summary], part_rows: int = PART_ROWS, threads: bool = True) -> Summary:
         graph, leaves = self._mapped(_summary, task)
@@ -180,5 +184,11 @@ class DaskFrame(Stream):
 
     def lazy_rows(self, task: Callable[[int, Table], pd.DataFrame | None], empty: pd.DataFrame) -> Any:
         meta = empty.set_axis(self.frame._meta.index)
+        if not (self.frame.known_divisions or self._partitions.shuffled):
+            # Dask joins rows by label, which may repeat, unless it sees that they come from the same partitions.
+            for frame in (self._projected(), self.frame):
+                if frame.optimize().npartitions == self.frame.npartitions == len(self._partitions.keys):
+                    packed = self._job(task), pickle.dumps(self._seen), pickle.dumps(meta)
+                    return frame.map_partitions(_rows_in_place, *packed, meta=meta, enforce_metadata=False)
         graph, keys = self._mapped(partial(_rows, meta), task)
         return dd.from_graph(graph, meta, self._partitions.divisions, keys, "normeq-rows")

@@ -13,17 +13,17 @@ import pyarrow.parquet as pq
 
 from ..errors import NormeqError
 from ..wording import code
-from .arrow import may_hold_dates, split_names
+from .arrow import named_ranges, split_names, with_ranges
 from .base import SourceError
 from .batches import ArrowStream, regrouped
-from .folders import find_files, folder_keys
+from .folders import find_files, folder_keys, refuse_other_formats
 from .stream import reading
 
 _BUFFER_BYTES = 1 << 16  # for each column; without a buffer, a whole row group is read at once
 
 
 def _reading_file(path: str) -> AbstractContextManager[None]:
-    return reading(path, "The file may be cut short, or not Parquet. Load other formats first, as in pd.read_csv(...).")
+    return reading(path, "The file may be cut short or damaged.")
 
 
 class Watch:
@@ -66,20 +66,19 @@ def _check_has(path: str, held: Sequence[str], names: Sequence[str]) -> None:
 class _File:
     path: str
     stored: list[str]
-    keys: dict[str, pa.Scalar]  # columns that are only in the names of its folders
+    keys: dict[str, Any]  # columns that are only in the names of its folders
+    ranges: dict[str, range]
     rows: int
 
     def tables(self, names: Sequence[str], size: int) -> Iterator[pa.Table]:
-        stored = [name for name in names if name not in self.keys]
         with pq.ParquetFile(
             self.path, pre_buffer=False, buffer_size=_BUFFER_BYTES, page_checksum_verification=True
         ) as file:
-            for batch in file.iter_batches(size, columns=stored):
-                columns = [
-                    pa.repeat(self.keys[name], batch.num_rows) if name in self.keys else batch.column(name)
-                    for name in names
-                ]
-                yield pa.table(columns, names=names)
+            batches = file.iter_batches(size, columns=[name for name in names if name in self.stored])
+            for table in with_ranges(map(pa.table, batches), self.ranges):
+                for name in self.keys.keys() & names:
+                    table = table.append_column(name, pa.repeat(self.keys[name], table.num_rows))
+                yield table
 
 
 class ParquetFiles(ArrowStream):
@@ -89,26 +88,28 @@ class ParquetFiles(ArrowStream):
         paths, root = find_files(pattern)
         self.watch = Watch(pyarrow.fs.LocalFileSystem(), [path.as_posix() for path in paths])
         self.files: list[_File] = []
-        self.dated: list[str] = []
         names: dict[str, None] = {}
         index: dict[str, None] = {}
         for path, keys in zip(self.watch.stamps, folder_keys(paths, root), strict=True):
-            with _reading_file(path), pq.ParquetFile(path) as file:
-                schema, rows = file.schema_arrow, file.metadata.num_rows
+            with _reading_file(path):
+                refuse_other_formats(path)
+                with pq.ParquetFile(path) as file:
+                    schema = file.schema_arrow
+                    rows = file.metadata.num_rows
             columns, levels = split_names(schema)
+            ranges = {name: span for name, span in named_ranges(schema).items() if len(span) == rows}
             names |= dict.fromkeys([*columns, *keys])
-            index |= dict.fromkeys(levels)
-            if rows and not self.files:
-                self.dated = [field.name for field in schema if may_hold_dates(field.type)]
+            index |= dict.fromkeys([*levels, *ranges])
             if rows:  # a file with no rows often has no types or columns either
-                only_keys = {name: value for name, value in keys.items() if name not in schema.names}
-                self.files.append(_File(path, schema.names, only_keys, rows))
-        self.names, self.index_names = list(names), [name for name in index if name not in names]
+                only_keys = {name: value for name, value in keys.items() if name not in (*schema.names, *ranges)}
+                self.files.append(_File(path, schema.names, only_keys, ranges, rows))
+        self.names = list(names)
+        self.index_names = [name for name in index if name not in names]
         self.row_count = sum(file.rows for file in self.files)
 
     def _prepare(self) -> None:
         for file in self.files:
-            _check_has(file.path, [*file.stored, *file.keys], self.selected)
+            _check_has(file.path, [*file.stored, *file.keys, *file.ranges], self.selected)
 
     def tables(self, names: Sequence[str], size: int) -> Generator[tuple[str, pa.Table], None, None]:
         for file in self.files:
@@ -117,16 +118,17 @@ class ParquetFiles(ArrowStream):
                     self.watch.check([file.path])  # before its rows can cause an error of their own
                     yield file.path, table
 
-    def _date_columns(self) -> list[str]:
-        return [name for name in self.dated if name in (*self.names, *self.index_names)]
-
 
 class Dataset(ArrowStream):
     """A PyArrow dataset, read through its own schema and filter."""
 
     def __init__(self, dataset: ds.Dataset) -> None:
         self.dataset = dataset
-        self.names, self.index_names = split_names(dataset.schema)
+        self.names, levels = split_names(dataset.schema)
+        self.ranges = {
+            name: span for name, span in named_ranges(dataset.schema).items() if len(span) == dataset.count_rows()
+        }
+        self.index_names = [*levels, *self.ranges]
         on_disk = isinstance(dataset, ds.FileSystemDataset)
         self.paths: list[str] = dataset.files if on_disk else []
         self.watch = Watch(dataset.filesystem if on_disk else pyarrow.fs.LocalFileSystem(), self.paths)
@@ -145,9 +147,10 @@ class Dataset(ArrowStream):
             _check_has(path, names, [name for name in in_files if f"/{name}=" not in path])
 
     def tables(self, names: Sequence[str], size: int) -> Generator[tuple[str, pa.Table], None, None]:
+        names = [name for name in names if name not in self.ranges]
         with self.watch.unchanged(self.paths), reading("The dataset"):
             try:
-                for table in regrouped(self._scan(names, size), size):
+                for table in regrouped(with_ranges(self._scan(names, size), self.ranges), size):
                     yield "the dataset", table
             except (OSError, pa.ArrowException):
                 self._blame_file(names)
@@ -179,7 +182,3 @@ class Dataset(ArrowStream):
             with reading(path, "The file may be damaged, or have other types than the dataset's schema."):
                 for _ in self._fragment(path).to_batches(schema=self.dataset.schema, columns=list(names)):
                     pass
-
-    def _date_columns(self) -> list[str]:
-        known = (*self.names, *self.index_names)
-        return [field.name for field in self.dataset.schema if may_hold_dates(field.type) and field.name in known]

@@ -1,23 +1,22 @@
 """Data that is already in memory. It alone can be sorted, and is converted once instead of per pass."""
 
 from abc import abstractmethod
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Mapping, Sequence
+from functools import cached_property
 from typing import Any, Self
 
 import pandas as pd
 
 from ..errors import NormeqError
 from ..summaries import Array
-from .base import FIRST_CELLS, MOST_DATE_COLUMNS, Conversion, Source, rising_dates
-from .columns import Column, from_series
+from .base import Conversion, Source
+from .columns import Coded, Column, from_series
 from .table import Table
 
 
 class InMemory(Source):
-    original: Any  # the user's object, until the first selection takes a snapshot of it
-    held: dict[str, Any]
-    table: Table
-    dates: list[str]
+    whole: Any  # a shallow copy of the user's table, from which any column can be selected
+    held: Mapping[str, Any] = {}  # the columns selected so far, as `_hold` gave them
     order: Array | None = None  # where each row stood before sorting
 
     @abstractmethod
@@ -27,33 +26,32 @@ class InMemory(Source):
     @abstractmethod
     def _convert(self, held: Any, name: str) -> Column: ...
 
-    @abstractmethod
-    def _index(self) -> pd.Index: ...
+    def _index(self) -> pd.Index:
+        return pd.RangeIndex(self.row_count)
 
-    @abstractmethod
-    def _first_cells(self) -> Iterator[tuple[str, list[Any]]]:
-        """The start of each column whose type could hold dates."""
-
-    def possible_dates(self) -> list[str]:
-        return self.dates
+    @cached_property
+    def table(self) -> Table:
+        """The selected columns."""
+        return Table.of({}, self._index())
 
     def select(self, names: Sequence[str]) -> Self:
         source = super().select(names)
-        if self.original is not None:
-            source._take_snapshot(names)
-        known = source.table.columns
-        columns = {name: known[name] if name in known else self._convert(source.held[name], name) for name in names}
-        return source._with(table=Table.of(columns, source.table.index))
-
-    def _take_snapshot(self, names: Sequence[str]) -> None:
-        self.table = Table.of({}, self._index())
-        self.row_count = len(self.table)
         if not self.row_count:
             raise NormeqError("The data has no rows.")
-        rising = (name for name, cells in self._first_cells() if rising_dates(cells) and self.names.count(name) < 2)
-        self.dates = list(rising)[:MOST_DATE_COLUMNS]
-        self.held = {name: self._hold(name) for name in dict.fromkeys([*names, *self.dates])}
-        self.original = None
+        known = self.table.columns
+        held = {
+            **self.held,
+            **{name: self._hold(name) for name in names if name not in self.held and name not in known},
+        }
+        columns = {name: known[name] if name in known else self._convert(held[name], name) for name in names}
+        return source._with(held=held, table=Table.of(columns, self.table.index))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Only the selected columns, without the categories of rows that were never passed in."""
+        columns = dict(self.table.columns)
+        columns |= {key: cells.pruned() for key, cells in columns.items() if isinstance(cells, Coded)}
+        table = Table.of(columns, own_labels(self.table.index))
+        return self._only_selected() | {"whole": None, "held": {}, "table": table}
 
     def converted(self, conversion: Conversion) -> Self:
         return self._with(table=conversion(self.table))
@@ -69,9 +67,18 @@ class InMemory(Source):
             yield self.table.rows(start, start + part_rows)
 
 
+def own_labels(index: pd.Index) -> pd.Index:
+    """A slice of an index remembers the labels of the rows that were cut off. This forgets them."""
+    if isinstance(index, pd.MultiIndex):
+        index = index.remove_unused_levels()
+        return index.set_levels([own_labels(level) for level in index.levels])
+    return index.remove_unused_categories() if isinstance(index, pd.CategoricalIndex) else index
+
+
 class PandasFrame(InMemory):
     def __init__(self, frame: pd.DataFrame) -> None:
-        self.original = frame
+        self.whole = frame.copy(deep=False)
+        self.row_count = len(frame)
         labels = frame.columns.tolist()
         self.names = [str(label) for label in labels]
         self.labels = dict(zip(self.names, labels, strict=True))
@@ -79,23 +86,29 @@ class PandasFrame(InMemory):
 
     def _hold(self, name: str) -> Any:
         if name not in self.labels:
-            return self.original.index.get_level_values(name).to_series()
-        series = self.original[self.labels[name]]
-        # Under copy-on-write, holding a Series makes pandas copy before the next edit.
-        return (
-            series.copy() if pd.__version__.startswith("2.") and pd.options.mode.copy_on_write is not True else series
-        )
+            return self.table.index.get_level_values(name).to_series()
+        series = self.whole[self.labels[name]]
+        # Under copy-on-write, our shallow copy makes pandas copy before the next edit.
+        edited_in_place = pd.__version__.startswith("2.") and pd.options.mode.copy_on_write is not True
+        return series.copy() if edited_in_place else series
 
     def _convert(self, held: Any, name: str) -> Column:
         return from_series(held, name)
 
     def _index(self) -> pd.Index:
-        return self.original.index.view()
+        index = self.whole.index.view()
+        return own_labels(index) if isinstance(index, pd.MultiIndex) else index
 
-    def _first_cells(self) -> Iterator[tuple[str, list[Any]]]:
-        frame = self.original
-        for name in self.index_names:
-            yield name, frame.index[:FIRST_CELLS].get_level_values(name).tolist()
-        for position, dtype in enumerate(frame.dtypes.tolist()):
-            if dtype.kind in "MOU":
-                yield self.names[position], frame.iloc[:, position].array[:FIRST_CELLS].tolist()
+    def __getstate__(self) -> dict[str, Any]:
+        """Generated code needs each selected column's type, and its place among the rest."""
+        held = {name: _of_same_type(self.held[name]) for name in self.selected}
+        places = enumerate(self.labels.items())
+        labels = dict(entry if entry[0] in held else (f"_{place}", None) for place, entry in places)
+        return super().__getstate__() | {"held": held, "labels": labels}
+
+
+def _of_same_type(series: pd.Series) -> pd.Series:
+    """Without the rows, unless only they show the type."""
+    if series.dtype == object:
+        return pd.Series(series.unique(), dtype=object)
+    return pd.Series(dtype="category" if series.dtype == "category" else series.dtype)

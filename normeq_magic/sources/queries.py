@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from .arrow import polars_date_columns, polars_to_arrow
+from .arrow import in_declared_order, polars_to_arrow, with_wide_integers
 from .batches import ArrowStream, part_size, regrouped
 from .stream import Checksums, Part, check_same, checksums, reading
 
@@ -15,6 +15,7 @@ _RESULT = "the query's result"
 
 
 class Query(ArrowStream):
+    query: Any
     remedy: str  # for rows in no fixed order
     _seen: dict[int, Checksums]  # by part
     _kept: list[Part]  # a result that fits in one part, which need not be computed again
@@ -24,7 +25,12 @@ class Query(ArrowStream):
         """These columns, in batches of about this size."""
 
     def _prepare(self) -> None:
-        self._seen, self._kept = {}, []
+        self._seen = {}
+        self._kept = []
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A query may hold a whole table, and a result that is kept needs none."""
+        return self._only_selected() | {"query": None} if self._kept else vars(self)
 
     def tables(self, names: Sequence[str], size: int) -> Generator[tuple[str, pa.Table], None, None]:
         with reading("The query's result"):
@@ -53,8 +59,8 @@ class PolarsQuery(Query):
     remedy = "sort the query by a unique key, or .collect() it, or .sink_parquet() it and fit the file"
 
     def __init__(self, query: Any) -> None:
-        self.query, self.schema = query.clone(), query.collect_schema()
-        self.names = self.schema.names()
+        self.query = query.clone()
+        self.names = query.collect_schema().names()
 
     def batches(self, names: Sequence[str], size: int) -> Iterator[pa.Table]:
         import polars as pl
@@ -62,21 +68,22 @@ class PolarsQuery(Query):
         chosen = self.query.select(pl.nth(list(map(self.names.index, names))))  # Polars reads some names as patterns
         return map(polars_to_arrow, chosen.collect_batches(chunk_size=size))
 
-    def _date_columns(self) -> list[str]:
-        return polars_date_columns(self.schema)
-
 
 class DuckDBRelation(Query):
     remedy = "ORDER BY a unique key, or store the result as a table or a Parquet file and fit that"
 
     def __init__(self, relation: Any) -> None:
-        self.relation, self.names = relation, relation.columns
+        self.query = relation
+        self.names = relation.columns
 
     def batches(self, names: Sequence[str], size: int) -> Iterator[pa.Table]:
-        quoted = ", ".join('"' + name.replace('"', '""') + '"' for name in names)
-        with self.relation.project(quoted).to_arrow_reader(size) as reader:
-            yield from map(pa.table, reader)
-
-    def _date_columns(self) -> list[str]:
-        kinds = zip(self.names, map(str, self.relation.types), strict=True)
-        return [name for name, kind in kinds if kind in ("DATE", "VARCHAR") or kind.startswith("TIMESTAMP")]
+        kinds = {name: kind.id for name, kind in zip(self.names, self.query.types, strict=True)}
+        wide = [name for name in names if kinds[name] in ("uhugeint", "bignum")]
+        quoted = {name: '"' + name.replace('"', '""') + '"' for name in names}
+        columns = [f"{text}::VARCHAR AS {text}" if name in wide else text for name, text in quoted.items()]
+        with self.query.project(", ".join(columns)).to_arrow_reader(size) as reader:
+            for table in map(pa.table, reader):
+                for position, name in enumerate(names):
+                    if kinds[name] == "enum":
+                        table = table.set_column(position, name, in_declared_order(table.column(name)))
+                yield with_wide_integers(table, wide)

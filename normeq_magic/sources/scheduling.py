@@ -31,7 +31,8 @@ def compute(graph: Graph, wanted: list[Any], counted: Sequence[Any]) -> list[Any
         client = getattr(get, "__self__", None)
         if "distributed" in sys.modules and isinstance(client, sys.modules["distributed"].Client):
             return _on_cluster(client, graph, wanted, counted)
-        finished, watched = itertools.count(1), set(counted)
+        finished = itertools.count(1)
+        watched = set(counted)
 
         def after_task(key: Any, *_: Any) -> None:
             if key in watched:

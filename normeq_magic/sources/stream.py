@@ -2,7 +2,7 @@
 
 import zlib
 from abc import abstractmethod
-from collections.abc import Generator, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Generator, Hashable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import NamedTuple, Self
 
@@ -11,8 +11,8 @@ import pandas as pd
 
 from ..errors import NormeqError
 from ..wording import code
-from .base import MOST_DATE_COLUMNS, Source, SourceError, convert, rising_dates
-from .columns import Coded, Column, as_floats, kind_of, missing
+from .base import Source, SourceError, convert
+from .columns import Coded, Column, as_floats, as_stored, is_long, kind_of, missing
 from .table import Table
 
 _HEAD_ROWS = 256
@@ -82,8 +82,10 @@ def checksums(table: Table) -> Checksums:
     def checksum(column: Column) -> int:
         if isinstance(column, Coded):
             values = column.spread(pd.util.hash_pandas_object(column.labels), np.uint64(0))
-        else:
-            values = column.asi8 if kind_of(column) == "date" else as_floats(column)
+        elif kind_of(column) == "date":
+            values = column.asi8
+        else:  # pandas hashes the bits of whole numbers, and the digits of longer ones
+            values = pd.util.hash_array(as_stored(column)) if is_long(column) else as_floats(column)
         return zlib.crc32(np.ascontiguousarray(values).data)
 
     return {name: checksum(table[name]) for name in table.columns}
@@ -117,10 +119,6 @@ class Stream(Source):
     def _samples(self) -> Generator[Part, None, None]:
         """A few rows of each part that has any."""
 
-    @abstractmethod
-    def _first_cells(self) -> Iterable[tuple[str, list[object]]]:
-        """The start of each column whose type could hold dates."""
-
     def _prepare(self) -> None:
         """Set up what belongs to one selection of columns."""
 
@@ -133,7 +131,8 @@ class Stream(Source):
         return source
 
     def _find_head(self) -> None:
-        self.types, head = Types(), None
+        self.types = Types()
+        head = None
         with closing(self._samples()) as samples:
             for sample in samples:
                 head = sample
@@ -145,9 +144,3 @@ class Stream(Source):
 
     def head(self) -> Table:
         return convert(self._head, self.conversions)
-
-    def possible_dates(self) -> list[str]:
-        try:
-            return [name for name, cells in self._first_cells() if rising_dates(cells)][:MOST_DATE_COLUMNS]
-        except NormeqError:  # a fault in a column that the model does not use is no concern of the fit
-            return []

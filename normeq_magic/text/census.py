@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..sources.columns import Coded
+from ..sources.columns import Coded, blanks
 from ..summaries import Array
 from .spelling import Spelling, plain, shapes
 from .written_dates import MONTH_YEAR, QUARTERS, UNCLEAR_CENTURY, YEAR_MONTH, WrittenDates, fields
@@ -41,6 +41,10 @@ class Census(NamedTuple):
     def rows(self, trait: str) -> int:
         return self.evidence[trait].rows if trait in self.evidence else 0
 
+    def kinds_of(self, family: str) -> list[str]:
+        """The traits such as "unit $" that some cell has."""
+        return [trait for trait in self.evidence if trait.startswith(f"{family} ")]
+
     def cells(self, *traits: str) -> tuple[str, ...]:
         """Some cells with the first of these traits that any has."""
         return next(self.evidence[trait].examples for trait in traits if trait in self.evidence)
@@ -56,21 +60,23 @@ def has_digits(column: Coded) -> bool:
 def take_census(column: Coded) -> Census:
     counts = column.label_counts()
     present = np.flatnonzero(counts)
-    counts, stored = counts[present], column.labels[present].tolist()
+    counts = counts[present]
+    stored = column.labels[present].tolist()
     labels = list(map(plain, stored))
-    traits = _traits(labels)
+    traits = cell_traits(labels)
+    traits["irregular"] = np.array([label != cell for label, cell in zip(labels, stored, strict=True)], bool)
     evidence = {
         trait: Evidence(int(counts[mask].sum()), tuple(str(stored[i]) for i in np.flatnonzero(mask)[:_MOST_EXAMPLES]))
         for trait, mask in traits.items()
         if mask.any()
     }
-    if len(column.labels) < MOST_DISTINCT and any(not str(label).strip() for label in column.labels.tolist()):
+    if len(column.labels) < MOST_DISTINCT and blanks(column.labels).any():
         evidence["blank"] = Evidence(1, ("",))
     values = np.flatnonzero(traits["value"])[:MOST_DISTINCT]
     return Census(evidence, Distinct(frozenset(labels[i].strip() for i in values)))
 
 
-def _traits(labels: list[str]) -> dict[str, Array]:
+def cell_traits(labels: list[str]) -> dict[str, Array]:
     places, spellings = shapes(labels)
     one_of_each = np.unique(places, return_index=True)[1].tolist()
 
@@ -79,13 +85,21 @@ def _traits(labels: list[str]) -> dict[str, Array]:
         return np.array([bool(test(spellings[places[i]], labels[i].strip())) for i in one_of_each], bool)[places]
 
     traits = {name: having(test) for name, test in _TESTS.items()}
+    traits["aligned"] = traits["number"] & np.array([labels[i].endswith(" ") for i in one_of_each], bool)[places]
     for unit in sorted({spelling.unit for spelling in spellings} - {""}):
         traits[f"unit {unit}"] = np.array([spelling.unit == unit for spelling in spellings])[places]
-    return traits | _date_traits(labels, traits) if traits["date"].any() else traits
+    if not traits["date"].any():
+        return traits
+    layouts = np.array([re.sub(r"[^\W_]+", "9", labels[i].strip()) for i in one_of_each], object)
+    for layout in dict.fromkeys(layouts[traits["date"][one_of_each]]):
+        traits[f"layout {layout}"] = (layouts == layout)[places]
+    return traits | _date_traits(labels, traits)
 
 
 _TESTS: dict[str, Callable[[Spelling, str], Any]] = {
     "marker": lambda s, _: s.marker,
+    "dash": lambda s, _: s.dash,
+    "currency dash": lambda s, _: s.dash and s.unit,
     "value": lambda s, _: not s.marker,
     "number": lambda s, _: s.digits,
     "not number": lambda s, _: not (s.marker or s.digits),
@@ -112,7 +126,8 @@ _TESTS: dict[str, Callable[[Spelling, str], Any]] = {
 
 def _date_traits(labels: list[str], traits: dict[str, Array]) -> dict[str, Array]:
     written = WrittenDates(labels)
-    month_first, day_first = written.instants(day_first=False), written.instants(day_first=True)
+    month_first = written.instants(day_first=False)
+    day_first = written.instants(day_first=True)
     return {
         "not month first": traits["date"] & np.isnat(month_first),
         "not day first": traits["date"] & np.isnat(day_first),

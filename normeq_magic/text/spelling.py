@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -17,18 +18,20 @@ _MARKERS = {
     "-", "--", "---", "–", "—", ".", "..", "...", "?", "inf", "+inf", "-inf", "infinity", "-infinity",
     "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!",
 }  # fmt: skip
-_UNIT = re.compile(r"[A-Z]{0,2}\$|[€£¥₹₩₽₺元円%]|USD|EUR|GBP|CHF|CNY|RMB|JPY|INR|CAD|AUD|kr|zł")
-_POINT_CURRENCIES = {"$", "US$", "£", "¥", "₹", "₩", "元", "円"}  # not written with a decimal comma
+_UNIT = re.compile(r"[A-Z]{0,2}\$|[€£¥₹₩₽₺元円%]|USD|EUR|GBP|CHF|CNY|RMB|JPY|INR|CAD|AUD|kr\.?|Rs\.?|zł")
+POINT_CURRENCIES = {"$", "US$", "£", "¥", "₹", "Rs", "₩", "元", "円"}  # seldom written with a decimal comma
 _LONGEST = 80  # characters in a number or a date
 
 # These patterns match shapes, in which every digit but 0 is a 9.
 _SHAPES = str.maketrans("12345678", "9" * 8)
 _POWER = "(?:[eE][-+]?[09]+)?"
-_DIGITS = re.compile(rf"[.,]?[09](?:[09.,' ]*[09])?\.?{_POWER}")
+_DIGITS = re.compile(rf"(?:(?<![a-z])[.,])?[09](?:[09.,' ]*[09])?\.?{_POWER}")
 _POINT = re.compile(
-    rf"(?:(?:[09]+|9[09]{{0,2}}(?:[, '][09]{{3}})+|9[09]?(?:,[09]{{2}})+,[09]{{3}})(?:\.[09]*)?|\.[09]+){_POWER}"
+    rf"(?:(?:[09]+|9[09]{{0,2}}(?:[, '][09]{{3}})+|0,000|9[09]?(?:,[09]{{2}})+,[09]{{3}})(?:\.[09]*)?|\.[09]+){_POWER}"
 )
 _COMMA = re.compile(rf"(?:(?:[09]+|9[09]{{0,2}}(?:[. '][09]{{3}})+)(?:,[09]+)?|,[09]+){_POWER}")
+_FROM_POINT = str.maketrans("", "", ", '")
+_FROM_COMMA = str.maketrans(",", ".", ". '")
 _SIGNS = {("", ""): 1, ("+", ""): 1, ("-", ""): -1, ("(", ")"): -1}  # by what stands before and after
 
 _FULL_WIDTH = {point: unicodedata.normalize("NFKC", chr(point)) for point in (*range(0xFF01, 0xFF5F), 0xFFE1, 0xFFE5)}
@@ -39,6 +42,7 @@ class Spelling(NamedTuple):
     """What a piece of text could be."""
 
     marker: bool = False  # stands for a missing value
+    dash: bool = False  # a marker that is the accountants' zero if it has a currency or is aligned like the amounts
     date: Form | None = None
     point: bool = False  # a number with a decimal point: 1,200.5
     comma: bool = False  # a number with a decimal comma: 1.200,5
@@ -72,7 +76,10 @@ def _spelling(shape: str) -> Spelling:
     stripped = shape.strip()
     if len(stripped) > _LONGEST:
         return Spelling()
-    if stripped.casefold() in _MARKERS or _UNIT.sub("", stripped).strip() == "-":  # accountants write $ -
+    if _UNIT.sub("", stripped).strip() in ("-", "–", "—"):
+        unit = "".join(_UNIT.findall(stripped))
+        return Spelling(marker=True, dash=unit != "%" and bool(unit or shape.endswith(" ")), unit=unit.strip("%."))
+    if stripped.casefold() in _MARKERS:
         return Spelling(marker=True)
     return _as_number(shape) or Spelling(date=form_of(stripped))
 
@@ -80,40 +87,61 @@ def _spelling(shape: str) -> Spelling:
 def _as_number(shape: str) -> Spelling | None:
     if not (match := _DIGITS.search(shape)):
         return None
-    digits, sides = match[0], (shape[: match.start()], shape[match.end() :])
+    digits = match[0]
+    sides = (shape[: match.start()], shape[match.end() :])
     units = [unit for side in sides for unit in _UNIT.findall(side)]
     before, after = ("".join(_UNIT.sub("", side).split()) for side in sides)
-    point, comma = bool(_POINT.fullmatch(digits)), bool(_COMMA.fullmatch(digits))
+    point = bool(_POINT.fullmatch(digits))
+    comma = bool(_COMMA.fullmatch(digits))
     if len(units) > 1 or (before, after) not in _SIGNS or not (point or comma):
         return None
-    unit, two_values = "".join(units), point and comma and ("," in digits or "." in digits)
-    if two_values and unit in _POINT_CURRENCIES:
-        comma = two_values = False
+    two_values = point and comma and ("," in digits or "." in digits)
     bare = shape.isdigit() or re.fullmatch(r"\s*0[09]+\s*", shape) is not None  # spaces suggest an aligned amount
-    return Spelling(False, None, point, comma, two_values, bare, unit, _SIGNS[before, after], slice(*match.span()))
+    sign = _SIGNS[before, after]
+    unit = "".join(units).rstrip(".")
+    return Spelling(False, False, None, point, comma, two_values, bare, unit, sign, slice(*match.span()))
 
 
 @dataclass(frozen=True)
 class Numbers:
-    decimal_comma: bool
+    decimal_comma: bool | None = None  # None: nothing has shown which mark it is, so each cell must
+    unit: str | None = None  # None: nothing has shown
+    aligned: bool = False  # padded with spaces, as by a spreadsheet's accounting format
 
     def __call__(self, labels: Sequence[str]) -> Array:
         """NaN for whatever is not a number of this style."""
-        table = str.maketrans(",", ".", ". '") if self.decimal_comma else str.maketrans("", "", ", '")
-        return np.array(
-            [
-                spelling.sign * float(text[spelling.digits].translate(table))
-                if spelling.digits and (spelling.comma if self.decimal_comma else spelling.point)
-                else np.nan
-                for text, spelling in zip(labels, spellings_of(labels), strict=True)
-            ]
-        )
+        return np.array(list(map(float, map(self._digits, labels, spellings_of(labels)))))
+
+    def exactly(self, labels: Sequence[str]) -> list[Decimal]:
+        return list(map(Decimal, map(self._digits, labels, spellings_of(labels))))
+
+    def _digits(self, text: str, spelling: Spelling) -> str:
+        """The number as Python writes it."""
+        if spelling.digits is None:
+            return "0" if spelling.dash and (spelling.unit or self.aligned) else "nan"
+        comma = not spelling.point if self.decimal_comma is None else self.decimal_comma
+        if not (spelling.comma if comma else spelling.point):
+            return "nan"
+        return "-" * (spelling.sign < 0) + text[spelling.digits].translate(_FROM_COMMA if comma else _FROM_POINT)
+
+    def objection(self, text: str, spelling: Spelling) -> str:
+        """Why a new cell is not to be read this way, although it is a number."""
+        if self.decimal_comma is None and spelling.two_values:
+            usual = spelling.unit in POINT_CURRENCIES if "," in text else spelling.unit == ""
+            if not usual:
+                return "could have thousands or decimals"
+        if (spelling.unit == "%") != (self.unit == "%") and re.search("[1-9]", text):
+            return "could be a share or a percentage"
+        other = self.unit is not None and spelling.unit not in ("", "%", self.unit)
+        return "is in another unit" if other else ""
 
 
 @dataclass(frozen=True)
 class Dates:
-    day_first: bool | None = None  # None: nothing has shown which comes first
+    day_first: bool | None = None  # None: nothing has shown which comes first, so each cell must
 
     def __call__(self, labels: Sequence[str]) -> Array:
         """NaT for whatever is not a date of this style. Times with a zone become UTC."""
-        return WrittenDates(labels).instants(bool(self.day_first))
+        written = WrittenDates(labels)
+        dates = written.instants(bool(self.day_first))
+        return np.where(np.isnat(dates), written.instants(day_first=True), dates) if self.day_first is None else dates

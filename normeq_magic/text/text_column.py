@@ -1,13 +1,15 @@
 """Decide whether a text column holds numbers, dates or categories, and refuse where it could be either."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
+from functools import cached_property
 
 from ..errors import NormeqError
 from ..formula.nodes import Node, quoted
 from ..wording import code, count
 from .census import MOST_DISTINCT, Census
-from .spelling import Dates, Numbers, plain, spellings_of
+from .spelling import POINT_CURRENCIES, Dates, Numbers, plain, spellings_of
 from .written_dates import pandas_format
 
 Parser = Numbers | Dates
@@ -21,13 +23,14 @@ class TextColumn:
     node: Node
     census: Census
     spelt: str  # as pandas finds it, such as df['price']
-    known: Parser | None = None  # how the fit read it, where these are new rows
+    caveat: str = ""  # to a line that is offered
 
     def parser(self) -> Parser | None:
         """None for categories."""
-        usage, rows = self.node.usage, self.census.rows
+        usage = self.node.usage
+        rows = self.census.rows
         if not rows("value"):
-            return None if usage == "auto" else Dates() if usage == "date" else Numbers(decimal_comma=False)
+            return None if usage == "auto" else Dates() if usage == "date" else Numbers()
         if usage == "auto" and (self.holds_codes() or self._holds_periods()):
             return None
         if usage == "date" or 2 * rows("date") > rows("value"):
@@ -37,10 +40,9 @@ class TextColumn:
         self._refuse_units()
         self._refuse_clocks()
         if usage == "number":
-            example = self.census.example("value")
             raise self._error(
-                f"holds text such as {example}, but numbers or dates are needed here.",
-                f"For a 0/1 value, write I({self._typed} == {example}).",
+                f"holds text such as {self.census.example('value')}, but numbers or dates are needed here.",
+                f"For a 0/1 value, write I({self._typed} == {self.census.cells('value')[0]!r}).",
             )
         return None
 
@@ -57,7 +59,15 @@ class TextColumn:
         return 2 * len(self._distinct) > self.census.rows("value") or len(self._distinct) >= MOST_DISTINCT
 
     def _error(self, complaint: str, *remedies: str) -> NormeqError:
-        return NormeqError(f"{code(self.node.value)} {complaint}", "\n".join(filter(None, remedies)), self.node.place)
+        hint = "\n".join(filter(None, remedies))
+        hint += f"\n{self.caveat}" if self.caveat and self.spelt in hint else ""
+        return NormeqError(f"{code(self.node.value)} {complaint}", hint, self.node.place)
+
+    @property
+    def _cleaned(self) -> str:
+        """The column in pandas, as the plain text that was judged here."""
+        odd = r".str.normalize('NFKC').str.replace('[\u200b-\u200f\ufeff]', '', regex=True)"
+        return f"{self.spelt}.astype('string'){odd * bool(self.census.rows('irregular'))}.str.strip()"
 
     def _line(self, purpose: str, value: str) -> str:
         return f"{purpose}: {self.spelt} = {value}"
@@ -73,11 +83,11 @@ class TextColumn:
             return False
         if rows("zero-led"):
             return True
-        if rows("marker") and rows("bare") == rows("value"):  # only the markers kept these from loading as numbers
+        if (rows("marker") or rows("blank")) and rows("bare") == rows("value"):  # or they would have loaded as numbers
             return False
         if len(self._distinct) <= _FEW_LEVELS:
             return True
-        if rows("bare") < rows("value") or self._mostly_distinct or rows("blank"):
+        if rows("bare") < rows("value") or self._mostly_distinct:
             return False
         raise self._error(
             f"holds digits as text, such as {self.census.example('bare')}. With "
@@ -96,34 +106,50 @@ class TextColumn:
         numbers = sum(spelling.digits is not None for spelling in spellings_of(list(self._distinct)))
         return numbers > _FEW_LEVELS and 2 * numbers > len(self._distinct)
 
+    @cached_property
+    def _amounts(self) -> dict[str, str]:
+        """The ending of each cell such as "12 kg", if most are like that."""
+        endings = {cell: match[1] for cell in sorted(self._distinct) if (match := _WITH_SUFFIX.fullmatch(cell))}
+        return endings if 2 * len(endings) > len(self._distinct) else {}
+
+    def amount(self) -> str | None:
+        """A cell of categories that look like amounts with a unit."""
+        units = set(self._amounts.values())
+        return next(iter(self._amounts)) if len(units) <= _FEW_UNITS and len(units) < len(self._amounts) else None
+
     def _refuse_units(self) -> None:
         """Cells such as "12 kg" would otherwise make a category of every amount."""
-        matches = sorted(filter(None, map(_WITH_SUFFIX.fullmatch, self._distinct)), key=lambda match: match[0])
         wanted = self.node.usage == "number"
-        if 2 * len(matches) <= len(self._distinct) or (len(matches) <= _FEW_LEVELS and not wanted):
+        if not self._amounts or (len(self._amounts) <= _FEW_LEVELS and not wanted):
             return
-        suffixes = list(dict.fromkeys(match[1] for match in matches))
+        suffixes = list(dict.fromkeys(self._amounts.values()))
         if len(suffixes) == 1:
-            stripped = f"{self.spelt}.str.strip().str.removesuffix({suffixes[0]!r})"
-            remedy = self._line(f"For numbers, write I({self._typed}) after", stripped)
+            suffix = unicodedata.normalize("NFKC", suffixes[0]) if self.census.rows("irregular") else suffixes[0]
+            remedy = self._line(
+                f"For numbers, write I({self._typed}) after", f"{self._cleaned}.str.removesuffix({suffix!r})"
+            )
         elif len(suffixes) <= _FEW_UNITS and (self._mostly_distinct or wanted):
             remedy = f"For numbers, rewrite them in one unit: there are {suffixes[0]!r} and {suffixes[1]!r}."
         else:
             return
-        raise self._error(f"holds numbers with text, such as {matches[0][0]!r}.", remedy, self._as_categories)
+        raise self._error(
+            f"holds numbers with text, such as {next(iter(self._amounts))!r}.", remedy, self._as_categories
+        )
 
     def _refuse_clocks(self) -> None:
         rows = self.census.rows
         varied = self._mostly_distinct and len(self._distinct) > _FEW_LEVELS
         if 2 * rows("clock") <= rows("value") or not (varied or self.node.usage == "number"):
             return
-        cell = self.census.cells("clock")[0].strip()
+        cell = plain(self.census.cells("clock")[0]).strip()
         if cell[-1] in "Mm":
-            remedy = self._line("For times", f"pd.to_datetime({self.spelt}, format='mixed', errors='coerce').dt.time")
+            remedy = self._line(
+                "For times", f"pd.to_datetime({self._cleaned}, format='mixed', errors='coerce').dt.time"
+            )
         elif cell.count(":") == 1:
-            remedy = self._line("For hours and minutes", f"pd.to_timedelta({self.spelt} + ':00', errors='coerce')")
+            remedy = self._line("For hours and minutes", f"pd.to_timedelta({self._cleaned} + ':00', errors='coerce')")
         else:
-            remedy = self._line("For times", f"pd.to_timedelta({self.spelt}, errors='coerce')")
+            remedy = self._line("For times", f"pd.to_timedelta({self._cleaned}, errors='coerce')")
         raise self._error(f"holds times as text, such as {cell!r}.", remedy, self._as_categories)
 
     def _blanking(self, *traits: str) -> str:
@@ -131,40 +157,43 @@ class TextColumn:
         return self._line("If that means missing", f"{self.spelt}.mask({self.spelt}.astype(str).isin({cells!r}))")
 
     def _numbers(self) -> Numbers:
-        census, rows = self.census, self.census.rows
+        census = self.census
+        rows = census.rows
         if rows("not number"):
             coerced = self._line("If that means missing", f"pd.to_numeric({self.spelt}, errors='coerce')")
             raise self._error(
                 f"holds numbers, but also text such as {census.example('not number')}, "
                 f"in {count(rows('not number'), 'row')}.",
-                self._blanking("not number") if rows("decorated") else coerced,
+                self._blanking("not number") if rows("decorated") or rows("irregular") or rows("dash") else coerced,
                 self._as_categories,
             )
-        units = [trait for trait in census.evidence if trait.startswith("unit ")]
+        units = census.kinds_of("unit")
         units += ["no unit"] if units == ["unit %"] and rows("no unit") else []
         styles = [trait for trait in ("point only", "comma only") if rows(trait)]
         for traits in (units, styles):
             if len(traits) > 1:
                 examples = " and ".join(map(census.example, traits[:2]))
                 raise self._error(f"mixes two ways of writing numbers: {examples}.", "Rewrite it in one of them.")
-        if styles:
-            return Numbers(decimal_comma=styles == ["comma only"])
-        if isinstance(self.known, Numbers):
-            return self.known
-        return self._by_separators(units)
+        unit = units[0].removeprefix("unit ") if units else ""
+        if not styles and rows("two values"):
+            self._refuse_unclear_separators(unit)
+        return Numbers(styles == ["comma only"], unit, aligned=2 * rows("aligned") > rows("number"))
 
-    def _by_separators(self, units: list[str]) -> Numbers:
+    def _refuse_unclear_separators(self, unit: str) -> None:
         """Where every separator has three digits after it, so that it could mark thousands or decimals."""
         rows = self.census.rows
-        if not rows("two values"):
-            return Numbers(decimal_comma=False)
         # A writer of decimals who pads 1,200 with zeros would not leave 847 without any.
         grouped = rows("padded") and rows("whole")
-        commas_group = grouped and rows("has comma") == rows("two values")
-        points_divide = not (rows("has comma") or grouped) and units in ([], ["unit %"])  # as pandas reads 1.234
-        if commas_group or points_divide:
-            return Numbers(decimal_comma=False)
-        text = f"{self.spelt}.astype(str)" + ".str.replace('[(−]', '-', regex=True)" * bool(rows("negative"))
+        if rows("has comma"):
+            clear = unit in POINT_CURRENCIES or (grouped and rows("has comma") == rows("two values"))
+        elif unit in POINT_CURRENCIES:  # fuel at $3.459, but not pesos at $35.000
+            clear = not rows("whole") and rows("padded") < rows("two values")
+        else:
+            clear = not grouped and unit in ("", "%")  # as pandas reads 1.234
+        if clear:
+            return
+        text = self._cleaned + ".str.replace('[(−]', '-', regex=True)" * bool(rows("negative"))
+        text += ".str.replace('[-–—]$', '0', regex=True)" * bool(rows("currency dash"))
         thousands = f"{text}.str.replace('[^-0-9]', '', regex=True)"
         decimals = f"{text}.str.replace(',', '.').str.replace('[^-0-9.]', '', regex=True)"
         raise self._error(
@@ -174,7 +203,8 @@ class TextColumn:
         )
 
     def _dates(self) -> Dates:
-        census, rows = self.census, self.census.rows
+        census = self.census
+        rows = census.rows
         orders = [first for first in (False, True) if not rows("not day first" if first else "not month first")]
         if rows("not date") or not orders:
             rarer = min("not month first", "not day first", key=rows)
@@ -186,9 +216,7 @@ class TextColumn:
             )
         if rows("unclear century"):
             raise self._unclear_century()
-        if isinstance(self.known, Dates) and self.known.day_first in orders:
-            return self.known
-        if rows("month and number") and not rows("year, not day") and self.known is None:
+        if rows("month and number") and not rows("year, not day"):
             raise self._doubt("month and number", "the number could be a year or a day", {"For years": "my"})
         if len(orders) == 2 and rows("two dates"):
             choices = {"For day first": "dmy", "For month first": "mdy"}
@@ -199,9 +227,13 @@ class TextColumn:
         return Dates(orders[0] if len(orders) == 1 else None)
 
     def _parsed(self, trait: str, order: str) -> str:
-        form = pandas_format(plain(self.census.cells(trait)[0]).strip(), order)
-        lenient = ", errors='coerce'" * bool(self.census.rows("marker") or self.census.rows("blank"))
-        return f"pd.to_datetime({self.spelt}.str.strip(), format={form!r}{lenient})"
+        if len(self.census.kinds_of("layout")) == 1:
+            how = f"format={pandas_format(plain(self.census.cells(trait)[0]).strip(), order)!r}"
+        else:
+            how = f"format='mixed', dayfirst={order == 'dmy'}, yearfirst={order == 'ymd'}"
+        how += ", utc=True" * bool(self.census.rows("zoned"))
+        how += ", errors='coerce'" * bool(self.census.rows("marker") or self.census.rows("blank"))
+        return f"pd.to_datetime({self._cleaned}, {how})"
 
     def _doubt(self, trait: str, doubt: str, orders: dict[str, str]) -> NormeqError:
         lines = [self._line(purpose, self._parsed(trait, order)) for purpose, order in orders.items()]
@@ -212,8 +244,6 @@ class TextColumn:
         years = "r'(?<![:0-9])([0-9][0-9])(?=$|,?[ T][0-9]+:)'"
         return self._error(
             f"holds dates such as {self.census.example('unclear century')}, where the century is unclear.",
-            self._line(
-                "If all are in the 1900s", f"{self.spelt}.str.strip().str.replace({years}, r'19\\1', regex=True)"
-            ),
+            self._line("If all are in the 1900s", f"{self._cleaned}.str.replace({years}, r'19\\1', regex=True)"),
             "Otherwise write the years in full.",
         )

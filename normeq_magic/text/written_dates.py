@@ -79,13 +79,15 @@ class WrittenDates:
                 alike = _Alike(match, [texts[position] for position in positions])
                 numbers[:3, positions] = alike.calendar()
                 numbers[3, positions], self.valid[positions] = alike.clock()
-                self.year_last[positions], self.short[positions] = form is YEAR_LAST, len(match["year"]) == 2
+                self.year_last[positions] = form is YEAR_LAST
+                self.short[positions] = len(match["year"]) == 2
         self.year, self.month, self.day, self._time = numbers
 
     def instants(self, day_first: bool) -> Array:
         """NaT for whatever is not a date in this order."""
         swapped = self.year_last & day_first
-        month, day = np.where(swapped, self.day, self.month), np.where(swapped, self.month, self.day)
+        month = np.where(swapped, self.day, self.month)
+        day = np.where(swapped, self.month, self.day)
         year = self.year + self.short * np.where(self.year < UNCLEAR_CENTURY.start, 2000, 1900)
         days = calendar_days(year, month, day)
         return np.where(self.valid & (year > 0), days + self._time.astype("m8[us]"), _NO_DATE)
@@ -102,7 +104,8 @@ class _Alike:
     """Texts that differ only in their digits."""
 
     def __init__(self, match: re.Match[str], texts: list[str]) -> None:
-        self.match, self.found = match, fields(match.string)
+        self.match = match
+        self.found = fields(match.string)
         self.digits = np.array(texts).view(np.int32).reshape(len(texts), -1) - ord("0")
 
     def _number(self, name: str, otherwise: int = 0) -> Array:

@@ -73,10 +73,9 @@ def test_a_dask_pass_computes_each_partition_once(sales, passes):
         computed.append(number)
         return sales.iloc[100 * number : 100 * (number + 1)]
 
-    sales = sales.drop(columns=["day", "town"])  # or the report would look at their first cells for a time order
     frame = dd.from_map(logged, range(4), meta=sales.iloc[:0])
-    assert fit(frame, "price ~ area + age").findings
-    assert len(passes) > 5
+    assert len(fit(frame, "price ~ area + age + town", cov="HC3").tests)
+    assert len(passes) > 3
     assert computed.count(3) == computed.count(0) - 1 == len(passes) - 1  # the first also shows the types
 
 
