@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..errors import NormeqError, did_you_mean
 from ..formula.nodes import Node
-from ..sources.columns import Coded, Column, as_coded
+from ..sources.columns import Coded, Column, as_coded, is_long
 from ..summaries import Array
 from ..wording import code, names
 
@@ -31,12 +31,9 @@ def _texts(labels: pd.Index) -> list[str]:
 
 def _comparable(first: pd.Index, second: pd.Index) -> tuple[pd.Index, pd.Index]:
     """pandas would match whole numbers with those of another type as float64."""
-    kinds = {first.dtype.kind, second.dtype.kind}
-    return (
-        (first.astype(object), second.astype(object))
-        if kinds in ({"i", "u"}, {"i", "f"}, {"u", "f"})
-        else (first, second)
-    )
+    differ = first.dtype != second.dtype and {first.dtype.kind, second.dtype.kind} <= set("iufO")
+    exact = differ and (is_long(first.to_numpy()) or is_long(second.to_numpy()))
+    return (first.astype(object), second.astype(object)) if exact else (first, second)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,8 +60,7 @@ class Seen:
         declared = _wider_order(self.declared, other.declared)
         if self.candidates.dtype == other.candidates.dtype and self.candidates.equals(other.candidates):
             return Seen(self.candidates, self.occurs | other.occurs, declared, self.most)
-        own, others = _comparable(self.labels, other.labels)
-        labels = own.append(others).unique()
+        labels = pd.Index(pd.concat(map(pd.Series, _comparable(self.labels, other.labels))).drop_duplicates())
         return Seen(labels, np.ones(len(labels), bool), declared, self.most)
 
     def ordered(self, node: Node) -> "Levels":

@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import cloudpickle
 import dask.config
@@ -32,6 +32,18 @@ def _to_part(names: Sequence[str], number: int, frame: pd.DataFrame) -> Part:
     return Part(f"partition {number}", Table.of(columns, frame.index))
 
 
+def _checksums(names: Sequence[str], frame: pd.DataFrame) -> Checksums:
+    return checksums(_to_part(names, 0, frame).table) if len(frame) else {}
+
+
+class _Seen(NamedTuple):
+    """What a partition is known by."""
+
+    rows: int
+    first_row: Checksums
+    whole: Checksums
+
+
 @dataclass(frozen=True, eq=False)
 class _Job:
     """What a pass does to each partition."""
@@ -41,13 +53,14 @@ class _Job:
     types: Types
     conversions: Sequence[Conversion]
 
-    def run(self, number: int, earlier: Checksums | None, frame: pd.DataFrame) -> tuple[Any, dict[int, Checksums]]:
+    def run(self, number: int, earlier: _Seen | None, frame: pd.DataFrame) -> tuple[Any, dict[int, _Seen]]:
         part = _to_part(self.names, number, frame)
         found = checksums(part.table) if len(frame) else {}
-        check_same(earlier, found, part.place, _REMEDY)
+        check_same(earlier.whole if earlier else None, found, part.place, _REMEDY)
+        seen = {number: earlier or _Seen(len(frame), _checksums(self.names, frame.iloc[:1]), found)}
         if not len(frame):
-            return None, {number: found}
-        return summarise_part(self.task, number, self.types.conformed(part), self.conversions), {number: found}
+            return None, seen
+        return summarise_part(self.task, number, self.types.conformed(part), self.conversions), seen
 
     def packed(self) -> bytes:
         """Bytes, from which each task makes its own copy.
@@ -63,7 +76,7 @@ class _Job:
             ) from error
 
 
-def _summary(number: int, earlier: Checksums | None, job: bytes, frame: pd.DataFrame) -> Any:
+def _summary(number: int, earlier: _Seen | None, job: bytes, frame: pd.DataFrame) -> Any:
     """A refusal is returned, so that workers log no traceback and the first in row order is the one shown."""
     try:
         return pickle.loads(job).run(number, earlier, frame)
@@ -75,17 +88,26 @@ def _merged(*summaries: Any) -> Any:
     return next((error for error in summaries if isinstance(error, NormeqError)), None) or reduce(merge, summaries)
 
 
-def _rows(empty: pd.DataFrame, number: int, earlier: Checksums | None, job: bytes, frame: pd.DataFrame) -> pd.DataFrame:
+def _rows(empty: pd.DataFrame, number: int, earlier: _Seen | None, job: bytes, frame: pd.DataFrame) -> pd.DataFrame:
     rows, _ = pickle.loads(job).run(number, earlier, frame)
     return empty if rows is None else rows
 
 
-def _rows_in_place(
-    frame: pd.DataFrame, job: bytes, seen: bytes, empty: bytes, partition_info: Any = None
-) -> pd.DataFrame:
-    """The arguments are bytes, which Dask leaves alone."""
-    number = partition_info["number"]
-    return _rows(pickle.loads(empty), number, pickle.loads(seen).get(number), job, frame)
+def _rows_in_place(frame: pd.DataFrame, packed: bytes, job: bytes, partition_info: Any = None) -> pd.DataFrame:
+    """Dask joins and renumbers partitions as it optimises, so the fit's are found again by their contents."""
+    empty, names, seen = pickle.loads(packed)
+    pieces = []
+    while len(frame):
+        first_row = _checksums(names, frame.iloc[:1])
+        given = partition_info["number"]
+        alike = (number for number in (given, *seen) if number in seen and seen[number].first_row == first_row)
+        same = (number for number in alike if seen[number].whole == _checksums(names, frame.iloc[: seen[number].rows]))
+        number = next(same, None)
+        if number is None:  # new rows, or changed ones, which are refused
+            return _rows(empty, given, seen.get(given), job, frame)
+        pieces.append(_rows(empty, number, seen[number], job, frame.iloc[: seen[number].rows]))
+        frame = frame.iloc[seen[number].rows :]
+    return pd.concat(pieces) if pieces else empty
 
 
 def _sample(names: Sequence[str], number: int, frame: pd.DataFrame) -> Part | NormeqError | None:
@@ -113,7 +135,7 @@ class _Partitions:
         # Without a cluster Dask shuffles on disk, which puts the rows in another order each time.
         shuffle = dask.utils.get_default_shuffle_method()
         settings = {"dataframe.shuffle.method": "tasks" if shuffle == "disk" else shuffle}
-        # Small files are joined by how many columns are read, and rows can then be matched only by known divisions.
+        # Tuning joins small files. Without divisions, `lazy_rows` needs the frame's own partitions.
         with dask.config.set(settings | {"optimization.tune.active": frame.known_divisions}):
             optimised = frame.optimize()
             self.graph: Graph = dict(optimised.__dask_graph__())
@@ -134,7 +156,7 @@ class _Partitions:
 
 class DaskFrame(Stream):
     _partitions: _Partitions
-    _seen: dict[int, Checksums]  # by partition
+    _seen: dict[int, _Seen]  # by partition
 
     def __init__(self, frame: Any) -> None:
         self.frame = frame.copy()
@@ -184,11 +206,11 @@ class DaskFrame(Stream):
 
     def lazy_rows(self, task: Callable[[int, Table], pd.DataFrame | None], empty: pd.DataFrame) -> Any:
         meta = empty.set_axis(self.frame._meta.index)
-        if not (self.frame.known_divisions or self._partitions.shuffled):
+        unchanged = len(self._partitions.keys) == self.frame.npartitions and not self._partitions.shuffled
+        if unchanged and not self.frame.known_divisions:
             # Dask joins rows by label, which may repeat, unless it sees that they come from the same partitions.
-            for frame in (self._projected(), self.frame):
-                if frame.optimize().npartitions == self.frame.npartitions == len(self._partitions.keys):
-                    packed = self._job(task), pickle.dumps(self._seen), pickle.dumps(meta)
-                    return frame.map_partitions(_rows_in_place, *packed, meta=meta, enforce_metadata=False)
+            packed = pickle.dumps((meta, self.selected, self._seen))  # as bytes, which Dask leaves alone
+            arguments = packed, self._job(task)
+            return self._projected().map_partitions(_rows_in_place, *arguments, meta=meta, enforce_metadata=False)
         graph, keys = self._mapped(partial(_rows, meta), task)
         return dd.from_graph(graph, meta, self._partitions.divisions, keys, "normeq-rows")

@@ -4,7 +4,6 @@ import glob
 import os
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -130,7 +129,6 @@ def _value(text: str) -> Any:
         return None
     if re.fullmatch(r"0|-?[1-9][0-9]{0,38}", text):
         return Decimal(text)  # of any length
-    with suppress(ValueError):
-        if str(float(text)) == text:
-            return float(text)
+    if re.fullmatch(r"-?(0|[1-9][0-9]*)(\.0|\.[0-9]*[1-9]|(\.[0-9]+)?e[-+][0-9]+)|nan", text):
+        return float(text)
     return _BOOLEANS.get(text.lower(), text)

@@ -10,7 +10,7 @@ import numpy as np
 from ..sources.columns import Coded, blanks
 from ..summaries import Array
 from .spelling import Spelling, plain, shapes
-from .written_dates import MONTH_YEAR, QUARTERS, UNCLEAR_CENTURY, YEAR_MONTH, WrittenDates, fields
+from .written_dates import MONTH_YEAR, QUARTERS, UNCLEAR_CENTURY, YEAR_MONTH, WrittenDates, fields, layout_of
 
 MOST_DISTINCT = 20_000
 _MOST_EXAMPLES = 8
@@ -90,7 +90,7 @@ def cell_traits(labels: list[str]) -> dict[str, Array]:
         traits[f"unit {unit}"] = np.array([spelling.unit == unit for spelling in spellings])[places]
     if not traits["date"].any():
         return traits
-    layouts = np.array([re.sub(r"[^\W_]+", "9", labels[i].strip()) for i in one_of_each], object)
+    layouts = np.array([layout_of(labels[i].strip()) for i in one_of_each], object)
     for layout in dict.fromkeys(layouts[traits["date"][one_of_each]]):
         traits[f"layout {layout}"] = (layouts == layout)[places]
     return traits | _date_traits(labels, traits)
@@ -133,6 +133,7 @@ def _date_traits(labels: list[str], traits: dict[str, Array]) -> dict[str, Array
         "not day first": traits["date"] & np.isnat(day_first),
         "two dates": ~np.isnat(month_first) & (month_first != day_first),
         "short year last": written.short & written.year_last,
+        "short year": written.short,
         "year, not day": written.short & ((written.year == 0) | (written.year > 31)),
         "unclear century": written.short & np.isin(written.year, UNCLEAR_CENTURY),
         "season": traits["year and month"] & ((written.year + 1) % 100 == written.month),

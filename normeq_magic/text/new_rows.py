@@ -74,7 +74,7 @@ class _AsFitted:
             return
         doubts = {"has an unclear century": traits["unclear century"]}
         if parser.day_first is None:
-            doubts["could have the day or the month first"] = traits["two dates"]
+            doubts["could have the day or the month first"] = traits["two dates"] & ~traits["not day first"]
             year_may_lead = traits["short year last"] & traits["not month first"] & ~traits["year, not day"]
             doubts["could have the day or the year first"] = year_may_lead
         if self.reading is None:

@@ -14,7 +14,13 @@ from .written_dates import pandas_format
 
 Parser = Numbers | Dates
 _FEW_LEVELS = 10
-_WITH_SUFFIX = re.compile(r"[-+]?\d[\d.,]*\s*((?:[A-Za-z]|[^\x00-\x7f])\D{0,9}(?:(?<=m)[23])?)")
+_WITH_SUFFIX = re.compile(r"[-+]?\d[\d.,]*\s*((?:[A-Za-z(]|[^\x00-\x7f])\D{0,9}(?:(?<=m)[23])?)")
+_YEAR_FIRST = {  # a pattern with room for the year, and its replacement with room for the century
+    "dmy": (r"\b(\d\d?)[-/.](\d\d?)[-/.]({})(?!\d)", r"{}\3-\2-\1"),
+    "mdy": (r"\b(\d\d?)[-/.](\d\d?)[-/.]({})(?!\d)", r"{}\3-\1-\2"),
+    "ymd": (r"\b({})[-/.](\d\d?)[-/.](\d\d)(?!\d)", r"{}\1-\2-\3"),
+    "my": (r"^([A-Za-z.]+)[- ]({})$", r"\1 {}\2"),
+}
 _FEW_UNITS = 3  # more endings than this are part of a code, as in seat 12F
 
 
@@ -227,13 +233,21 @@ class TextColumn:
         return Dates(orders[0] if len(orders) == 1 else None)
 
     def _parsed(self, trait: str, order: str) -> str:
-        if len(self.census.kinds_of("layout")) == 1:
-            how = f"format={pandas_format(plain(self.census.cells(trait)[0]).strip(), order)!r}"
-        else:
-            how = f"format='mixed', dayfirst={order == 'dmy'}, yearfirst={order == 'ymd'}"
+        if len(self.census.kinds_of("layout")) > 1:
+            return self._year_first(order)
+        how = f"format={pandas_format(plain(self.census.cells(trait)[0]).strip(), order)!r}"
         how += ", utc=True" * bool(self.census.rows("zoned"))
         how += ", errors='coerce'" * bool(self.census.rows("marker") or self.census.rows("blank"))
         return f"pd.to_datetime({self._cleaned}, {how})"
+
+    def _year_first(self, order: str) -> str:
+        """pandas cannot read dates of several layouts in a given order, so they are rewritten for us to read."""
+        pattern, replacement = _YEAR_FIRST[order]
+        centuries = {r"\d{4}": ""} | ({r"[0-5]\d": "20", r"[6-9]\d": "19"} if self.census.rows("short year") else {})
+        return self._cleaned + "".join(
+            f".str.replace(r'{pattern.format(year)}', r'{replacement.format(century)}', regex=True)"
+            for year, century in centuries.items()
+        )
 
     def _doubt(self, trait: str, doubt: str, orders: dict[str, str]) -> NormeqError:
         lines = [self._line(purpose, self._parsed(trait, order)) for purpose, order in orders.items()]

@@ -131,6 +131,11 @@ class _Alike:
         return (60 * minutes + seconds) * 10**6 + fraction, (hour < 24) & (minute < 60) & (seconds < 60)
 
 
+def layout_of(text: str) -> str:
+    """Dates of one layout have one `format` in pandas."""
+    return re.sub(r"(\d{3,})|(\d+)|([A-Za-z]{4,})|([A-Za-z]+)", lambda part: str(part.lastindex), text)
+
+
 def pandas_format(example: str, order: str) -> str:
     """The `format` with which pandas reads a date that ends in its year. The order is such as "dmy"."""
     found = fields(example)

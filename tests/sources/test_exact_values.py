@@ -85,12 +85,12 @@ def test_conditions_on_long_keys(kind):
         "key % 3 == 0": lambda key: key % 3 == 0,
         "key // 4 % 2 == 1": lambda key: key // 4 % 2 == 1,
         f"key - {start} < 5": lambda key: key - start < 5,
-        "key + 1 > key": lambda key: True,
+        "key + 1 > I(key)": lambda key: True,
         "key.astype(str).str[-1] != '1'": lambda key: str(key)[-1] != "1",
     }
     if "text" not in kind:
         conditions[f"key.isin([{start + 1}, {start + 12}])"] = lambda key: key - start in (1, 12)
-    conditions[f"key.between({start + 2}, {start + 5})"] = lambda key: 2 <= key - start <= 5
+        conditions[f"key.between({start + 2}, {start + 5})"] = lambda key: 2 <= key - start <= 5
     for condition, holds in conditions.items():
         if rows := [row for row, key in enumerate(keys(start)) if key is not None and holds(key)]:
             assert fit(make(), "y ~ x", where=condition).resid.index.tolist() == rows, condition

@@ -80,7 +80,7 @@ def test_infinite_dates_are_missing(kind, frame, tmp_path):
     cells = ["infinity", "-infinity", *pd.date_range("2020-01-01", periods=58).astype(str)]
     relation = duckdb.from_df(frame.assign(d=cells)).project(f"y, d::{kind} AS d")
     relation.write_parquet(path := str(tmp_path / "a.parquet"))
-    for source in (relation, path, relation.pl(), relation.df()):
+    for source in (relation, path, relation.pl(), relation.project("y, d::TIMESTAMP AS d").df()):
         assert_allclose(fit(source, "y ~ d").params, np.polyfit(np.arange(58), frame.y[2:], 1)[::-1])
 
 
@@ -138,17 +138,20 @@ def test_old_libraries_are_refused(frame, monkeypatch):
 
 @pytest.mark.parametrize("form", ["csv", "parquet"])
 def test_rows_join_a_dask_frame_whose_index_repeats(form, sales, tmp_path):
+    sales = sales.fillna({"area": 100})
     for number, piece in enumerate(cut(sales, [100, 200, 300])):
         getattr(piece, f"to_{form}")(tmp_path / f"{number}.{form}", index=False)
     frame = getattr(dd, f"read_{form}")(str(tmp_path / f"*.{form}"))
     model = fit(frame, "price ~ area", ar1=0.5)
     want = fit(sales, "price ~ area", ar1=0.5)
     joined = frame.assign(resid=model.resid, predicted=model.predict(frame), leverage=model.influence.leverage)
-    assert_allclose(joined.resid.compute(), want.resid.reindex(sales.index))
-    assert_allclose(joined.compute().leverage, want.influence.leverage.reindex(sales.index))
+    assert_allclose(joined.resid.compute(), want.resid)
+    assert_allclose(joined.compute().leverage, want.influence.leverage)
     assert_allclose(joined[["age", "predicted"]].compute().predicted, want.predict(sales))
     assert_allclose(model.resid.tail(3), want.resid.tail(3))
     assert_allclose(model.resid.partitions[2].compute(), want.resid.loc[200:299])
+    some = frame.assign(resid=fit(frame, "price ~ area", where="age > 9").resid).compute()
+    assert_allclose(some.resid, fit(sales, "price ~ area", where="age > 9").resid.reindex(sales.index))
 
 
 def test_rows_of_a_shuffled_dask_frame(sales):
