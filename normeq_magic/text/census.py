@@ -120,7 +120,7 @@ _TESTS: dict[str, Callable[[Spelling, str], Any]] = {
     "year and month": lambda s, _: s.date is YEAR_MONTH,
     "quarter": lambda s, _: s.date in QUARTERS,
     "month and number": lambda s, text: s.date is MONTH_YEAR and len(fields(text)["year"]) == 2,
-    "clock": lambda _, text: re.fullmatch(r"(\d+ days? )?\d+(:\d\d){1,2}(\.\d+)?( ?[AaPp][Mm])?|\d+ days?", text),
+    "clock": lambda _, text: re.fullmatch(r"(\d+ days? )?\d{1,3}(:\d\d){1,2}(\.\d+)?( ?[AaPp][Mm])?|\d+ days?", text),
 }
 
 

@@ -93,6 +93,8 @@ def _as_number(shape: str) -> Spelling | None:
     before, after = ("".join(_UNIT.sub("", side).split()) for side in sides)
     point = bool(_POINT.fullmatch(digits))
     comma = bool(_COMMA.fullmatch(digits))
+    if (before, after) == ("", "-") and re.search(r"[.,][09]{1,2}$", digits):  # ledgers write 2.84-, but 65- is a label
+        before, after = after, before
     if len(units) > 1 or (before, after) not in _SIGNS or not (point or comma):
         return None
     two_values = point and comma and ("," in digits or "." in digits)

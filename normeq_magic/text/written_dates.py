@@ -36,7 +36,12 @@ def _form(date: str) -> Form:
 YEAR_LAST = _form(r"(?P<month>\d\d?)(?P<mark>[-/.])(?P<day>\d\d?)(?P=mark)%y")
 YEAR_MONTH = _form(r"%Y[-/M](?P<month>\d\d)")
 MONTH_YEAR = _form(r"%b(?P<mark>[- ])%y")
-QUARTERS = (_form(r"%Y[- ]?Q(?P<quarter>\d)"), _form(r"Q(?P<quarter>\d)[- ]%Y"))
+QUARTERS = (
+    _form(r"%Y[- /.:年]?Q(?:tr ?)?(?P<quarter>\d)"),
+    _form(r"%Y年第?(?P<quarter>\d)季度"),
+    _form(r"Q(?P<quarter>\d)[- /']%y"),
+    _form(r"(?P<quarter>\d)Q ?%y"),
+)
 _FORMS = (
     YEAR_LAST,
     YEAR_MONTH,

@@ -26,7 +26,7 @@ def read(script: Script, reading: Reading, cells: str) -> Code:
     texts = np.array([str(label) for label in labels], object)
     wanted = np.asarray(reading.apply(Coded(np.arange(len(labels)), labels)))
     if isinstance(reading.parser, Numbers):
-        found = _as_numbers(script, cells, texts, wanted, reading.parser.decimal_comma)
+        found = _as_numbers(script, cells, texts, wanted, bool(reading.parser.decimal_comma))
     else:
         found = _as_dates(script, cells, texts, wanted)
     if found is not None:

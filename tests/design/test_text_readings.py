@@ -29,6 +29,7 @@ NAN = np.nan
         (["Rs. 1,30,000", "Rs.500", "Rs 45,000", "Rs 1,23,45,678.50"], [130_000, 500, 45_000, 12_345_678.5]),
         (["1,30,000", "45,000", "0,000"], [130_000, 45_000, 0]),
         (["kr.500", "kr.20", "kr. 3,50"], [500, 20, 3.5]),
+        (["2.84-", "1,200.5-", "3"], [-2.84, -1200.5, 3]),
         ([1, 2, " ", 3], [1, 2, NAN, 3]),
         (["1", "2", "\u00a0", "3"], [1, 2, NAN, 3]),
     ],
@@ -94,6 +95,15 @@ KILOS = list(range(11, 23))
 def test_offered_lines_run(frame_of, remedied, assert_line, cells, purpose, values, dtype):
     frame = frame_of(pd.Series(cells, dtype=dtype))
     assert_line(remedied(frame, purpose, formula="y ~ I(v)"), values, "y ~ I(v)")
+
+
+@pytest.mark.parametrize(
+    "style", ["2024/Q{}", "2024 Qtr {}", "2024年第{}季度", "Q{}-24", "Q{}'24", "{}Q2024"], ids=ascii
+)
+def test_quarters_are_categories_unless_dates_are_needed(frame_of, assert_line, style):
+    frame = frame_of([style.format(quarter) for quarter in (1, 2, 3, 4)] * 2)
+    assert len(fit(frame, "y ~ v").params) == 4
+    assert_line(frame, [0, 91, 182, 274] * 2, "y ~ I(v)")
 
 
 def test_the_offered_comparison_matches_the_cell(frame_of):
