@@ -166,9 +166,9 @@ def as_floats(column: Column) -> Array:
 
 
 def as_stored(column: Column) -> Array:
-    """Numbers in a NumPy array of their own type. Where they are missing, it may hold anything."""
+    """Numbers in a NumPy array of their own type. A missing value is 0 where that type has no NaN."""
     if isinstance(column, np.ndarray):
-        return column
+        return np.where(pd.isna(column), 0, column) if column.dtype == object else column
     gap = {"f": np.nan, "b": False}.get(column.dtype.kind, 0)
     return np.asarray(column.to_numpy(column.dtype.numpy_dtype, na_value=gap))
 
