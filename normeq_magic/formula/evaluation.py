@@ -31,7 +31,7 @@ from .operators import (
 )
 
 _DAY = np.timedelta64(1, "D")
-_MATCHING = {"astype", "map", "replace", "isin", "between", "eq", "ne", "lt", "le", "gt", "ge"}
+_MATCHING = {"astype", "map", "isin", "between", "eq", "ne", "lt", "le", "gt", "ge"}
 """Methods whose result depends on the type in which numbers are stored."""
 
 
@@ -162,11 +162,12 @@ class Values:
 
     def _foreign(self, node: Node) -> Column:
         """Other code is given float64, which cannot overflow, except where that would change what it finds."""
-        matches = any(inner.kind == "attribute" and inner.value in _MATCHING for inner in node.walk())
+        methods = (inner for inner in node.walk() if inner.kind == "attribute" and inner.value in _MATCHING)
+        matched = {inner for method in methods for inner in method.walk()}
 
         def given(leaf: Node) -> Column:
             cells = self.single(leaf)
-            stays = matches or kind_of(cells) != "number" or cells.dtype == bool or is_long(cells)
+            stays = leaf in matched or kind_of(cells) != "number" or cells.dtype == bool or is_long(cells)
             return cells if stays else as_floats(cells)
 
         match node.args:

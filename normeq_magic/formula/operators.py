@@ -141,8 +141,9 @@ def _compare_numbers(sign: str, left: Column, right: Any) -> Array:
         raise TypeError("it compares numbers with text; leave out the quotes")
     values = as_stored(left)
     if sign in MEMBERSHIP:
-        wanted = pd.Series(right, dtype=object).dropna().to_numpy(values.dtype if values.dtype.kind == "f" else object)
-        found = np.isin(values, wanted) if values.dtype.kind == "f" else pd.Series(values.astype(object)).isin(wanted)
+        kind = object if is_long(left) else values.dtype if values.dtype.kind == "f" else np.float64
+        wanted = pd.Series(right, dtype=object).dropna().to_numpy(kind)
+        found = pd.Series(values.astype(object)).isin(wanted) if kind is object else np.isin(values, wanted)
         return np.asarray(found == (sign == "in"))
     other = as_stored(right) if _is_column(right) else right
     if (is_long(left) or is_long(right)) and np.result_type(values, np.asarray(other)).kind == "f":

@@ -214,6 +214,8 @@ def as_series(column: Column) -> pd.Series:
     if kind_of(column) != "number":
         return pd.Series(column, copy=True)
     values = as_stored(column)
+    if is_whole(column) and values.itemsize < 8:
+        values = values.astype(np.int64)
     if values.dtype.kind != "f" and (absent := missing(column)) is not None:
         values = np.where(absent, np.nan, values.astype(object) if is_whole(column) else values)
     return pd.Series(values, dtype=values.dtype, copy=True)

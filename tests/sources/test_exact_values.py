@@ -137,6 +137,7 @@ def test_other_code_is_given_numbers_that_cannot_overflow():
         return values**10
 
     assert_allclose(fit(frame, "y ~ power(n)").params, fit(frame, "y ~ I(n^10)").params)
+    assert_allclose(fit(frame, "y ~ n.pow(2).where(n.between(0, 200))").params, fit(frame, "y ~ I(n^2)").params)
 
 
 @pytest.mark.filterwarnings("error")
