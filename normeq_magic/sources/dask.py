@@ -2,10 +2,10 @@
 
 import pickle
 import uuid
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import cloudpickle
 import dask.config
@@ -15,7 +15,7 @@ import pandas as pd
 
 from ..errors import NormeqError
 from ..summaries import Summary, merge
-from .base import FIRST_CELLS, PART_ROWS, Conversion, summarise_part
+from .base import PART_ROWS, Conversion, summarise_part
 from .columns import from_series
 from .scheduling import Graph, compute, reading_frame
 from .stream import Checksums, Part, Stream, Types, check_same, checksums, thinned
@@ -32,6 +32,18 @@ def _to_part(names: Sequence[str], number: int, frame: pd.DataFrame) -> Part:
     return Part(f"partition {number}", Table.of(columns, frame.index))
 
 
+def _checksums(names: Sequence[str], frame: pd.DataFrame) -> Checksums:
+    return checksums(_to_part(names, 0, frame).table) if len(frame) else {}
+
+
+class _Seen(NamedTuple):
+    """What a partition is known by."""
+
+    rows: int
+    first_row: Checksums
+    whole: Checksums
+
+
 @dataclass(frozen=True, eq=False)
 class _Job:
     """What a pass does to each partition."""
@@ -41,13 +53,14 @@ class _Job:
     types: Types
     conversions: Sequence[Conversion]
 
-    def run(self, number: int, earlier: Checksums | None, frame: pd.DataFrame) -> tuple[Any, dict[int, Checksums]]:
+    def run(self, number: int, earlier: _Seen | None, frame: pd.DataFrame) -> tuple[Any, dict[int, _Seen]]:
         part = _to_part(self.names, number, frame)
         found = checksums(part.table) if len(frame) else {}
-        check_same(earlier, found, part.place, _REMEDY)
+        check_same(earlier.whole if earlier else None, found, part.place, _REMEDY)
+        seen = {number: earlier or _Seen(len(frame), _checksums(self.names, frame.iloc[:1]), found)}
         if not len(frame):
-            return None, {number: found}
-        return summarise_part(self.task, number, self.types.conformed(part), self.conversions), {number: found}
+            return None, seen
+        return summarise_part(self.task, number, self.types.conformed(part), self.conversions), seen
 
     def packed(self) -> bytes:
         """Bytes, from which each task makes its own copy.
@@ -63,7 +76,7 @@ class _Job:
             ) from error
 
 
-def _summary(number: int, earlier: Checksums | None, job: bytes, frame: pd.DataFrame) -> Any:
+def _summary(number: int, earlier: _Seen | None, job: bytes, frame: pd.DataFrame) -> Any:
     """A refusal is returned, so that workers log no traceback and the first in row order is the one shown."""
     try:
         return pickle.loads(job).run(number, earlier, frame)
@@ -75,9 +88,26 @@ def _merged(*summaries: Any) -> Any:
     return next((error for error in summaries if isinstance(error, NormeqError)), None) or reduce(merge, summaries)
 
 
-def _rows(empty: pd.DataFrame, number: int, earlier: Checksums | None, job: bytes, frame: pd.DataFrame) -> pd.DataFrame:
+def _rows(empty: pd.DataFrame, number: int, earlier: _Seen | None, job: bytes, frame: pd.DataFrame) -> pd.DataFrame:
     rows, _ = pickle.loads(job).run(number, earlier, frame)
     return empty if rows is None else rows
+
+
+def _rows_in_place(frame: pd.DataFrame, packed: bytes, job: bytes, partition_info: Any = None) -> pd.DataFrame:
+    """Dask joins and renumbers partitions as it optimises, so the fit's are found again by their contents."""
+    empty, names, seen = pickle.loads(packed)
+    pieces = []
+    while len(frame):
+        first_row = _checksums(names, frame.iloc[:1])
+        given = partition_info["number"]
+        alike = (number for number in (given, *seen) if number in seen and seen[number].first_row == first_row)
+        same = (number for number in alike if seen[number].whole == _checksums(names, frame.iloc[: seen[number].rows]))
+        number = next(same, None)
+        if number is None:  # new rows, or changed ones, which are refused
+            return _rows(empty, given, seen.get(given), job, frame)
+        pieces.append(_rows(empty, number, seen[number], job, frame.iloc[: seen[number].rows]))
+        frame = frame.iloc[seen[number].rows :]
+    return pd.concat(pieces) if pieces else empty
 
 
 def _sample(names: Sequence[str], number: int, frame: pd.DataFrame) -> Part | NormeqError | None:
@@ -86,10 +116,6 @@ def _sample(names: Sequence[str], number: int, frame: pd.DataFrame) -> Part | No
     except NormeqError as error:
         return error
     return Part(place, thinned(table)) if len(table) else None
-
-
-def _first_rows(frame: pd.DataFrame) -> pd.DataFrame:
-    return frame.head(FIRST_CELLS)
 
 
 def _raised(result: Any) -> Any:
@@ -108,16 +134,21 @@ class _Partitions:
     def __init__(self, frame: Any) -> None:
         # Without a cluster Dask shuffles on disk, which puts the rows in another order each time.
         shuffle = dask.utils.get_default_shuffle_method()
-        with dask.config.set({"dataframe.shuffle.method": "tasks" if shuffle == "disk" else shuffle}):
+        settings = {"dataframe.shuffle.method": "tasks" if shuffle == "disk" else shuffle}
+        # Tuning joins small files. Without divisions, `lazy_rows` needs the frame's own partitions.
+        with dask.config.set(settings | {"optimization.tune.active": frame.known_divisions}):
             optimised = frame.optimize()
             self.graph: Graph = dict(optimised.__dask_graph__())
-        self.keys, self.divisions = optimised.__dask_keys__(), optimised.divisions
+        self.keys = optimised.__dask_keys__()
+        self.divisions = optimised.divisions
+        self.shuffled = any("shuffle" in str(key) for key in self.graph)
 
     def each(self, work: Callable[[int], Callable[[pd.DataFrame], Any]]) -> Generator[Any, None, None]:
         """A result for each partition. The first usually suffices, so they are computed in growing batches."""
         start = 0
         while start < len(self.keys):
-            name, numbers = _fresh_name("head"), range(len(self.keys))[start : _FAN_IN * start + 1]
+            name = _fresh_name("head")
+            numbers = range(len(self.keys))[start : _FAN_IN * start + 1]
             tasks: Graph = {(name, number): (work(number), self.keys[number]) for number in numbers}
             yield from compute(self.graph | tasks, list(tasks), list(tasks))
             start = numbers.stop
@@ -125,19 +156,20 @@ class _Partitions:
 
 class DaskFrame(Stream):
     _partitions: _Partitions
-    _seen: dict[int, Checksums]  # by partition
+    _seen: dict[int, _Seen]  # by partition
 
     def __init__(self, frame: Any) -> None:
         self.frame = frame.copy()
         self.names = [str(label) for label in frame.columns]
         self.index_names = [name for name in [frame.index.name] if isinstance(name, str) and name not in self.names]
 
-    def _projected(self, names: Sequence[str]) -> _Partitions:
-        with reading_frame():
-            return _Partitions(self.frame[[label for label in self.frame.columns if str(label) in names]])
+    def _projected(self) -> Any:
+        return self.frame[[label for label in self.frame.columns if str(label) in self.selected]]
 
     def _prepare(self) -> None:
-        self._partitions, self._seen = self._projected(self.selected), {}
+        with reading_frame():
+            self._partitions = _Partitions(self._projected())
+        self._seen = {}
 
     def read(self, part_rows: int) -> Generator[Table, None, None]:
         raise TypeError("The partitions stay on the workers: use fold.")
@@ -146,25 +178,19 @@ class DaskFrame(Stream):
         samples = self._partitions.each(lambda number: partial(_sample, self.selected, number))
         yield from (_raised(sample) for sample in samples if sample is not None)
 
-    def _first_cells(self) -> Iterable[tuple[str, list[object]]]:
-        names = [str(label) for label, dtype in self.frame.dtypes.items() if dtype.kind in "MOU"]
-        if not names and not self.index_names:
-            return []
-        starts = self._projected(names).each(lambda _: _first_rows)
-        first = next(start for start in starts if len(start))
-        index = [(name, first.index.tolist()) for name in self.index_names]
-        return [*index, *((str(label), series.tolist()) for label, series in first.items())]
-
     def _mapped(self, function: Callable[..., Any], task: Callable[[int, Table], Any]) -> tuple[Graph, list[Any]]:
         """The graph that calls the function on each partition, and the keys of those calls."""
-        name, job_key = _fresh_name("part"), _fresh_name("job")
+        name = _fresh_name("part")
+        job_key = _fresh_name("job")
         calls: Graph = {
             (name, number): (partial(function, number, self._seen.get(number)), job_key, key)
             for number, key in enumerate(self._partitions.keys)
         }
         # As one node of the graph, the job travels to each worker once.
-        job = _Job(task, self.selected, self.types, self.conversions).packed()
-        return self._partitions.graph | calls | {job_key: job}, list(calls)
+        return self._partitions.graph | calls | {job_key: self._job(task)}, list(calls)
+
+    def _job(self, task: Callable[[int, Table], Any]) -> bytes:
+        return _Job(task, self.selected, self.types, self.conversions).packed()
 
     def fold(self, task: Callable[[int, Table], Summary], part_rows: int = PART_ROWS, threads: bool = True) -> Summary:
         graph, leaves = self._mapped(_summary, task)
@@ -180,5 +206,11 @@ class DaskFrame(Stream):
 
     def lazy_rows(self, task: Callable[[int, Table], pd.DataFrame | None], empty: pd.DataFrame) -> Any:
         meta = empty.set_axis(self.frame._meta.index)
+        unchanged = len(self._partitions.keys) == self.frame.npartitions and not self._partitions.shuffled
+        if unchanged and not self.frame.known_divisions:
+            # Dask joins rows by label, which may repeat, unless it sees that they come from the same partitions.
+            packed = pickle.dumps((meta, self.selected, self._seen))  # as bytes, which Dask leaves alone
+            arguments = packed, self._job(task)
+            return self._projected().map_partitions(_rows_in_place, *arguments, meta=meta, enforce_metadata=False)
         graph, keys = self._mapped(partial(_rows, meta), task)
         return dd.from_graph(graph, meta, self._partitions.divisions, keys, "normeq-rows")

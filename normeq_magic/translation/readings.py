@@ -5,10 +5,10 @@ import re
 import numpy as np
 import pandas as pd
 
-from ..design.reading import Reading
-from ..design.spelling import Numbers
 from ..sources.columns import Coded
 from ..summaries import Array
+from ..text.reading import Reading
+from ..text.spelling import Numbers
 from .script import Code, Script
 
 _MOST_LISTED = 5000
@@ -26,7 +26,7 @@ def read(script: Script, reading: Reading, cells: str) -> Code:
     texts = np.array([str(label) for label in labels], object)
     wanted = np.asarray(reading.apply(Coded(np.arange(len(labels)), labels)))
     if isinstance(reading.parser, Numbers):
-        found = _as_numbers(script, cells, texts, wanted, reading.parser.decimal_comma)
+        found = _as_numbers(script, cells, texts, wanted, bool(reading.parser.decimal_comma))
     else:
         found = _as_dates(script, cells, texts, wanted)
     if found is not None:

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from normeq_magic import NormeqError, fit
-from normeq_magic.design.spelling import Dates
+from normeq_magic.text.spelling import Dates
 
 pytestmark = pytest.mark.filterwarnings("error")
 AMOUNTS = np.random.default_rng(1).uniform(1000, 9000, 40).round(2)
@@ -54,7 +54,7 @@ def notes(m):
         (["847", "1,200", "1,656", "96"], [847, 1200, 1656, 96]),
         (["1,234", "1,234,567", "12,34,567", "5"], [1234, 1234567, 1234567, 5]),
         (["0,125", "1,250", "3,375"], [0.125, 1.25, 3.375]),
-        (["1.5", "n/a", " ", "#DIV/0!", " $ -  ", 2.5, "7"], [1.5, *[np.nan] * 4, 2.5, 7]),
+        (["1.5", "n/a", " ", "#DIV/0!", " $ -  ", 2.5, "7"], [1.5, *[np.nan] * 3, 0, 2.5, 7]),
     ],
     ids=lambda cells: ascii(cells[0]),
 )

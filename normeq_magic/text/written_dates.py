@@ -36,7 +36,12 @@ def _form(date: str) -> Form:
 YEAR_LAST = _form(r"(?P<month>\d\d?)(?P<mark>[-/.])(?P<day>\d\d?)(?P=mark)%y")
 YEAR_MONTH = _form(r"%Y[-/M](?P<month>\d\d)")
 MONTH_YEAR = _form(r"%b(?P<mark>[- ])%y")
-QUARTERS = (_form(r"%Y[- ]?Q(?P<quarter>\d)"), _form(r"Q(?P<quarter>\d)[- ]%Y"))
+QUARTERS = (
+    _form(r"%Y[- /.:年]?Q(?:tr ?)?(?P<quarter>\d)"),
+    _form(r"%Y年第?(?P<quarter>\d)季度"),
+    _form(r"Q(?P<quarter>\d)[- /']%y"),
+    _form(r"(?P<quarter>\d)Q ?%y"),
+)
 _FORMS = (
     YEAR_LAST,
     YEAR_MONTH,
@@ -79,13 +84,15 @@ class WrittenDates:
                 alike = _Alike(match, [texts[position] for position in positions])
                 numbers[:3, positions] = alike.calendar()
                 numbers[3, positions], self.valid[positions] = alike.clock()
-                self.year_last[positions], self.short[positions] = form is YEAR_LAST, len(match["year"]) == 2
+                self.year_last[positions] = form is YEAR_LAST
+                self.short[positions] = len(match["year"]) == 2
         self.year, self.month, self.day, self._time = numbers
 
     def instants(self, day_first: bool) -> Array:
         """NaT for whatever is not a date in this order."""
         swapped = self.year_last & day_first
-        month, day = np.where(swapped, self.day, self.month), np.where(swapped, self.month, self.day)
+        month = np.where(swapped, self.day, self.month)
+        day = np.where(swapped, self.month, self.day)
         year = self.year + self.short * np.where(self.year < UNCLEAR_CENTURY.start, 2000, 1900)
         days = calendar_days(year, month, day)
         return np.where(self.valid & (year > 0), days + self._time.astype("m8[us]"), _NO_DATE)
@@ -102,7 +109,8 @@ class _Alike:
     """Texts that differ only in their digits."""
 
     def __init__(self, match: re.Match[str], texts: list[str]) -> None:
-        self.match, self.found = match, fields(match.string)
+        self.match = match
+        self.found = fields(match.string)
         self.digits = np.array(texts).view(np.int32).reshape(len(texts), -1) - ord("0")
 
     def _number(self, name: str, otherwise: int = 0) -> Array:
@@ -126,6 +134,11 @@ class _Alike:
         minutes = 60 * hour + minute - (-ahead if self.found.get("sign") == "-" else ahead)
         fraction = self._number("fraction") * 10 ** (6 - len(self.found.get("fraction", "")))
         return (60 * minutes + seconds) * 10**6 + fraction, (hour < 24) & (minute < 60) & (seconds < 60)
+
+
+def layout_of(text: str) -> str:
+    """Dates of one layout have one `format` in pandas."""
+    return re.sub(r"(\d{3,})|(\d+)|([A-Za-z]{4,})|([A-Za-z]+)", lambda part: str(part.lastindex), text)
 
 
 def pandas_format(example: str, order: str) -> str:
