@@ -25,6 +25,9 @@ class Place(NamedTuple):
     def typed(self) -> str:
         return self.text[self.start : self.stop]
 
+    def on_one_line(self) -> str:
+        return " ".join(filter(None, map(str.strip, self.typed.splitlines())))
+
     def underlined(self) -> str:
         line_start = self.text.rfind("\n", 0, self.start) + 1
         before = self.text[line_start : self.start][-_EXCERPT:].expandtabs(1)
@@ -43,7 +46,9 @@ class NormeqError(ValueError):
 
     def __init__(self, message: str, hint: str = "", place: Place | None = None) -> None:
         super().__init__(message, hint, place)
-        self.message, self.hint, self.place = message, hint, place
+        self.message = message
+        self.hint = hint
+        self.place = place
 
     def __str__(self) -> str:
         lines = [self.message, self.place.underlined() if self.place else "", self.hint]
@@ -61,7 +66,9 @@ def data_called(name: str) -> Iterator[None]:
         yield
     except NormeqError as error:
         if name.isidentifier():
-            error.hint = re.sub(r"(?<![\w'`.])df(?=\[|\.(?:assign|loc|columns|groupby)\b)", name, error.hint)
+            error.hint = re.sub(
+                r"(?<![\w'`.])df(?=\[|\.(?:assign|loc|columns|groupby|rename|get|index)\b)", name, error.hint
+            )
         raise
 
 

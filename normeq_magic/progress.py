@@ -40,7 +40,9 @@ class _Bar:
 
     def begin(self, total: int | None, unit: str) -> None:
         self.passes += 1
-        self.began, self.total, self.unit = time.monotonic(), total, unit
+        self.began = time.monotonic()
+        self.total = total
+        self.unit = unit
         self.advance(0)
 
     def advance(self, done: int) -> None:
@@ -51,7 +53,8 @@ class _Bar:
 
         self.due = now + _REFRESH
         self.screen = self.screen or open_screen()
-        title, large = f"normeq, pass {self.passes}", (self.total or done) >= 10_000
+        title = f"normeq, pass {self.passes}"
+        large = (self.total or done) >= 10_000
         self.screen(
             tqdm.format_meter(done, self.total, now - self.began, _WIDTH, title, unit=f" {self.unit}", unit_scale=large)
         )

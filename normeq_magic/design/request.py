@@ -7,13 +7,16 @@ from functools import cached_property
 from typing import Any
 
 from ..errors import NormeqError, Place
+from ..formula.clusters import parse_clusters
 from ..formula.expressions import parse_option
+from ..formula.keyboard import as_meant, placeholders_explained
 from ..formula.nodes import Node, Usage, quoted
 from ..formula.scope import Scope
 from ..formula.terms import Formula, parse_formula
-from ..options import Options, flag
+from ..options import OPTIONS, Options, flag
 from ..sources.base import Source
 from ..wording import code
+from .date_index import dates_to_sort_by
 
 EXPRESSIONS: dict[str, Usage] = {"where": "number", "weights": "number", "cluster": "raw", "time": "number"}
 """The options that are expressions, and how each reads text."""
@@ -23,7 +26,7 @@ EXPRESSIONS: dict[str, Usage] = {"where": "number", "weights": "number", "cluste
 class Request:
     formulas: tuple[Formula, ...]  # several are fitted on the rows that all of them can use
     options: Options
-    expressions: Mapping[str, Node]
+    expressions: Mapping[str, Node]  # without --time, a time is the index, and only puts the rows in order
     data_name: str = "df"
     labels: tuple[str, ...] = ()  # of the formulas, where there are several
     typed: Mapping[str, str] = field(default_factory=dict)  # text for what only the notebook can spell
@@ -33,16 +36,21 @@ class Request:
         cls, source: Source, formulas: Sequence[Place], options: Options, namespace: Mapping[str, Any]
     ) -> "Request":
         scope = Scope(source.names, source.index_names, namespace)
-        _refuse_two_way_clusters(options.cluster or "", scope)
-        expressions = {
-            name: parse_option(text, scope, usage)
-            for name, usage in EXPRESSIONS.items()
-            if (text := getattr(options, name)) is not None
-        }
+        with placeholders_explained():
+            expressions = {
+                name: parse_clusters(text, scope) if name == "cluster" else parse_option(text, scope, usage)
+                for name, usage in EXPRESSIONS.items()
+                if (text := getattr(options, name)) is not None
+            }
+            parsed = tuple(parse_formula(place, scope) for place in formulas)
         for name, node in expressions.items():
             if name != "weights" and (learnt := next((n for n in node.walk() if n.kind == "learnt"), None)):
                 raise NormeqError(f"{code(learnt.text)} learns from the rows fitted, so {flag(name)} cannot use it.")
-        return cls(tuple(parse_formula(place, scope) for place in formulas), options, expressions)
+        if options.serial and options.time is None and (dates := dates_to_sort_by(source, parsed[0].response.inputs)):
+            expressions["time"] = dates
+        if options.expect is not None:
+            options = replace(options, expect=_expectations_as_meant(options.expect, scope))
+        return cls(parsed, options, expressions)
 
     def changed(self, old: Formula, new: Formula, **changes: Any) -> "Request":
         """With one formula replaced and some options changed. An expression is given as a node."""
@@ -50,19 +58,33 @@ class Request:
         changes |= {name: node.text for name, node in nodes.items()}
         options = replace(self.options, **changes)
         formulas = tuple(new if formula is old else formula for formula in self.formulas)
-        return replace(self, formulas=formulas, options=options, expressions={**self.expressions, **nodes})
+        expressions = {**self.expressions, **nodes}
+        if options.time is None and not options.serial:
+            expressions.pop("time", None)
+        return replace(self, formulas=formulas, options=options, expressions=expressions)
 
     def cell(self) -> str:
         """What to type for it."""
         alone = len(self.formulas) == 1
         words = ["%%normeq", self.data_name, *[self.formulas[0].text] * alone]
         models = () if alone else zip(self.labels, self.formulas, strict=True)
-        spelt = {name: node.text for name, node in self.expressions.items()}  # with backticks where a name needs them
-        for name, value in (self.options.given() | spelt | dict(self.typed)).items():
-            bare = value is True or (isinstance(value, str) and value == "auto")
-            text = f"{value:.15g}" if isinstance(value, float) else " ".join(str(value).splitlines())
-            words += [flag(name)] if bare else [flag(name), text]
+        for name, value in (self.options.given() | dict(self.typed)).items():
+            words += filter(None, [flag(name), self._spelt(name, value)])
         return "\n".join([" ".join(words), *(f"{quoted(label)} = {formula.text}" for label, formula in models)])
+
+    def _spelt(self, name: str, value: Any) -> str:
+        """What follows an option's flag."""
+        if name in self.typed:
+            return " ".join(value.splitlines())
+        if name in self.expressions:
+            return self.expressions[name].text  # with backticks where a name needs them
+        if isinstance(value, float):
+            return repr(value).removesuffix(".0")
+        if value is True or str(value) == OPTIONS[name].bare:
+            return ""
+        text = ", ".join(str(value).splitlines())
+        plain = re.fullmatch(r"(?:[\w .,:<>=]|-\d)*", text)
+        return text if plain else '"' + re.sub(r'["\\]', r"\\\g<0>", text) + '"'
 
     @cached_property
     def modelled(self) -> list[Node]:
@@ -75,11 +97,10 @@ class Request:
         return tuple(dict.fromkeys([*self.modelled, *(n for name, n in self.expressions.items() if name != "where")]))
 
 
-def _refuse_two_way_clusters(text: str, scope: Scope) -> None:
-    """Other tools read `firm + year` as two clusterings. As arithmetic, it would merge unrelated groups."""
-    columns = [scope.column(part.strip("`")) for part in re.split(r"\s*[+*,:]\s*|\s+", text.strip())]
-    if scope.column(text) is None and len(columns) > 1 and None not in columns:
-        raise NormeqError(
-            "--cluster takes one column; two-way clustering is not supported.",
-            f"For a cluster for each combination, add one: df['cluster'] = df.groupby({columns!r}).ngroup()",
-        )
+def _expectations_as_meant(text: str, scope: Scope) -> str:
+    """Coefficients go by their names in the table, where columns have no backticks and levels no quotes."""
+    bare = scope.bare_names(text)
+    text = re.sub(rf"(?<!\(){bare}", lambda typed: scope.column(typed[0]) or typed[0], text)
+    return as_meant(
+        text, "|".join([*(re.escape(name) for name in scope.awkward if name and name in text), bare, r"\[[^]]*\]"])
+    )

@@ -136,6 +136,8 @@ class Values:
                 return node.value
             case "category":
                 return as_coded(self.single(node.args[0]))
+            case "combination":
+                return reduce(_paired, (as_coded(self.single(arg)) for arg in node.args))
             case "learnt":
                 return self.state.transforms[node](self.number(node.args[0]))
             case "function":
@@ -153,6 +155,22 @@ class Values:
             if _is_temporal(left) and _is_temporal(right):
                 return arithmetic(node.value, left, right)
         return arithmetic(node.value, *map(self.number, node.args))
+
+
+def _paired(first: Coded, second: Coded) -> Coded:
+    """A label for each pair of labels that occurs."""
+    size = len(second.labels)
+    present = (first.codes >= 0) & (second.codes >= 0)
+    codes = np.full(len(first), -1)
+    codes[present], pairs = pd.factorize(first.codes[present].astype(np.int64) * size + second.codes[present])
+    labels = _exact_texts(first.labels)[pairs // size] + "^" + _exact_texts(second.labels)[pairs % size]
+    return Coded(codes, pd.Index(labels))
+
+
+def _exact_texts(labels: pd.Index) -> Array:
+    """3 and 3.0 read alike, since the type of a column may differ between blocks."""
+    values = (int(label) if isinstance(label, float) and label.is_integer() else label for label in labels.tolist())
+    return np.array(list(map(repr, values)), object)
 
 
 def _either(first: Array | None, second: Array | None) -> Array | None:

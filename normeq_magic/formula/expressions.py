@@ -12,11 +12,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import NormeqError, whole
+from ..errors import NormeqError
 from ..sources.table import INDEX
 from ..wording import code, count
 from . import learnt
 from .foreign import refuse_known_methods
+from .freezing import frozen
 from .nodes import Node, Usage, column, constant, quoted
 from .operators import COMPARISONS, constant_result
 from .scope import SPECIAL, Scope
@@ -32,6 +33,7 @@ _MISSPELT = {
     "<>": "Write != instead.",
     "%%": "Write a single % for the remainder.",
     "%in": 'Write x in ["a", "b"].',
+    "$": "Write the column's name alone, without the frame and its $.",
     "lambda": "Define the function in the notebook first, and use its name.",
     **{word: f"Write {word.lower()} in lower case." for word in ("AND", "OR", "NOT", "IN")},
 }
@@ -53,7 +55,8 @@ def parse_option(text: str, scope: Scope, usage: Usage) -> Node:
     """The value of an option such as `--where`. A whole column name needs no backticks."""
     if (name := scope.column(text)) is not None:
         return column(name, usage)
-    tokens = tokenise(whole(text))
+    if not (tokens := tokenise(text, scope)):
+        raise NormeqError("An option's value is empty.")
     refuse_unquoted_names(tokens, scope)
     return parse_expression(tokens, scope, usage, with_index=True)
 
@@ -72,14 +75,16 @@ def refuse_unquoted_names(tokens: list[Token], scope: Scope) -> None:
 
 
 def parse_expression(tokens: list[Token], scope: Scope, usage: Usage, with_index: bool = False) -> Node:
-    """In an option, and alone, `index` is the row labels even where the notebook has a variable of that name."""
+    """In an option, or with no column beside it, `index` is the row labels even if the notebook has that name."""
     place = span(tokens)
     if len(tokens) == 1 and tokens[0].kind in ("name", "quoted") and (name := scope.column(tokens[0].name)) is not None:
         return column(name, usage, place)
-    node = _Reader(tokens, scope, with_index or len(tokens) == 1).read(usage)
+    if not with_index and scope.holds(INDEX):
+        with_index = all(scope.column(name) is None for t in tokens for name in (t.name, t.name.partition(".")[0]))
+    node = _Reader(tokens, scope, with_index).read(usage)
     if node.kind == "constant":
         raise _not_a_column(node, scope)
-    node = replace(node, text=re.sub(r"\s*\n\s*", " ", place.typed), place=place)
+    node = replace(node, text=place.on_one_line(), place=place)
     refuse_known_methods(node)
     return node
 
@@ -94,6 +99,8 @@ def _not_a_column(node: Node, scope: Scope) -> NormeqError:
     assert node.place is not None
     if isinstance(node.value, str) and scope.column(node.value) is not None:
         hint = f"Write the name itself, without quotes: {quoted(node.value)}"
+    elif isinstance(node.value, str) and node.text.isidentifier():
+        hint = f'A variable\'s text is not read as terms. Build the formula in Python: fit(df, f"y ~ {{{node.text}}}").'
     elif isinstance(node.value, pd.Series) and not node.text.isidentifier() and scope.column(str(node.value.name)):
         hint = f"For the data's own column, write its name alone: {quoted(str(node.value.name))}"
     elif node.value is None:
@@ -107,7 +114,10 @@ def _not_a_column(node: Node, scope: Scope) -> NormeqError:
 
 class _Reader:
     def __init__(self, tokens: list[Token], scope: Scope, with_index: bool) -> None:
-        self.tokens, self.scope, self.with_index, self.place = tokens, scope, with_index, span(tokens)
+        self.tokens = tokens
+        self.scope = scope
+        self.with_index = with_index
+        self.place = span(tokens)
         self.names: list[tuple[Token, bool]] = []  # with whether @ marks it as the notebook's
         texts = ["", *(token.text for token in tokens), ""]
         self.source = " ".join(map(self._python, tokens, texts, texts[2:]))
@@ -222,9 +232,11 @@ class _Reader:
         return Node("operator", sign, operands, place=self.place)
 
     def _comparison(self, op: ast.cmpop, left: ast.expr, right: ast.expr) -> Node:
-        sides, sign = [self.node(left, "auto"), self.node(right, "auto")], _OPERATORS[type(op)]
+        sides = [self.node(left, "auto"), self.node(right, "auto")]
+        sign = _OPERATORS[type(op)]
         if sign in ("==", "!=") and sides[1].kind == "constant" and isinstance(sides[1].value, list):
-            op, sign = (ast.In(), "in") if sign == "==" else (ast.NotIn(), "not in")
+            op = ast.In() if sign == "==" else ast.NotIn()
+            sign = _OPERATORS[type(op)]
         if sign not in COMPARISONS:
             if sides[1].kind != "constant" or isinstance(sides[1].value, str) or not np.iterable(sides[1].value):
                 raise NormeqError("`in` needs a list on its right.", 'Write x in ["a", "b"].', self.place)
@@ -246,7 +258,9 @@ class _Reader:
             if node.kind == "attribute" and node.value in _DATE_PARTS and node.args[0].kind == "column":
                 hint = f"Write {node.args[0].text}.dt.{node.value}."
                 raise NormeqError(f"A column has no {code(node.value)} of its own.", hint, self.place)
-            return node
+            args = tuple(map(frozen, node.args))
+            keywords = {name: frozen(arg) for name, arg in node.keywords.items()}
+            return replace(node, args=args, keywords=keywords, trials=self.scope.trials.setdefault(node.key, []))
         first, *rest = (arg.value for arg in node.args)
         if node.kind == "call":
             return self._folded(first, *rest, **{name: arg.value for name, arg in node.keywords.items()})

@@ -1,13 +1,15 @@
 """Run pandas' or the user's own code on columns, and refuse it where a row's value depends on other rows."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..errors import NormeqError
+from ..sources.base import SourceError
 from ..sources.columns import Coded, Column, as_floats, as_series, from_series, missing
+from ..sources.table import INDEX
 from ..summaries import Array
 from ..wording import code
 from .nodes import OPAQUE, Node
@@ -18,6 +20,21 @@ _ACROSS_ROWS = {
     "cummax", "cummin", "cumsum", "cumprod", "rolling", "expanding", "ewm", "groupby",
 }  # fmt: skip
 _IN_PANDAS = {"and": "&", "or": "|", "not": "~", "negative": "-", "positive": "+"}
+
+
+class _Trial(NamedTuple):
+    """What foreign code gave for a few rows of a block."""
+
+    given: list[pd.Series]  # by leaf
+    result: pd.Series
+    block_rows: int
+
+    def repeats(self, node: Node) -> bool:
+        given = {leaf: series.copy() for leaf, series in zip(dict.fromkeys(_leaves(node)), self.given, strict=True)}
+        try:
+            return _same(self.result, pd.Series(_run(node, given)))
+        except Exception:  # the user's own code
+            return False
 
 
 def refuse_known_methods(node: Node) -> None:
@@ -43,7 +60,13 @@ def _whole_chain(method: Node, root: Node) -> Node:
 
 
 def evaluate(node: Node, value_of: Callable[[Node], Column]) -> Column:
-    """Foreign code is trusted only while a few rows on their own get the values that they get together."""
+    """Foreign code is trusted only while a few rows on their own get the values that they get together.
+
+    It must also still give what it gave before, since not all that it reads can be frozen.
+    """
+    if not all(trial.repeats(node) for trial in node.trials):
+        message = f"{code(node.text)} no longer gives the values of the fit: something that it reads has changed."
+        raise SourceError(message, "Restore that, or fit again.")
     columns = {leaf: value_of(leaf) for leaf in _leaves(node)}
     whole = {leaf: as_series(cells) for leaf, cells in columns.items()}
     rows = len(next(iter(whole.values())))
@@ -56,13 +79,16 @@ def evaluate(node: Node, value_of: Callable[[Node], Column]) -> Column:
         raise _summarises(node) if np.isscalar(result) else _depends_on_other_rows(node)
     together = pd.Series(result).reset_index(drop=True)
     unusual = [row for leaf, cells in columns.items() for row in _unusual_rows(cells, whole[leaf])]
-    for chosen in ([rows - 1, rows // 2, *unusual, rows // 3, 0], *([row] for row in dict.fromkeys(unusual))):
-        try:
-            alone = pd.Series(_run(node, {leaf: s.iloc[chosen].reset_index(drop=True) for leaf, s in whole.items()}))
-        except Exception as error:  # the user's own code
-            raise _depends_on_other_rows(node) from error
-        if not _same(together.iloc[chosen], alone):
-            raise _depends_on_other_rows(node)
+
+    def trial_on(chosen: list[int]) -> _Trial:
+        given = [series.iloc[chosen].reset_index(drop=True) for series in whole.values()]
+        return _Trial(given, together.iloc[chosen], rows)
+
+    spread = trial_on([rows - 1, rows // 2, *unusual, rows // 3, 0])
+    if not all(trial.repeats(node) for trial in [spread, *(trial_on([row]) for row in dict.fromkeys(unusual))]):
+        raise _depends_on_other_rows(node)
+    if not node.trials or rows > 2 * node.trials[-1].block_rows:  # a much larger block reaches further
+        node.trials.append(spread)
     return from_series(together, node.text)
 
 
@@ -109,8 +135,10 @@ def _in_pandas(node: Node) -> str:
     """The same expression as Python, on a frame called df."""
     parts = list(map(_in_pandas, node.args))
     match node.kind:
-        case "column":
-            return f"df[{node.value!r}]"
+        case "column" if node.value == INDEX:
+            return "df.get('index', df.index.to_series())"
+        case "column":  # a name such as 2020 may stand for a label that is not text
+            return f"df[{node.value!r}]" if node.value[:1].isalpha() else f"df.rename(columns=str)[{node.value!r}]"
         case "attribute":
             return f"{parts[0]}.{node.value}"
         case "item":

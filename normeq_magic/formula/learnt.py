@@ -94,24 +94,10 @@ class Splines:
     exact: bool  # whether the quantiles behind the knots were
 
     def __call__(self, values: Array | Twofold) -> list[Array]:
-        x, knots, degree = rounded(values), self.knots, self.degree
-        size = len(knots) - degree - 1
-        piece = np.searchsorted(knots[degree + 1 : size], x, side="right")
-        left = [x - knots[degree - j :].take(piece) for j in range(degree)]
-        right = [knots[degree + 1 + j :].take(piece) - x for j in range(degree)]
-        alive: list[Any] = [1.0]
-        for order in range(degree):  # de Boor's recurrence, for the degree + 1 splines that are not zero
-            raised: list[Any] = [0.0]
-            for position, value in enumerate(alive):
-                share = value / (right[position] + left[order - position])
-                raised[-1] += right[position] * share
-                raised.append(left[order - position] * share)
-            alive = raised
-        columns, cells = np.zeros((size, len(x))), piece * len(x) + np.arange(len(x))
-        for position, value in enumerate(alive):
-            columns[position:].reshape(-1)[cells] = value
-        columns[-1] += 0 * x  # keeps a missing value missing
-        return list(columns[1:])
+        from scipy.interpolate import BSpline  # slow to import, and few fits need it
+
+        all_but_first = np.eye(len(self.knots) - self.degree - 1)[:, 1:]
+        return list(BSpline(self.knots, all_but_first, self.degree)(rounded(values)).T.copy())
 
 
 def summarise(node: Node, values: Array, most_values: float) -> Quadrature | Quantiles:
@@ -123,7 +109,8 @@ def summarise(node: Node, values: Array, most_values: float) -> Quadrature | Qua
 def learn(node: Node, summary: Quadrature | Quantiles) -> Callable[[Any], Any]:
     if isinstance(summary, Quantiles):
         return _splines(node, summary)
-    (centres, spreads), rows = summary.recurrence(), round(float(summary.weights.sum()))
+    centres, spreads = summary.recurrence()
+    rows = round(float(summary.weights.sum()))
     if node.value != "poly":
         spread = float(spreads[0] * np.sqrt(rows / (rows - 1))) if node.value == "scale" and len(spreads) else 1.0
         return Standardiser(float(summary.origin + centres[0]), spread)
@@ -137,7 +124,8 @@ def learn(node: Node, summary: Quadrature | Quantiles) -> Callable[[Any], Any]:
 
 
 def _splines(node: Node, summary: Quantiles) -> Splines:
-    degree, given = node.keywords["degree"], node.keywords["knots"]
+    degree = node.keywords["degree"]
+    given = node.keywords["knots"]
     shares = np.linspace(0, 1, node.keywords["df"] - degree + 2)[1:-1]
     inner = summary.at(shares) if given is None else np.array(given)
     if summary.least == summary.greatest or ((inner <= summary.least) | (inner >= summary.greatest)).any():

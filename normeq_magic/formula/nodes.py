@@ -1,15 +1,19 @@
 """Expressions as small immutable trees."""
 
 import keyword
-import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
-from ..errors import Place
+import numpy as np
 
-NodeKind = Literal["column", "constant", "operator", "function", "learnt", "category", "attribute", "item", "call"]
+from ..errors import Place
+from .keyboard import on_one_line
+
+NodeKind = Literal[
+    "column", "constant", "operator", "function", "learnt", "category", "combination", "attribute", "item", "call"
+]
 Usage = Literal["auto", "number", "date", "raw"]
 """How an expression wants a text column read: as it looks, as numbers, as dates or untouched."""
 
@@ -29,11 +33,12 @@ class Node:
     usage: Usage = "auto"
     text: str = ""  # as it could be typed in a formula
     place: Place | None = None
+    trials: list[Any] = field(default_factory=list)  # what foreign code gave on a few rows
     key: str = field(init=False)
 
     def __post_init__(self) -> None:
-        # Long arrays print alike, so they go by the name that was typed.
-        value = self.text if getattr(self.value, "ndim", 0) else repr(self.value)
+        # Objects that differ may print alike, and copies of one may not, so they go by the name that was typed.
+        value = self.text if self.kind == "constant" and not np.isscalar(self.value) else repr(self.value)
         object.__setattr__(self, "key", f"{self.kind} {self.usage} {value}{self.args}{self.keywords}")
 
     def __repr__(self) -> str:
@@ -106,13 +111,7 @@ class Node:
 def quoted(name: str) -> str:
     """A column's name as it is typed in a formula."""
     plain = name.isidentifier() and not keyword.iskeyword(name) and name != "Intercept"
-    one_line = tidied(name) if "\n" in name else name
-    return name if plain else "`" + one_line.replace("`", "``") + "`"
-
-
-def tidied(name: str) -> str:
-    """A header as it looks. Spreadsheets leave spaces, line breaks and marks in them that nobody can see or type."""
-    return " ".join(unicodedata.normalize("NFC", name).replace("\ufeff", "").replace("\u200b", "").split())
+    return name if plain else "`" + on_one_line(name).replace("`", "``") + "`"
 
 
 def column(name: str, usage: Usage = "auto", place: Place | None = None) -> Node:

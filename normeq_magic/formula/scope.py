@@ -1,11 +1,10 @@
 """What a name means: a column first, then a built-in function, then something in the notebook."""
 
 import builtins
-import copy
+import keyword
 import re
-import unicodedata
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from types import ModuleType
 from typing import Any
@@ -15,12 +14,15 @@ import pandas as pd
 
 from ..errors import NormeqError, Place, closest
 from ..wording import code, names
-from .nodes import quoted, tidied
+from .keyboard import NOTHING, as_meant, forms_of, in_ascii, loosely, on_one_line, tidied
+from .nodes import quoted
 
 FUNCTIONS = {name: getattr(np, name) for name in ("log", "log10", "log2", "log1p", "exp", "sqrt", "abs")}
 SPECIAL = ("I", "C", "center", "scale", "poly", "bs")
 _ALWAYS = {"np": np, "pd": pd, "True": True, "False": False, "None": None, "TRUE": True, "FALSE": False}
 _FROM_PYTHON = ("round", "int", "float", "str", "bool")
+_WITH_UNIT = re.compile(r"([^][()\s+*/:^~<>=!&|,-]+) ?[(\[](.*)[)\]]")
+_JOIN_LEVELS = "df.columns = ['_'.join(str(part) for part in parts if part != '') for parts in df.columns]"
 _FOREIGN = {
     "factor": "Write C(x).",
     "as": "Write C(x) for categories, or I(x) for numbers.",
@@ -47,33 +49,64 @@ _FOREIGN = {
 
 class Scope:
     def __init__(self, columns: Sequence[str], index_names: Sequence[str], namespace: Mapping[str, Any]) -> None:
-        self.columns, self.namespace = columns, namespace
+        self.columns = columns
+        self.index_names = index_names
+        self.namespace = namespace
+        self.trials: dict[str, list[Any]] = {}  # by node key, since equal nodes stand in for each other
         self._exact = {*columns, *index_names}
+        self._looks: dict[Callable[[str], str], dict[str, str]] = {}
 
-    @cached_property
-    def _as_they_look(self) -> dict[str, str]:
-        looks = Counter(map(tidied, self.columns))
-        return {tidied(name): name for name in self.columns if looks[tidied(name)] == 1}
+    def _by_look(self, look: Callable[[str], str]) -> dict[str, str]:
+        """The names that look like no other."""
+        if look not in self._looks:
+            looks = {name: look(name) for name in self._exact}
+            counts = Counter(looks.values())
+            self._looks[look] = {seen: name for name, seen in looks.items() if counts[seen] == 1}
+        return self._looks[look]
 
     @cached_property
     def awkward(self) -> list[str]:
-        """The names that need backticks, longest first."""
-        awkward = [name for name in {*self._exact, *self._as_they_look} if not name.isidentifier()]
+        """The names that are not one word, longest first."""
+        awkward = [name for name in {*self._exact, *self._by_look(tidied)} if not name.isidentifier()]
         return sorted(awkward, key=lambda name: (-len(name), name))
 
     def column(self, name: str) -> str | None:
-        return name if name in self._exact else self._as_they_look.get(tidied(name))
+        if name in self._exact:
+            return name
+        found = (self._by_look(look).get(look(name)) for look in (on_one_line, tidied, loosely))
+        return next(filter(None, found), None)
+
+    def bare_names(self, text: str) -> str:
+        """A pattern for the columns in this text that need no backticks, although they seem to hold signs."""
+        patterns = {}
+        if not text.isascii():
+            typed = (name for name in {*self._exact, *self._by_look(tidied)} if name in text and not name.isascii())
+            patterns = {name: re.escape(name) for name in typed if as_meant(tidied(name)) != tidied(name)}
+        if re.search(r"[(\[]", in_ascii(text)):
+            loose = loosely(text)
+            for name in filter(self._has_unit, (name for name in self.awkward if loosely(name) in loose)):
+                patterns[name] = _in_any_width(name)
+        longest_first = sorted(patterns, key=lambda name: (-len(name), name))
+        return rf"(?<![\w.`])(?:{'|'.join(map(patterns.__getitem__, longest_first))})(?!\w)" if patterns else NOTHING
+
+    def _has_unit(self, name: str) -> bool:
+        """As `C6H6(GT)` has. A column called `log(x)` does not hide the log of x."""
+        if (match := _WITH_UNIT.search(loosely(name))) is None:
+            return False
+        owner, dot, _ = match[1].partition(".")
+        callable_ = self.holds(owner) or owner in (*SPECIAL, *FUNCTIONS, *_FROM_PYTHON) or keyword.iskeyword(owner)
+        of_column = any(word in self._exact for word in re.findall(r"\w+", match[2]))
+        return not (callable_ and of_column) and not (dot and owner in self._exact)
 
     def holds(self, name: str) -> bool:
         return name in self.namespace or name in _ALWAYS
 
     def outside(self, name: str, place: Place, called: bool) -> Any:
-        """A function or value that is not a column. Values are copied, so later edits miss the fit."""
+        """A function or value that is not a column."""
         if name in FUNCTIONS and called:
             return FUNCTIONS[name]
         if self.holds(name) and (not called or callable(self.namespace.get(name))):
-            value = self.namespace[name] if name in self.namespace else _ALWAYS[name]
-            return copy.copy(value) if isinstance(value, list | set | dict | np.ndarray | pd.Series) else value
+            return self.namespace[name] if name in self.namespace else _ALWAYS[name]
         if name in _FROM_PYTHON and (called or name != "round"):
             return np.round if name == "round" else getattr(builtins, name)
         if not called:
@@ -91,14 +124,16 @@ class Scope:
     def hint_for(self, name: str, place: Place) -> str:
         if unquoted := self.unquoted_at(place):
             return f"Put the whole name in backticks: {quoted(unquoted)}"
-        if not name.isascii() and re.search(r"[-+~*:(),^]", unicodedata.normalize("NFKC", name)):
-            return "It holds full-width punctuation. Type ~ + ( ) and commas in their ASCII forms."
         if name in _FOREIGN and place.text[place.stop :].startswith("."):
             return _FOREIGN[name]
         if misread := self._misread_file(name):
             return misread
         match = closest(name, self.columns)
-        suggestion = "" if match is None else f"Did you mean {quoted(tidied(match))}?"
+        suggestion = (
+            ""
+            if match is None
+            else f"Did you mean {quoted(tidied(match) if self.column(tidied(match)) == match else match)}?"
+        )
         if name in ("T", "F") and place.text[: place.start].rstrip().endswith("="):
             return "Write True or False."
         if re.search(r"(==|!=|base\s*=)\s*$", place.text[: place.start]):
@@ -116,8 +151,8 @@ class Scope:
         for header in self.columns:
             if header.startswith("sep="):
                 return f"The file starts with {code(header)}. Read it with skiprows=1 and that separator."
-            if header.startswith("(") and header.endswith(")") and repr(name) in header:
-                return "The columns have several levels. Join them: df.columns = df.columns.map('_'.join)"
+            if re.fullmatch(r"\(.+, .+\)", header) and all(other.startswith("(") for other in self.columns):
+                return f"The columns have several levels. Join them: {_JOIN_LEVELS}"
             for separator in ";\t|":
                 if separator in header and name in [part.strip(' "') for part in header.split(separator)]:
                     return f"The file was read as one column. Read it with pd.read_csv(..., sep={separator!r})."
@@ -127,7 +162,14 @@ class Scope:
         """The longest column name that was typed around this place, but needs backticks."""
         for name in self.awkward:
             start = place.text.find(name, max(0, place.stop - len(name)), place.start + len(name))
-            before, after = place.text[start - 1 : start], place.text[start + len(name) :][:1]
+            before = place.text[start - 1 : start]
+            after = place.text[start + len(name) :][:1]
             if start >= 0 and len(name) > len(place.typed) and not re.search(r"[\w`]", before + after):
                 return name
         return None
+
+
+def _in_any_width(name: str) -> str:
+    """A pattern for the name with signs of either width, and any spaces beside its brackets."""
+    spaced = " ".join(re.sub(r"[][()]", r" \g<0> ", loosely(name)).split())
+    return "".join(r"[^\S\n]*" if sign == " " else f"[{re.escape(forms_of(sign))}]" for sign in spaced)

@@ -1,6 +1,5 @@
 """Wilkinson notation: formula text to a response and a list of terms, in R's order."""
 
-import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
@@ -58,11 +57,12 @@ class Formula:
 
 
 def parse_formula(place: Place, scope: Scope) -> Formula:
-    tokens = tokenise(place)
+    tokens = tokenise(place.typed, scope)
     tildes = [position for position, token in enumerate(tokens) if token.text == "~" and not token.depth]
+    if not tildes and (equals := next((token for token in tokens if token.text == "=" and not token.depth), None)):
+        raise NormeqError("A formula has ~ after its response, not =.", "Write it as response ~ a + b.", equals.place)
     if len(tildes) != 1:
-        full_width = "～" in place.typed or "〜" in place.typed
-        hint = "Type ~ in its ASCII form." if full_width else "Write it as response ~ a + b."
+        hint = "Write it as response ~ a + b."
         raise NormeqError("A formula needs exactly one ~.", hint, tokens[tildes[1]].place if tildes else place)
     left, tilde, right = tokens[: tildes[0]], tokens[tildes[0]], tokens[tildes[0] + 1 :]
     if not left or not right:
@@ -81,16 +81,18 @@ def parse_formula(place: Place, scope: Scope) -> Formula:
             raise NormeqError(
                 f"{code(factor.text)} is on both sides of the ~.", "Remove it from the right.", factor.place
             )
-    typed = re.sub(r"\s*\n\s*", " ", span(right).typed)
-    return Formula(response, terms, parser.intercept, typed, tuple(parser.idle))
+    return Formula(response, terms, parser.intercept, span(right).on_one_line(), tuple(parser.idle))
 
 
 class _Parser:
     """Recursive descent. From loosest to tightest: + and -, * and /, :, ^."""
 
     def __init__(self, tokens: list[Token], scope: Scope, response: Node) -> None:
-        self.tokens, self.scope, self.response = tokens, scope, response
-        self.position, self.intercept = 0, True
+        self.tokens = tokens
+        self.scope = scope
+        self.response = response
+        self.position = 0
+        self.intercept = True
         self.adding = True  # false inside a subtracted group, where 1 and 0 swap their meanings
         self.factors: dict[Node, Node] = {}
         self.idle: list[str] = []
@@ -119,6 +121,10 @@ class _Parser:
             hint = self.scope.hint_for(token.text, token.place)
         elif token.text == "|":
             hint = "Add fixed effects as terms, as in + C(firm). Random effects are not supported."
+        elif token.text == "=":
+            hint = "A formula has ~ after its response, not =. An option is written as in --cov HC3."
+        elif token.text == "$":
+            hint = "Write the column's name alone, without the frame and its $."
         elif self._peek() == "in":
             hint = "For b nested in a, write a/b or a:b."
         elif token.text in ("^", "**"):
@@ -131,12 +137,14 @@ class _Parser:
 
     def _sum(self) -> _Terms:
         terms: _Terms = {}
-        first, outside = self.position, self.adding
+        first = self.position
+        outside = self.adding
         while self.position == first or self._peek() in ("+", "-"):
             adding = True
             while self._peek() in ("+", "-"):
                 adding ^= self._take().text == "-"
-            start, self.adding = self.position, adding == outside
+            start = self.position
+            self.adding = adding == outside
             if self._peek() in ("0", "1") and self._peek(1) in ("+", "-", ")", "|", ""):
                 self.intercept = (self._take().text == "1") == self.adding
             elif adding:
@@ -152,9 +160,11 @@ class _Parser:
         return terms
 
     def _product(self) -> _Terms:
-        start, terms = self.position, self._interaction()
+        start = self.position
+        terms = self._interaction()
         while self._peek() in ("*", "/"):
-            crossed, right = self._take().text == "*", self._interaction()
+            crossed = self._take().text == "*"
+            right = self._interaction()
             if crossed:
                 terms = terms | right | self._cross(terms, right, start)
             else:
@@ -163,7 +173,8 @@ class _Parser:
         return terms
 
     def _interaction(self) -> _Terms:
-        start, terms = self.position, self._power()
+        start = self.position
+        terms = self._power()
         while self._peek() == ":":
             self._take()
             terms = self._cross(terms, self._power(), start)
@@ -183,7 +194,8 @@ class _Parser:
             raise NormeqError(message, "Use fewer terms or a lower power.", self._since(start))
 
     def _power(self) -> _Terms:
-        start, base = self.position, self._atom()
+        start = self.position
+        base = self._atom()
         if self._peek() not in ("^", "**"):
             return base
         signs = self._outermost(start) if self.tokens[self.position - 1].text == ")" else set()
@@ -225,7 +237,8 @@ class _Parser:
             pass
 
     def _atom(self) -> _Terms:
-        start, token = self.position, self._take()
+        start = self.position
+        token = self._take()
         if token.text == ".":
             others = (name for name in self.scope.columns if name not in self.response.inputs)
             return {term: None for name in others for term in self._term(column(name, place=token.place))}
@@ -240,7 +253,7 @@ class _Parser:
             raise NormeqError(f"The number {token.text} is not a term.", hint, token.place)
         if token.kind == "sign":
             raise self._unexpected(token)
-        if self._peek() == "(" and self.scope.unquoted_at(token.place) and self.scope.column(token.name) is not None:
+        if self._peek() in ("=", "$"):
             raise self._unexpected(self._take())
         return self._expression(start)
 

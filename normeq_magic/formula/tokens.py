@@ -4,37 +4,40 @@ import re
 from typing import NamedTuple
 
 from ..errors import NormeqError, Place
+from .keyboard import BACKTICKED, STRING, as_meant
+from .scope import Scope
 
 _LETTER = r"(?:\w|[^\x00-\x7f\s])"
-_TOKEN = re.compile(
-    rf"""(?P<space>\s+)
-    |(?P<string>"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*')
-    |(?P<quoted>`(?:[^`]|``)*`)
-    |(?P<number>(?:[0-9][0-9_]*\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?(?!{_LETTER}))
-    |(?P<name>{_LETTER}+(?:\.{_LETTER}+)*)
-    |(?P<sign>\*\*|//|[<>=!]=|&&|\|\||.)""",
-    re.VERBOSE,
+_TOKEN = (
+    rf"(?P<space>\s+)|(?P<string>{STRING})|(?P<quoted>{BACKTICKED})"
+    rf"|(?P<number>(?:[0-9][0-9_]*\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?(?!{_LETTER}))"
+    rf"|(?P<name>{_LETTER}+(?:\.{_LETTER}+)*)"
+    r"|(?P<sign>\*\*|//|[<>=!]=|&&|\|\||.)"
 )
 BRACKETS = {"(": ")", "[": "]", "{": "}"}
 _DEEPEST = 40
 
 
 class Token(NamedTuple):
-    kind: str  # string, quoted, number, name or sign
+    kind: str  # string, quoted (a column, whatever it looks like), number, name or sign
     text: str
     place: Place
     depth: int  # brackets around it; a bracket is outside itself
 
     @property
     def name(self) -> str:
-        return self.text[1:-1].replace("``", "`") if self.kind == "quoted" else self.text
+        return self.text[1:-1].replace("``", "`") if self.text.startswith("`") else self.text
 
 
-def tokenise(place: Place) -> list[Token]:
+def tokenise(typed: str, scope: Scope) -> list[Token]:
+    bare = scope.bare_names(typed)
+    meant = as_meant(typed, bare)
     tokens: list[Token] = []
     opened: list[Token] = []
-    for match in _TOKEN.finditer(place.text, place.start, place.stop):
-        kind, text, here = match.lastgroup or "", match.group(), Place(place.text, *match.span())
+    for match in re.finditer(f"(?P<bare>{bare})|{_TOKEN}", meant):
+        kind = "quoted" if match["bare"] else str(match.lastgroup)
+        text = match.group()
+        here = Place(meant, *match.span())
         if kind == "space":
             continue
         if text in ("`", '"', "'"):

@@ -1,19 +1,23 @@
 """The text of a cell to its data expression, models and options."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from os import PathLike
+from typing import Any, NamedTuple
 
 from ..api.extras import Extras
 from ..errors import NormeqError, Place, closest, whole
+from ..formula.keyboard import CURLY_STRING, NOTHING, STRING, as_meant, in_ascii
+from ..formula.scope import Scope
 from ..options import OPTIONS, declared, flag
+from ..sources import open_source
 
 ALL_OPTIONS = OPTIONS | declared(Extras)
 _FLAGS = {flag(name): name for name in ALL_OPTIONS}
-_STRING = r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'"""
-_QUOTED = rf"{_STRING}|`[^`\n]*`"
-_QUOTED_OR_IGNORED = re.compile(rf"({_QUOTED})|#[^\n]*|\\[ \t\r]*\n")
-_FLAG = re.compile(r"(?<!\S)(?:--|[–—]-?)([^\W\d][\w-]*)=?")  # word processors turn -- into a dash
+_QUOTED = rf"{STRING}|`[^`\n]*`|{CURLY_STRING}|｀[^｀\n]*｀"
+_IGNORED = r"[#＃][^\n]*|\\[ \t\r]*\n"
+_DASHED = re.compile(r"(?:(?<!\S)--?|--)([^\W\d][\w-]*)=?")
 _ONE_DASH = re.compile(r"(?<!\S)-([a-z][\w-]*)[ \t]+[\w\"'`.]")  # no formula has two operands in a row
 _SEMICOLON = re.compile(r";(?=[ \t\r]*$)", re.MULTILINE)
 _UNCLOSED = re.compile(r"[(\[{]_*\Z")
@@ -31,16 +35,18 @@ class Cell:
 
 
 class Outline(NamedTuple):
-    """Text with its comments blanked, and a copy with all inside quotes or brackets masked. Places stay put."""
+    """Text with its comments blanked, and a copy in ASCII signs with quotes, brackets and names masked."""
 
     text: str
     masked: str
 
     @classmethod
-    def of(cls, typed: str) -> "Outline":
-        text = _QUOTED_OR_IGNORED.sub(lambda match: match[1] or " " * len(match[0]), typed)
-        masked, depth = [], 0
-        for character in re.sub(_QUOTED, lambda match: "_" * len(match[0]), text):
+    def of(cls, typed: str, names: str = NOTHING) -> "Outline":
+        kept = f"{names}|{_QUOTED}"
+        text = re.sub(f"({kept})|{_IGNORED}", lambda match: match[1] or " " * len(match[0]), typed)
+        masked = []
+        depth = 0
+        for character in in_ascii(re.sub(kept, lambda match: "_" * len(match[0]), text)):
             if character in ")]}" and depth:
                 depth -= 1
             masked.append("_" if depth else character)
@@ -56,26 +62,62 @@ class Outline(NamedTuple):
         start += len(typed) - len(typed.lstrip())
         return Place(self.text, start, start + len(typed.strip()))
 
+    def flags(self, start: int, stop: int) -> list[re.Match[str]]:
+        """Word processors turn -- into a dash, but they do the same to a minus."""
+
+        def is_flag(match: re.Match[str]) -> bool:
+            dashes = self.text[match.start() : match.start(1)]
+            if "–" in dashes or "—" in dashes:
+                return flag(match[1]) in _FLAGS or len(dashes) == 2
+            return len(dashes) == 2 and not self.masked[match.start() - 1 : match.start()].strip()
+
+        return list(filter(is_flag, _DASHED.finditer(self.masked, start, stop)))
+
     def without_semicolons(self) -> "Outline":
         """Those that close a line, that is."""
-        text, masked = list(self.text), list(self.masked)
+        text = list(self.text)
+        masked = list(self.masked)
         for closing in _SEMICOLON.finditer(self.masked):
             text[closing.start()] = masked[closing.start()] = " "
         return Outline("".join(text), "".join(masked))
 
 
-def parse_cell(line: str, body: str = "") -> Cell:
-    typed = Outline.of(f"{line}\n{body}")
+def scope_in_sight(line: str, namespace: Mapping[str, Any]) -> Scope:
+    """The columns of the line's leading variable, which can be known without running the user's code."""
+    data = namespace.get(re.split(r"\W", line.lstrip())[0])
+    try:
+        source = None if isinstance(data, str | PathLike) else open_source(data)  # a path may be slow to open
+    except NormeqError:
+        source = None
+    return Scope(source.names, source.index_names, namespace) if source else Scope([], [], namespace)
+
+
+def parse_cell(line: str, body: str = "", scope: Scope | None = None) -> Cell:
+    text = f"{line}\n{body}"
+    typed = Outline.of(text, scope.bare_names(text) if scope else NOTHING)
     outline = typed.without_semicolons()
     _check_punctuation(outline)
-    data, models, options = _data(outline), _Models(), dict[str, Place]()
+    data = _data(outline)
+    models = _Models()
+    flagged: list[tuple[re.Match[str], Place]] = []
+    beside_terms: list[Place] = []  # options that share a line of the body with a model
     for found in re.compile(r"[^\n]+").finditer(outline.masked, data.stop):
-        flags = list(_FLAG.finditer(outline.masked, *found.span()))
+        flags = outline.flags(*found.span())
         stops = [*(match.start() for match in flags), found.end()]
         if (terms := outline.trimmed(found.start(), stops[0])).typed:
             models.add(outline.part(terms.start, terms.stop))
-        for match, stop in zip(flags, stops[1:], strict=True):
-            _add_option(options, match, outline.trimmed(match.end(), stop))
+            if flags and found.start() > data.stop:
+                beside_terms.append(outline.trimmed(stops[0], found.end()))
+        flagged += [(match, outline.trimmed(match.end(), stop)) for match, stop in zip(flags, stops[1:], strict=True)]
+    if beside_terms and len(models.models) > 1:
+        raise NormeqError(
+            "An option applies to every model of a comparison, so it cannot stand on one model's line.",
+            f"For all of them, put {beside_terms[0].typed} on a line of its own. For one, fit that in its own cell.",
+            beside_terms[0],
+        )
+    options: dict[str, Place] = {}
+    for match, value in flagged:
+        _add_option(options, match, value)
     return Cell(data, models.finished(), options, hidden=outline != typed)
 
 
@@ -84,7 +126,8 @@ def _check_punctuation(outline: Outline) -> None:
         place = Place(outline.text, bracket.start(), bracket.start() + 1)
         raise NormeqError(f"This {place.typed} is never closed.", place=place)
     for match in _ONE_DASH.finditer(outline.masked):
-        if flag(match[1]) in _FLAGS and not re.match(r"\s*(and|or|in|not|if|else)\b", outline.masked[match.end(1) :]):
+        operator_follows = re.match(r"\s*(and|or|in|not|if|else)\b", outline.masked[match.end(1) :])
+        if flag(match[1]) in _FLAGS and not operator_follows and not outline.flags(*match.span()):
             place = Place(outline.text, match.start(), match.end(1))
             raise NormeqError("An option starts with two dashes.", f"Did you mean {flag(match[1])}?", place)
 
@@ -92,13 +135,17 @@ def _check_punctuation(outline: Outline) -> None:
 def _data(outline: Outline) -> Place:
     found = re.match(r"[ \t]*([^\s~]+)[ \t]*(~?)", outline.masked)
     place = found and Place(outline.text, *found.span(1))
-    if not found or not place or found[2] or _FLAG.match(outline.masked, place.start):
+    if listed := re.match(r"[ \t]*(?:data=[^\s,]+|[^\s~,]+[ \t]*,)", outline.masked):
+        message = "The data stands alone, with a space after it: no comma, and no data=."
+        raise NormeqError(message, f"Write {_EXAMPLE}.", outline.trimmed(*listed.span()))
+    if not found or not place or found[2] or outline.flags(place.start, place.start + len("--x")):
         raise NormeqError("The data must come first.", f"Write {_EXAMPLE}. %normeq? has the rest.", place)
     return place
 
 
 def _add_option(options: dict[str, Place], match: re.Match[str], value: Place) -> None:
-    typed, place = flag(match[1]), Place(value.text, match.start(), match.end(1))
+    typed = flag(match[1])
+    place = Place(value.text, match.start(), match.end(1))
     if typed not in _FLAGS:
         meant = closest(match[1], ALL_OPTIONS)  # without the dashes, which every option shares
         hint = f"Did you mean {flag(meant)}?" if meant else "%normeq? lists the options."
@@ -113,8 +160,9 @@ def _add_option(options: dict[str, Place], match: re.Match[str], value: Place) -
 
 def unquoted(text: str) -> str:
     """Quotes around a whole value are optional."""
-    if not re.fullmatch(_STRING, text):
+    if not re.fullmatch(f"{STRING}|{CURLY_STRING}", text) or not re.fullmatch(STRING, as_meant(text)):
         return text
+    text = as_meant(text)
     return re.sub(rf"\\({text[0]}|\\)", r"\1", text[1:-1])
 
 
@@ -126,20 +174,23 @@ class _Model:
 
     def extend(self, line: Outline) -> None:
         """Commas and line ends stand for a plus, unless an operator is there already."""
-        for match in re.finditer(r"[^,，、]+", line.masked):
+        for match in re.finditer(r"[^,]+", line.masked):
             more = line.text[match.start() : match.end()].strip()
-            if not self.terms or self.terms.endswith("+"):
-                more = more.removeprefix("+").lstrip()
+            before = in_ascii(self.terms[-1:])
+            if before in ("", "+"):
+                more = re.sub(r"^[+＋]\s*", "", more)
             if more:
-                joined = not self.terms or self.terms.endswith(_OPERATORS) or more.startswith(_OPERATORS)
+                joined = not before or before in _OPERATORS or in_ascii(more[0]) in _OPERATORS
                 self.terms = f"{self.terms}{' ' if joined else ' + '}{more}".lstrip()
 
     @property
     def formula(self) -> Place:
-        if "～" in self.response:  # meant as the ~, as the formula's parser will say
-            return whole(f"{self.response} {self.terms}".strip())
+        if not self.terms and self.label:  # y = x, as the formula's parser will say
+            return whole(f"{self.label} = {self.response}")
         if not self.terms:
             hint = "Write them after a ~, as in price ~ area + age, or on the lines below. A dot means all others."
+            if self.response.isidentifier():
+                hint += f"\nIf {self.response} is a variable that holds a formula, call fit(df, {self.response})."
             raise NormeqError("The model has no predictors.", hint, whole(self.response))
         return whole(f"{self.response} ~ {self.terms}".strip())
 
@@ -151,11 +202,14 @@ class _Models:
         self.models: list[_Model] = []
 
     def add(self, line: Outline) -> None:
-        label = _LABEL.match(line.masked) if "~" in line.text or not self.models else None
-        name = label and unquoted(line.text[: label.end(1)]).strip("`")
+        has_tilde = "~" in in_ascii(line.text)
+        label = _LABEL.match(line.masked) if has_tilde or not self.models else None
+        name = label and unquoted(line.text[: label.end(1)])
+        if name and name.startswith("`"):
+            name = name[1:-1].replace("``", "`")
         rest = line.part(label.end()) if label else line
-        if "~" in (quoted := rest.text.strip()) and re.fullmatch(_STRING, quoted):  # a habit from Python
-            rest = Outline.of(unquoted(quoted))
+        if has_tilde and (inside := unquoted(rest.text.strip())) != rest.text.strip():  # a habit from Python
+            rest = Outline.of(inside)
         response, tilde, _ = rest.masked.partition("~")
         if self.models and not tilde:
             self.models[-1].extend(line)

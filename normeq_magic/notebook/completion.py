@@ -1,21 +1,20 @@
-"""Tab completion of columns, options and their values. IPython's matcher API is provisional, so it stays here."""
+"""Tab completion of columns, options and their values. IPython's API for it is provisional, so it stays here."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from IPython.core.completer import CompletionContext, SimpleCompletion, context_matcher
+from IPython.core.completer import Completion
 
 from ..api.extras import VIEWS
 from ..design.request import EXPRESSIONS
-from ..errors import NormeqError
 from ..formula.nodes import quoted
 from ..options import COVARIANCES, flag
 from ..report.plots import PLOTS
-from ..sources import open_source
-from .cell import ALL_OPTIONS, Outline
+from ..sources.table import INDEX
+from .cell import ALL_OPTIONS, Outline, scope_in_sight
 
-_MAGIC = re.compile(r"\A\s*%%normeq[ \t]+|^(?:[^\n%#]+=)?[ \t]*%normeq[ \t]+(?=.*\Z)", re.MULTILINE)
+_MAGIC = re.compile(r"\A(?:\s|#.*\n)*%%normeq[^\S\n]+|^(?:[^\n%#]+=)?[ \t]*%normeq[^\S\n]+(?=.*\Z)", re.MULTILINE)
 _VALUES = {"cov": COVARIANCES, "show": VIEWS, "plots": (*PLOTS, "none")}
 _NAMING_COLUMNS = {*EXPRESSIONS, "expect"}
 
@@ -48,26 +47,15 @@ def offer(before: str, namespace: Mapping[str, Any]) -> Offer:
         return _LEFT_TO_PYTHON
     fragment = line[line.rfind("`") :] if line.count("`") % 2 else re.split(r"[^\w.]", line)[-1]
     start = fragment.removeprefix("`").casefold()
-    return Offer(fragment, [quoted(name) for name in _columns(typed, namespace) if name.casefold().startswith(start)])
+    scope = scope_in_sight(typed, namespace)
+    names = dict.fromkeys([*scope.columns, *scope.index_names, INDEX] if scope.columns else [])
+    return Offer(fragment, [quoted(name) for name in names if name.casefold().startswith(start)])
 
 
-def _columns(typed: str, namespace: Mapping[str, Any]) -> list[str]:
-    """Completion must not run the user's code, so only the leading variable is looked at."""
-    data = namespace.get(re.split(r"\W", typed)[0])
-    try:
-        return [] if isinstance(data, str) else list(open_source(data).names)  # a path may be slow to open
-    except NormeqError:
-        return []
-
-
-def matcher_for(shell: Any) -> Any:
-    def complete(context: CompletionContext) -> Any:
-        lines = context.full_text.split("\n")[: context.cursor_line]
-        fragment, words = offer("\n".join([*lines, context.text_until_cursor]), shell.user_ns)
-        return {
-            "completions": [SimpleCompletion(word, type="param") for word in words],
-            "matched_fragment": fragment if words else context.token,
-            "suppress": bool(words),
-        }
-
-    return context_matcher(identifier="normeq_magic", priority=100)(complete)
+def completions(shell: Any, text: str, offset: int) -> Iterator[Completion]:
+    """Stands in for the completer's own method, since a matcher in IPython 7 is shown only one line of the cell."""
+    fragment, words = offer(text[:offset], shell.user_ns)
+    if not words:
+        yield from type(shell.Completer).completions(shell.Completer, text, offset)
+    for word in words:
+        yield Completion(offset - len(fragment), offset, word, type="param")

@@ -2,26 +2,31 @@
 
 import ast
 import re
+from functools import partial
 from typing import Any
 
 from IPython.display import display
 
 from .. import progress
 from .cell import Outline
-from .completion import matcher_for
+from .completion import completions
 from .magic import NormeqMagics
 
 _ASSIGNED = re.compile(r"""(.*= *get_ipython\(\)\.run_line_magic\('normeq', )(['"].*['"])(\)\s*)""")
+_CELL_MAGIC = re.compile(r"\A(?:\s|[#＃].*\n)*[%％]{2}normeq(?:[^\S\n]|$)(.*)\n?", re.MULTILINE)
+_LINE_MAGIC = re.compile(r"^([ \t]*(?:[\w.]+ *= *)?)[%％]normeq[^\S\n]", re.MULTILINE)
 
 
-def pad_empty_body(lines: list[str]) -> list[str]:
-    """IPython refuses a cell magic with no body before the magic is called."""
-    lone = len(lines) == 1 and lines[0].split()[:1] == ["%%normeq"]
-    return [lines[0].rstrip("\n") + "\n", "\n"] if lone else lines
+def expose_magic(lines: list[str]) -> list[str]:
+    """IPython finds a magic only by an ASCII % and space, and a cell magic only on the first line and with a body."""
+    text = "".join(lines)
+    if magic := _CELL_MAGIC.match(text):
+        return [f"%%normeq {magic[1]}\n", text[magic.end() :] or "\n"]
+    return [_LINE_MAGIC.sub(r"\1%normeq ", line) for line in lines]
 
 
 # Without this, a terminal would take the first line for the whole cell.
-pad_empty_body.has_side_effects = True  # type: ignore[attr-defined]
+expose_magic.has_side_effects = True  # type: ignore[attr-defined]
 
 
 def keep_assigned_result(lines: list[str]) -> list[str]:
@@ -29,7 +34,7 @@ def keep_assigned_result(lines: list[str]) -> list[str]:
 
     def without_semicolon(line: str) -> str:
         call = _ASSIGNED.fullmatch(line)
-        if call is None or ";" not in call[2]:
+        if call is None or not re.search("[;；]", call[2]):
             return line
         return f"{call[1]}{Outline.of(ast.literal_eval(call[2])).without_semicolons().text!r}{call[3]}"
 
@@ -45,9 +50,8 @@ def notebook_screen() -> progress.Screen:
 def _hooks(shell: Any) -> list[tuple[list[Any], Any]]:
     """Each of the shell's lists that we join, with what we put in it."""
     return [
-        (shell.input_transformers_cleanup, pad_empty_body),
+        (shell.input_transformers_cleanup, expose_magic),
         (shell.input_transformers_post, keep_assigned_result),
-        (shell.Completer.custom_matchers, matcher_for(shell)),
     ]
 
 
@@ -56,6 +60,7 @@ def load(shell: Any) -> None:
     shell.register_magics(NormeqMagics)
     for hooks, ours in _hooks(shell):
         hooks.append(ours)
+    shell.Completer.completions = partial(completions, shell)
     if hasattr(shell, "kernel"):
         progress.open_screen = notebook_screen
 
@@ -68,4 +73,5 @@ def unload(shell: Any) -> None:
         shell.configurables.remove(magics)
     for hooks, ours in _hooks(shell):
         hooks[:] = [hook for hook in hooks if getattr(hook, "__module__", None) != ours.__module__]
+    vars(shell.Completer).pop("completions", None)
     progress.open_screen = progress.standard_error

@@ -14,10 +14,12 @@ from ..api.comparison import Comparison
 from ..api.entry import fit_all
 from ..api.extras import Extras
 from ..api.result import Fit
+from ..design.request import EXPRESSIONS
 from ..errors import NormeqError, Place, did_you_mean
+from ..formula.keyboard import as_meant, placeholders_explained
 from ..options import OPTIONS, flag, read_values
 from ..wording import listing
-from .cell import ALL_OPTIONS, Cell, parse_cell, unquoted
+from .cell import ALL_OPTIONS, Cell, parse_cell, scope_in_sight, unquoted
 
 _BARE_PATH = re.compile(r"[^'\"()]+\.(parquet|csv)")
 _HELP_INDENT = 24
@@ -64,7 +66,7 @@ def help_text() -> str:
 
 def evaluate(place: Place, namespace: Mapping[str, Any]) -> Any:
     try:
-        return eval(place.typed, dict(namespace))
+        return eval(as_meant(place.typed), dict(namespace))
     except NameError as error:
         missing = error.name or place.typed
         raise NormeqError(f"There is no variable {missing}.", _likely_data(missing, place, namespace), place) from None
@@ -86,8 +88,10 @@ def _likely_data(missing: str, place: Place, namespace: Mapping[str, Any]) -> st
 def _option_value(name: str, place: Place, namespace: Mapping[str, Any]) -> Any:
     if ALL_OPTIONS[name].evaluated:
         value = evaluate(place, namespace)
+    elif name in (*EXPRESSIONS, "expect"):  # which of their signs belong to names is for the data to say
+        value = unquoted(place.typed)
     else:
-        value = unquoted(place.typed) if place.typed else True
+        value = as_meant(unquoted(place.typed)) if place.typed else True
     try:
         if value is None:
             raise NormeqError(f"This is None, so {flag(name)} has nothing to work on.")
@@ -104,7 +108,7 @@ def run_cell(cell: Cell, namespace: Mapping[str, Any]) -> tuple[Fit | Comparison
     # A suggested cell repeats these as they were typed, since their values cannot be written out.
     typed = {name: at.typed for name, at in cell.options.items() if name not in OPTIONS or OPTIONS[name].evaluated}
     with working():
-        fits = fit_all(data, cell.models, options, namespace, cell.data.typed, typed)
+        fits = fit_all(data, cell.models, options, namespace, as_meant(cell.data.typed), typed)
         result = Comparison(fits) if len(fits) > 1 else fits.popitem()[1]
         extras.apply(result)
     return result, extras
@@ -119,9 +123,11 @@ class NormeqMagics(Magics):
         assert self.shell is not None
         if line.strip() in ("--help", "-h"):
             return print(help_text())
+        namespace = ChainMap(local_ns or {}, self.shell.user_ns)
         try:
-            parsed = parse_cell(line, cell or "")
-            result, extras = run_cell(parsed, ChainMap(local_ns or {}, self.shell.user_ns))
+            with placeholders_explained():
+                parsed = parse_cell(line, cell or "", scope_in_sight(line, namespace))
+                result, extras = run_cell(parsed, namespace)
         except NormeqError as error:
             raise UsageError(str(error)) from None
         if extras.out:

@@ -149,3 +149,72 @@ def test_a_clock_that_wanders_is_refused_only_where_steps_are_skipped(df):
     pd.testing.assert_series_equal(fit(df, "y ~ x", time="t", ar1=0.6).params, fit(df, "y ~ x", ar1=0.6).params)
     with pytest.raises(NormeqError, match="gaps in `t`"):
         fit(df.drop(9), "y ~ x", time="t", ar1=0.6)
+
+
+@pytest.mark.parametrize("cluster", ["a^b", "a:b", "(a ^ b)", "~a^b", "C(a):b", "a＾b", "b^a^(k // 9)"])
+@pytest.mark.parametrize(
+    "values",
+    [[1, 2, 4, 16], [2**60 + n for n in range(4)], ["p", "p^", "^p", "p'^'"], list(pd.date_range("2024", periods=4))],
+)
+def test_clusters_combine_exactly(df, cluster, values):
+    df = df.assign(a=pd.Series(values * 15), b=pd.Series(values[:3] * 20).convert_dtypes().where(df.index > 0))
+    used = df[1:]
+    expected = sm.OLS(used.y, sm.add_constant(used.x)).fit(cov_type="cluster", cov_kwds={"groups": used.index % 12})
+    np.testing.assert_allclose(fit(df, "y ~ x", cluster=cluster).bse, expected.bse)
+
+
+@pytest.mark.parametrize(
+    "cluster",
+    ["(k + x)", "k*x", "k**x", "k x", "k/x", "k & x", "[k, x]", "['k', 'x']", "c(k, x)", "~k+x", "C(k) + C(x)", "k，x"],
+)
+def test_two_way_clusters_are_refused_with_the_combination(df, cluster):
+    with pytest.raises(NormeqError, match=r"(?s)two-way.*--cluster k\^x$"):
+        fit(df, "y ~ x", cluster=cluster)
+
+
+@pytest.mark.parametrize("cluster", ["k^2", "k + x // 99", "(2 * k)", "I(k + k)"])
+def test_arithmetic_on_clusters_is_still_arithmetic(df, cluster):
+    pd.testing.assert_series_equal(fit(df, "y ~ x", cluster=cluster).bse, fit(df, "y ~ x", cluster="k").bse)
+
+
+INDEXES = {
+    "dates": lambda d: d.set_index(d.day.rename(None)),
+    "periods": lambda d: d.set_index(d.day.dt.to_period("D").rename("when")),
+    "a level": lambda d: d.set_index(["k", "day"]),
+    "objects": lambda d: d.set_index(d.day.dt.date.rename(None)),
+}
+
+
+@pytest.mark.parametrize("options", [{"cov": "HAC"}, {"ar1": True}])
+@pytest.mark.parametrize("index", INDEXES)
+def test_a_date_index_puts_shuffled_rows_in_order(df, index, options):
+    m = fit(INDEXES[index](df).sample(frac=1, random_state=0), "y ~ x", **options)
+    np.testing.assert_allclose(m.bse, fit(df, "y ~ x", **options).bse)
+    assert "--time" not in m._model.cell
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        dates("D").dt.floor("3D"),
+        dates("D") + pd.to_timedelta(np.arange(60) ** 2, "h"),
+        dates("D").mask(np.arange(60) == 9),
+        dates("-1D"),
+        pd.MultiIndex.from_product([["a", "b"], dates("D")[:30]]),
+    ],
+    ids=["ties", "irregular", "missing", "falling", "panel"],
+)
+def test_rows_in_the_order_of_their_index_count_lags_in_rows(df, index):
+    pd.testing.assert_series_equal(fit(df.set_axis(index), "y ~ x", cov="HAC").bse, fit(df, "y ~ x", cov="HAC").bse)
+
+
+def test_shuffled_dates_that_cannot_be_sorted_are_refused(df, tmp_path):
+    dd = pytest.importorskip("dask.dataframe")
+    shuffled = df[["y", "x", "day"]].set_index("day").sample(frac=1, random_state=0)
+    shuffled.to_parquet(tmp_path / "a.parquet")
+    halves = dd.concat([dd.from_pandas(half, 1) for half in (shuffled.sort_index()[30:], shuffled.sort_index()[:30])])
+    for data in (tmp_path / "a.parquet", halves, shuffled.rename_axis(None).assign(index=1)):
+        with pytest.raises(NormeqError, match="not in the order"):
+            fit(data, "y ~ x", cov="HAC")
+    with pytest.raises(NormeqError, match="share a"):
+        fit(shuffled.set_axis(shuffled.index.floor("2D")), "y ~ x", cov="HAC")

@@ -42,7 +42,12 @@ def refusal(data, formula, **options):
         ("y ~ C(poly(x, 2))", "C(poly(x, 2))", "several columns"),
         ("y ~ I(a)", "I(a)", "write I(a == '"),
         ("y ~ x ~ z", "~", "exactly one ~"),
-        ("y ~ x＋z", "x＋z", "full-width"),
+        ("y = x", "=", "~ after its response"),
+        ("y ~ x + cov=HC3", "=", "--cov HC3"),
+        ("y ~ df$x", "$", "name alone"),
+        ("{formula}", "{formula}", "not expanded"),
+        ("y ~ x + {more}", "{more}", "not expanded"),
+        ("y ~ log($name)", "$name", "not expanded"),
     ],
 )
 def test_a_mistake_is_marked_and_explained(df, formula, marked, said):
@@ -96,6 +101,21 @@ def test_a_header_is_typed_as_it_looks(df, header, typed):
 )
 def test_a_frame_that_was_read_wrongly_is_recognised(headers, said):
     assert said in refusal(pd.DataFrame(1.0, range(3), headers), "y ~ x").hint
+
+
+@pytest.mark.parametrize("formula", ["y ~ x", "y_2020 ~ x_2020"])
+def test_the_line_for_pivoted_columns_runs(df, formula):
+    long = df.assign(shop=df.index // 2, year=2020 + df.index % 2)
+    wide = long.pivot(index="shop", columns="year", values=["y", "x"]).reset_index()
+    exec(refusal(wide, formula).hint.partition(": ")[2], {"data": wide})
+    assert list(wide) == ["shop", "y_2020", "y_2021", "x_2020", "x_2021"]
+
+
+@pytest.mark.parametrize("name", ["`2020`", "index", "`('x', 1)`"])
+def test_the_line_for_a_lag_runs_whatever_the_label(df, name):
+    frame = df.rename(columns={"x": 2020, "z": ("x", 1)})
+    exec(refusal(frame, f"y ~ {name}.shift()").hint.rsplit(": ", 1)[1], {"data": frame})
+    assert frame["derived"].isna().sum() == 1
 
 
 @pytest.mark.parametrize("right", ["({0})^20", "({0})^3", "({1})", "({0}):({0}):({0})", ".^1000", ".*.*.*."])

@@ -12,7 +12,7 @@ from normeq_magic import progress
 
 def footprint(shell):
     manager = shell.magics_manager
-    lists = shell.input_transformers_cleanup, shell.input_transformers_post, shell.Completer.custom_matchers
+    lists = shell.input_transformers_cleanup, shell.input_transformers_post, vars(shell.Completer)
     return [len(held) for held in (*lists, shell.configurables, manager.registry, *manager.magics.values())]
 
 
@@ -55,6 +55,7 @@ def completed(shell, text):
         ("%normeq df price ~ area --cov ", "ha", ["HAC"]),
         ("%normeq df price ~ area --plots qq,", "scale-", ["scale-location"]),
         ("%normeq df price ~ area --cluster ", "n", ["neighborhood"]),
+        ("# a note\n%%normeq df price ~ area + ", "ind", ["index"]),
         ("%normeq odd 单价 ~ ", "面", ["面积"]),
         ("%normeq odd 单价 ~ ", "ne", ["`net cost`"]),
         ("%normeq odd 单价 ~ ", "`net c", ["`net cost`"]),

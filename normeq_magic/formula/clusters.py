@@ -1,0 +1,68 @@
+"""The value of `--cluster`: a column, an expression, or the combination of several, as in `firm^year`."""
+
+from itertools import groupby, pairwise
+
+from ..errors import NormeqError
+from ..sources.table import INDEX
+from .expressions import parse_expression, parse_option, refuse_unquoted_names
+from .nodes import Node, quoted
+from .scope import Scope
+from .tokens import Token, span, tokenise
+
+_COMBINING = ("^", ":")
+_LISTING = {*"()[]{},;+*/&|~#^:", "**", "&&", "||", "and"}
+_LISTING_CALLS = {"c", "C", "list", "cbind", "factor", "as.factor", "interaction"}
+
+
+def parse_clusters(text: str, scope: Scope) -> Node:
+    tokens = [] if scope.column(text) is not None else _unwrapped(tokenise(text, scope))
+    if not tokens:
+        return parse_option(text, scope, "raw")
+    refuse_unquoted_names(tokens, scope)
+    runs = groupby(tokens, lambda token: token.text in _COMBINING and not token.depth)
+    parts = [list(run) for is_sign, run in runs if not is_sign]
+    if len(parts) < 2 or any(part[0].kind == "number" for part in parts):  # x^2 is still a power
+        return _one_way(tokens, tokens, scope)
+    nodes = tuple(_one_way(part, tokens, scope) for part in parts)
+    return Node("combination", None, nodes, text="^".join(node.text for node in nodes), place=span(tokens))
+
+
+def _unwrapped(tokens: list[Token]) -> list[Token]:
+    """Without brackets around the whole, or the ~ that R puts before it."""
+    if tokens and tokens[0].text == "~":
+        return _unwrapped(tokens[1:])
+    if tokens and tokens[0].text == "(" and all(token.depth for token in tokens[1:-1]):
+        return _unwrapped([token._replace(depth=token.depth - 1) for token in tokens[1:-1]])
+    return tokens
+
+
+def _one_way(part: list[Token], tokens: list[Token], scope: Scope) -> Node:
+    """Other tools read `firm + year` as two clusterings. As arithmetic, it would merge unrelated groups."""
+    if len(listed := _listed(part, scope)) > 1:
+        raise NormeqError(
+            "--cluster takes one grouping; two-way clustering is not supported.",
+            f"For a cluster for each combination, write --cluster {'^'.join(_listed(tokens, scope) or listed)}",
+            span(tokens),
+        )
+    node = parse_expression(part, scope, "raw", with_index=True)
+    for inner in node.walk():
+        if inner.kind == "operator" and inner.value == "**" and all(arg.columns for arg in inner.args):
+            hint = f"Write it alone, as in --cluster {'^'.join(column.text for column in inner.columns)}"
+            raise NormeqError("In --cluster, ^ combines groups, so it cannot be part of a calculation.", hint)
+    return node
+
+
+def _listed(tokens: list[Token], scope: Scope) -> list[str]:
+    """The columns, if the tokens do no more than list some."""
+    listed = []
+    for token, following in pairwise([*tokens, tokens[-1]]):
+        name = token.text[1:-1] if token.kind == "string" else token.name
+        if token.text in _LISTING or (token.text in _LISTING_CALLS and following.text == "("):
+            continue
+        if name == INDEX or scope.column(name) is not None:
+            listed.append(quoted(name))
+        elif scope.column(name.partition(".dt.")[0]) is not None:
+            listed.append(name)
+        else:
+            return []
+    return listed
