@@ -39,17 +39,25 @@ def _unwrapped(tokens: list[Token]) -> list[Token]:
 def _one_way(part: list[Token], tokens: list[Token], scope: Scope) -> Node:
     """Other tools read `firm + year` as two clusterings. As arithmetic, it would merge unrelated groups."""
     if len(listed := _listed(part, scope)) > 1:
-        raise NormeqError(
-            "--cluster takes one grouping; two-way clustering is not supported.",
-            f"For a cluster for each combination, write --cluster {'^'.join(_listed(tokens, scope) or listed)}",
-            span(tokens),
-        )
+        raise _two_way(_listed(tokens, scope) or listed, tokens)
     node = parse_expression(part, scope, "raw", with_index=True)
+    signs = {token.text for token in part if not token.depth}
+    scaled = any(token.text in ("*", "/") for token in part)  # 100 * year + month keeps its groups apart
+    if "+" in signs and node.value == "+" and all(arg.columns for arg in node.args) and not scaled:
+        raise _two_way([arg.text for arg in node.args], tokens)
     for inner in node.walk():
         if inner.kind == "operator" and inner.value == "**" and all(arg.columns for arg in inner.args):
             hint = f"Write it alone, as in --cluster {'^'.join(column.text for column in inner.columns)}"
             raise NormeqError("In --cluster, ^ combines groups, so it cannot be part of a calculation.", hint)
     return node
+
+
+def _two_way(groupings: list[str], tokens: list[Token]) -> NormeqError:
+    return NormeqError(
+        "--cluster takes one grouping; two-way clustering is not supported.",
+        f"For a cluster for each combination, write --cluster {'^'.join(groupings)}",
+        span(tokens),
+    )
 
 
 def _listed(tokens: list[Token], scope: Scope) -> list[str]:
@@ -59,10 +67,7 @@ def _listed(tokens: list[Token], scope: Scope) -> list[str]:
         name = token.text[1:-1] if token.kind == "string" else token.name
         if token.text in _LISTING or (token.text in _LISTING_CALLS and following.text == "("):
             continue
-        if name == INDEX or scope.column(name) is not None:
-            listed.append(quoted(name))
-        elif scope.column(name.partition(".dt.")[0]) is not None:
-            listed.append(name)
-        else:
+        if name != INDEX and scope.column(name) is None:
             return []
+        listed.append(quoted(name))
     return listed

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from ..errors import NormeqError, Place
 from ..wording import code
 
-_SIGNS = {
+_SIGNS: dict[int, str | int] = {
     **{point: chr(point - 0xFEE0) for point in range(0xFF01, 0xFF5F)},  # the full-width forms of ASCII
     **dict.fromkeys([0xA0, *range(0x2000, 0x200B), 0x202F, 0x3000], " "),
     **str.maketrans("−‐‑‒–—―〜∼˜。、【】《》×÷", "-------~~~.,[]<>*/"),
@@ -18,7 +18,7 @@ _REWRITTEN = {
     "-": "- ",  # before another; in a suggested cell, the two would start an option
 }  # fmt: skip
 _LINE_BREAK = re.compile("[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]")
-_PLACEHOLDER = re.compile(r"""(?<![\w`'"])(?<!\bin )(?:\$\{?[^\W\d]\w*\}?|\{[^\W\d][^{}:,]*\})""")
+_PLACEHOLDER = re.compile(r"""(?<![\w`])(?<!\bin )(?:\$\{?[^\W\d]\w*\}?|\{[^\W\d][^{}:,]*\})""")
 
 STRING = r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'"""
 CURLY_STRING = r"""“[^“”\n]*”|「[^」\n]*」|[“”„＂"][^“”＂"\n]*[“”＂"]|(?<!\w)[‘’＇'][^\n]*?[‘’＇'](?!\w)"""

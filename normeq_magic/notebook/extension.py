@@ -13,7 +13,7 @@ from .completion import completions
 from .magic import NormeqMagics
 
 _ASSIGNED = re.compile(r"""(.*= *get_ipython\(\)\.run_line_magic\('normeq', )(['"].*['"])(\)\s*)""")
-_CELL_MAGIC = re.compile(r"\A(?:\s|[#＃].*\n)*[%％]{2}normeq(?:[^\S\n]|$)(.*)\n?", re.MULTILINE)
+_CELL_MAGIC = re.compile(r"\A(?:[\s\ufeff\u200b]|[#＃].*\n)*[%％]{2}normeq(?:[^\S\n]|$)(.*)\n?", re.MULTILINE)
 _LINE_MAGIC = re.compile(r"^([ \t]*(?:[\w.]+ *= *)?)[%％]normeq[^\S\n]", re.MULTILINE)
 
 

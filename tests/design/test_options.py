@@ -84,6 +84,9 @@ def test_clusters_may_be_an_expression(df):
         ({"weights": "kind"}, "`kind` holds text"),
         ({"weights": np.ones(60)}, "not the values themselves"),
         ({"cluster": "k + x"}, "two-way"),
+        ({"cluster": "k + x // 2"}, r"--cluster k\^x // 2"),
+        ({"cluster": "k + day.dt.month"}, "two-way"),
+        ({"cluster": "I(k^x)"}, "combines groups"),
         ({"cluster": "kind, k"}, "two-way"),
         ({"cluster": "x > 0"}, "one value"),
         ({"time": "k", "ar1": True}, "share a value of `k`"),
@@ -172,7 +175,7 @@ def test_two_way_clusters_are_refused_with_the_combination(df, cluster):
         fit(df, "y ~ x", cluster=cluster)
 
 
-@pytest.mark.parametrize("cluster", ["k^2", "k + x // 99", "(2 * k)", "I(k + k)"])
+@pytest.mark.parametrize("cluster", ["k^2", "100 * k + x // 99", "(2 * k)", "I(k + k)"])
 def test_arithmetic_on_clusters_is_still_arithmetic(df, cluster):
     pd.testing.assert_series_equal(fit(df, "y ~ x", cluster=cluster).bse, fit(df, "y ~ x", cluster="k").bse)
 
