@@ -21,6 +21,7 @@ FUNCTIONS = {name: getattr(np, name) for name in ("log", "log10", "log2", "log1p
 SPECIAL = ("I", "C", "center", "scale", "poly", "bs")
 _ALWAYS = {"np": np, "pd": pd, "True": True, "False": False, "None": None, "TRUE": True, "FALSE": False}
 _FROM_PYTHON = ("round", "int", "float", "str", "bool")
+_WORD = re.compile(r"(?:[\w.]|[^\x00-\x7f\s])+")
 _WITH_UNIT = re.compile(r"([^][()\s+*/:^~<>=!&|,-]+) ?[(\[](.*)[)\]]")
 _JOIN_LEVELS = "df.columns = ['_'.join(str(part) for part in parts if part != '') for parts in df.columns]"
 _FOREIGN = {
@@ -80,8 +81,8 @@ class Scope:
         """A pattern for the columns in this text that need no backticks, although they seem to hold signs."""
         patterns = {}
         if not text.isascii():
-            typed = (name for name in {*self._exact, *self._by_look(tidied)} if name in text and not name.isascii())
-            patterns = {name: re.escape(name) for name in typed if as_meant(tidied(name)) != tidied(name)}
+            words = filter(_WORD.fullmatch, {*self._exact, *self._by_look(tidied)})
+            patterns = {name: re.escape(name) for name in words if name in text and as_meant(name) != name}
         if re.search(r"[(\[]", in_ascii(text)):
             loose = loosely(text)
             for name in filter(self._has_unit, (name for name in self.awkward if loosely(name) in loose)):
@@ -91,7 +92,8 @@ class Scope:
 
     def _has_unit(self, name: str) -> bool:
         """As `C6H6(GT)` has. A column called `log(x)` does not hide the log of x."""
-        if (match := _WITH_UNIT.search(loosely(name))) is None:
+        match = _WITH_UNIT.search(loosely(name))
+        if match is None or re.search(r"""`|^['"]""", loosely(name)):
             return False
         owner, dot, _ = match[1].partition(".")
         callable_ = self.holds(owner) or owner in (*SPECIAL, *FUNCTIONS, *_FROM_PYTHON) or keyword.iskeyword(owner)
