@@ -1,7 +1,7 @@
 """Source text that reproduces a fit in statsmodels or R.
 
-A `Script` collects the lines, and spells expressions in its language. `prepare` writes the steps from `df` to the
-rows fitted, alike for both languages, and each language's `write_fit` adds the estimator.
+`Facts` alone reads the fit. A `Script` collects the lines, and spells expressions in its language. `prepare` writes
+the steps from the data to the rows fitted, and each language's `write_fit` adds the estimator.
 """
 
 import numpy as np
@@ -14,17 +14,16 @@ from .preparation import prepare
 from .python_script import PythonScript
 from .r_script import RScript
 
+_LANGUAGES = {"statsmodels": (PythonScript, python_fit.write_fit), "r": (RScript, r_fit.write_fit)}
+
 
 def translate(model: Model, language: str) -> str:
-    """Code that reads a data frame `df`, without changing it, and leaves the fit in `result`."""
-    chosen = str(language).casefold()
-    if chosen not in ("statsmodels", "r"):
+    """Code that reads the fit's data without changing it, sets `result` alone, and shows it."""
+    if str(language).casefold() not in _LANGUAGES:
         raise NormeqError(f"There is no translation to {language!r}.", 'The choices are "statsmodels" and "r".')
-    if not len(model.kept):
-        raise NormeqError("Every column of this fit is zero, so there are no estimates to reproduce.")
-    script_type, write_fit = (RScript, r_fit.write_fit) if chosen == "r" else (PythonScript, python_fit.write_fit)
+    script_type, write_fit = _LANGUAGES[language.casefold()]
     with np.errstate(all="ignore"):
         script = script_type(Facts(model))
         prepare(script)
-        write_fit(script)
-    return script.text()
+        shown = write_fit(script)
+    return f"{script.text()}\n{shown}"

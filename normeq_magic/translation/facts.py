@@ -1,4 +1,4 @@
-"""What the code has to know of a fit and its data, in either language."""
+"""What the code has to know of a fit and its data. Nothing else here reads the fitted model."""
 
 from functools import cached_property
 from typing import Any
@@ -7,111 +7,130 @@ import numpy as np
 import pandas as pd
 
 from ..algebra.sandwich import LEVERAGE_ONE, LEVERAGE_POWERS
+from ..errors import NormeqError
 from ..formula.evaluation import Values
 from ..formula.nodes import Node
 from ..model.estimation import Model
 from ..model.inference import Inference
-from ..sources.columns import Coded, missing
-from ..sources.memory import InMemory, PandasFrame
+from ..model.robust import lags_of
+from ..sources.columns import Coded, as_floats, missing
+from ..sources.memory import PandasFrame
 from ..summaries import Array
 
-_WORST_INFLATION = 1e10
+_WORST_INFLATION = 1e10  # from here, `lm` could drop a column, and a sandwich of cross-products loses its digits
+_WORST_CONDITION = 1e10  # statsmodels' pseudo-inverse loses digits from here, and whole columns from 1e15
 
 
 class Facts:
     def __init__(self, model: Model) -> None:
-        self.model, self.options, self.expressions = model, model.options, model.request.expressions
-        self.pandas = model.snapshot if isinstance(model.snapshot, PandasFrame) else None
-        self.names = set(self.pandas.labels if self.pandas else ()) | {node.value for node in model.survey.kinds}
-        self._head = Values(model.data.source.head(), model.survey.state)
+        if not len(model.kept):
+            raise NormeqError("Every column of this fit is zero, so there are no estimates to reproduce.")
+        self._model = model
+        self.sample = Values(model.data.source.head(), model.survey.state)  # a few rows, which show the types
+
+        self.data_name = model.request.data_name
+        self.source = type(model.snapshot).__name__
+        self.names = [*model.snapshot.names]
+        self.index_names = model.snapshot.index_names
+        self.columns = list(model.survey.kinds)
+        self.readings = {node: reading for node, reading in model.survey.readings.items() if reading.parser}
+        self.expressions = model.request.expressions
+        self.required = model.request.required
+        self.fences = model.survey.selection.fences
+        self.timeline = model.survey.timeline if model.options.serial else None
+
+        self.formula = model.formula
+        self.spans = model.layout.spans
+        self.levels = model.survey.levels
+        self.learnt = model.survey.state
+        self.rows = model.rows
+        self.rank = len(model.kept)
+        unreported = np.setdiff1d(np.arange(1, model.layout.width - 1), model.reported).tolist()
+        self.dropped = {column: model.layout.names[column] for column in unreported}
+
+        self.penalty = model.ridge
+        self.rho = model.rho
+        self.error_cov = model.options.error_cov
+        self.error_cov_name = model.request.typed.get("error_cov", "error_cov")
+        self.lags = lags_of(model)
+        self.level = model.options.level
+        self.df = len(model.survey.clusters) - 1 if model.survey.clusters else self.rows - self.rank  # of t tests
+
+        # These are names in each language's tables.
+        aliased = len(model.reported) > self.rank
+        self.estimator = "ridge" if model.penalised else "minimum norm" if aliased else "least squares"
+        self.errors = "cluster" if model.survey.clusters else model.options.cov
+        given = {"weights": self.expressions.get("weights"), "ar1": self.rho, "error_cov": self.error_cov}
+        self.row_transforms = tuple(name for name, value in given.items() if value is not None)
+
+    @property
+    def files(self) -> dict[str, dict[str, Any]]:
+        """The Parquet files in the order read, each with the columns that are in its folders' names."""
+        files = getattr(self._model.snapshot, "files", ())
+        return {file.path: {name: key.as_py() for name, key in file.keys.items()} for file in files}
 
     def is_row_labels(self, name: str) -> bool:
-        return name not in self.model.snapshot.selected
+        return name not in self._model.snapshot.selected
 
-    def sample(self, node: Node) -> Any:
-        """Its values in a few rows, which show their type."""
-        return self._head[node]
+    def stored(self, name: str) -> pd.Series | None:
+        """A column as pandas holds it, under its own label; None where the data is another library's."""
+        source = self._model.snapshot
+        if not isinstance(source, PandasFrame):
+            return None
+        return pd.Series(source.table.labels.to_flat_index()) if self.is_row_labels(name) else source.held[name]
 
-    def labels(self, name: str) -> pd.Index:
+    def labels(self, column: Node) -> pd.Index:
         """Every label of a text column, also in the rows left out."""
-        first, *others = self.model.snapshot.fold(
-            lambda _, part: [cells.labels] if isinstance(cells := part[name], Coded) else []
+        first, *others = self._model.snapshot.fold(
+            lambda _, part: [cells.labels] if isinstance(cells := part[column.value], Coded) else []
         )
         return first.append(others).unique()
 
     def may_lack(self, column: Node) -> bool:
-        """Whether a value could be missing, in any row of the data."""
-        source = self.model.data.source
-        return not isinstance(source, InMemory) or missing(Values(source.table, self._head.state)[column]) is not None
+        """Whether any row of the data lacks a value."""
+        state = self.learnt
+        return bool(self._model.data.source.fold(lambda _, part: int(missing(Values(part, state)[column]) is not None)))
 
-    def may_be_blank(self, column: Node) -> bool:
-        return any(not str(label).strip() for label in self.labels(column.value))
+    def is_long(self, column: Node) -> bool:
+        """Whether it holds whole numbers that float64 would round."""
+        cells = self.sample[column]
+        return not isinstance(cells, Coded) and cells.dtype.kind in "iu" and bool((abs(as_floats(cells)) > 2**53).any())
 
     def left_out(self, kind: str, subject: str) -> bool:
-        return (kind, subject) in self.model.data.totals.left_out
+        return (kind, subject) in self._model.data.totals.left_out
+
+    def steps(self) -> Array:
+        """Each row's place in time, where that has gaps."""
+        timeline: Any = self.timeline
+        time = self.expressions["time"]
+        return np.concatenate(self._model.data.fold(lambda block: [timeline.steps(block.rows.column(time))]))
 
     @cached_property
-    def incomplete(self) -> list[Node]:
-        """The columns and expressions whose missing values cost rows."""
-        required = self.model.request.required
-        columns = [column for node in required for column in node.needed if self.left_out("lacks", column.value)]
-        computed = [unlearnt(node) for node in required if node.kind != "column" and self.left_out("lacks", node.text)]
-        return list(dict.fromkeys([*columns, *computed]))
-
-    @cached_property
-    def learnt_early(self) -> bool:
-        """Whether rows are left out after transforms have learnt from them, as in log(center(x))."""
-        weights = self.expressions.get("weights")
-        zero = [weights] if weights and self.left_out("zero weight", weights.label) else []
-        return any(inner.kind == "learnt" for node in (*self.incomplete, *zero) for inner in node.walk())
-
-    @cached_property
-    def dropped(self) -> list[int]:
-        """The design columns that have no coefficient."""
-        columns = np.arange(1, self.model.layout.width - 1)
-        return [int(column) for column in np.setdiff1d(columns, self.model.reported)]
-
-    @property
-    def minimum_norm(self) -> bool:
-        return len(self.model.reported) > len(self.model.kept)
-
-    @property
-    def has_gaps(self) -> bool:
-        """Whether lags have to be counted in steps of time, not in rows."""
-        timeline = self.model.survey.timeline
-        return bool(self.options.serial and timeline and timeline.skipped)
-
-    @property
-    def leverage_power(self) -> float | None:
-        """HC2 and HC3 divide each residual by this power of 1 − leverage."""
-        return LEVERAGE_POWERS.get(self.options.cov)
-
-    @cached_property
-    def has_leverage_one(self) -> bool:
-        inverse = self.model.solution.inverse
-        return bool(self.model.data.fold(lambda block: int((block.white.quadratic(inverse) >= LEVERAGE_ONE).sum())))
+    def errors_need_care(self) -> bool:
+        """Whether a library's own errors would differ from ours."""
+        if self.errors == "HAC" and self.timeline and self.timeline.skipped:
+            return True
+        inverse = self._model.solution.inverse
+        if self.errors in LEVERAGE_POWERS and self._model.data.fold(
+            lambda block: int((block.white.quadratic(inverse) >= LEVERAGE_ONE).sum())
+        ):
+            return True
+        return self.errors != "classical" and self.nearly_aliased
 
     @cached_property
     def _diagonals(self) -> tuple[Array, Array]:
         """Of XᵀX and of its inverse, in the user's own units."""
-        model = self.model
-        gram, shift = model.gram, model.solution.basis.shift
-        squares = gram.diagonal() + 2 * shift * gram[0] + shift**2 * gram[0, 0]
+        model = self._model
+        shift = model.solution.basis.shift
+        squares = model.gram.diagonal() + 2 * shift * model.gram[0] + shift**2 * model.gram[0, 0]
         return squares[model.reported], Inference(model).to_reported(model.solution.inverse).diagonal()
 
     @property
-    def condition(self) -> float:
-        """An upper bound on the condition number of the design, unscaled."""
+    def ill_conditioned(self) -> bool:
         squares, inverse = self._diagonals
-        return float(np.sqrt(squares.sum() * inverse.sum()))
+        return bool(np.sqrt(squares.sum() * inverse.sum()) > _WORST_CONDITION)
 
     @property
     def nearly_aliased(self) -> bool:
-        """Whether `lm` could drop a column that we keep, and a sandwich of cross-products would lose its digits."""
         squares, inverse = self._diagonals
         return bool((squares * inverse).max() > _WORST_INFLATION)
-
-
-def unlearnt(node: Node) -> Node:
-    """What an outer center, scale, poly or bs is applied to."""
-    return unlearnt(node.args[0]) if node.kind == "learnt" else node

@@ -1,110 +1,112 @@
-"""The steps from `df` to the rows fitted, in the order in which the fit took them."""
+"""The steps from the data to the rows fitted, in the order in which the fit took them."""
 
+import numpy as np
+
+from ..formula import learnt
 from ..formula.nodes import Node, column
-from ..sources.memory import InMemory
-from .presence import holds, known, present
+from ..formula.operators import CONDITIONS
 from .readings import read
-from .script import COMPARISON, SUM, Code, Script
+from .script import Code, Script
 
 _MICROSECONDS_A_DAY = 86_400e6
 
 
 def prepare(script: Script) -> None:
     """Also defines `error_cov` for the rows fitted, and `step` where time has gaps."""
-    facts, model = script.facts, script.model
-    source, covariance = model.data.source, facts.options.error_cov
-    shuffled = isinstance(source, InMemory) and source.order is not None
-    sort = shuffled and (facts.options.serial or covariance is not None)
-    renumber = covariance is not None and (sort or len(covariance) != model.rows)
-    if facts.pandas is None:
-        script.comment(script.say("df must be"))
-    if covariance is not None:
-        _name_covariance(script)
-    _load_columns(script)
-    if renumber:
+    facts = script.facts
+    for name in dict.fromkeys(node.value for node in facts.columns):
+        _load(script, name)
+    renumbered = facts.error_cov is not None and len(facts.error_cov) != facts.rows
+    if renumbered:
         script.hold("row", "row number", Code(script.say("row numbers")))
     _choose_rows(script)
-    if sort:
-        script.step("sort", script.value(facts.expressions["time"]).within())
-    if covariance is not None and renumber:
-        rows = script.held("row").text
-        script.lines.append(
-            script.say("submatrix", script.say("ranks", rows) if len(covariance) == model.rows else rows)
-        )
-    if facts.has_gaps:
-        _count_steps(script, facts.expressions["time"])
+    if facts.error_cov is not None:  # its rows are in the data's order, which is therefore kept
+        script.inputs["error_cov"] = facts.error_cov_name
+        script.write("matrix")
+        if renumbered:
+            script.write("submatrix", script.held("row"))
+    if (time := facts.expressions.get("time")) and (facts.timeline or facts.error_cov is not None):
+        script.write("sort", script.value(time))
+        if facts.error_cov is not None:
+            script.write("submatrix", "in_order")
+        _count_steps(script, time)
 
 
-def _name_covariance(script: Script) -> None:
-    name = script.model.request.typed.get("error_cov", "")
-    name = name if name.isascii() and name.isidentifier() and name[0] != "_" else "error_cov"
-    script.comment(f"{name} is the matrix given to --error-cov.")
-    script.lines.append(script.say("matrix", name))
-
-
-def _load_columns(script: Script) -> None:
+def _load(script: Script, name: str) -> None:
     """A text column that is read in two ways, as by C(x) and I(x), gets a second name."""
-    survey = script.model.survey
-    uses: dict[str, list[Node]] = {}
-    for node in survey.kinds:
-        uses.setdefault(node.value, []).append(node)
-    for stored, nodes in uses.items():
-        raw = column(stored, "raw")
-        name, type_ = script.load(raw)
-        readings = {node: reading for node in nodes if (reading := survey.readings.get(node)) and reading.parser}
-        one_way = len(readings) == len(nodes) and len({reading.parser for reading in readings.values()}) == 1
-        if type_ == "text" and len(readings) < len(nodes) and script.may_be_blank(raw):
-            script.assign(name, script.say("blank as missing", script.reference(name)))
-        script.columns |= dict.fromkeys(nodes, (name, type_))
-        for node, reading in readings.items():
-            if (key := (stored, reading.parser)) not in script.columns:
-                value = read(script, reading, script.say("as text", script.reference(name)))
-                script.columns[key] = name if one_way else script.fresh_name(f"{name} read"), value.type
-                script.assign(script.columns[key][0], value.text)
-            script.columns[node] = script.columns[key]
+    facts = script.facts
+    uses = [node for node in facts.columns if node.value == name]
+    raw = column(name, "raw")
+    held, type_ = script.load(raw)
+    for node in (node for node in uses if node in facts.readings):
+        value = read(script, facts.readings[node], script.say("as text", script.reference(held)))
+        script.columns[node] = held if len(uses) == 1 else script.fresh_name(f"{held} read"), value.type
+        script.assign(script.columns[node][0], value.text)
+    unread = [node for node in uses if node not in facts.readings]
+    script.columns |= dict.fromkeys(unread, (held, type_))
+    if unread and type_ == "text" and facts.may_lack(raw):
+        script.assign(held, script.say("blank as missing", script.reference(held)))
 
 
 def _choose_rows(script: Script) -> None:
-    facts, fences = script.facts, script.model.survey.selection.fences
+    facts = script.facts
     if where := facts.expressions.get("where"):
-        _keep(script, holds(script, where))
-    _keep(script, [test for node in facts.incomplete if node.kind == "column" for test in present(script, node)])
-    for node in (node for node in facts.incomplete if node.kind != "column"):
-        done = frozenset(needed.value for needed in node.needed)
-        _keep(script, [*known(script, node, done), *present(script, node)])
+        _keep(script, [_condition(script, where)])
+    needed = (needed for node in facts.required for needed in node.needed)
+    _keep(script, [_present(script, node) for node in needed if facts.left_out("lacks", node.value)])
+    for node in facts.required:
+        if node.kind != "column" and facts.left_out("lacks", node.text):
+            single = node.args[0] if learnt.width(node) else node
+            done = frozenset(needed.value for needed in node.needed)
+            _keep(script, [*_complete(script, single, done), _present(script, single)])
     if (weights := facts.expressions.get("weights")) and facts.left_out("zero weight", weights.label):
-        _keep(script, [Code(f"{script.number(weights).within(SUM)} > 0", "bool", COMPARISON)])
-    if fences:
-        response = script.number(fences.response).within()
-        if script.model.survey.approximate or facts.learnt_early:
-            script.step("between", response, script.literal(fences.low), script.literal(fences.high))
-        else:
-            reach = f"{facts.options.outliers:.15g} * (q3 - q1)"
-            script.lines.append(script.say("quartiles", response))
-            script.step("between", response, f"q1 - {reach}", f"q3 + {reach}")
+        script.write("keep", f"{script.number(weights)} > 0")
+    if fences := facts.fences:
+        script.write("fences", script.number(fences.response), script.literal(fences.low), script.literal(fences.high))
 
 
 def _keep(script: Script, conditions: list[Code]) -> None:
     if conditions:
-        script.step("keep", script.all_of(conditions))
+        script.write("keep", script.logic("and", list(dict.fromkeys(conditions))).text)
+
+
+def _present(script: Script, node: Node) -> Code:
+    value = script.value(node)
+    if value.type in ("text", "date", "duration"):
+        return Code(script.say("not missing", value), "bool")
+    return Code(script.say("finite", script.number(node).text), "bool")
+
+
+def _condition(script: Script, node: Node, guarded: frozenset[str] = frozenset()) -> Code:
+    """True, false or unknown. R and pandas' nullable booleans settle `and`, `or` and `not` as the fit does."""
+    if node.kind == "operator" and node.value in ("and", "or", "not"):
+        return script.logic(node.value, [_condition(script, arg, guarded) for arg in node.args])
+    if tests := _complete(script, node, guarded):
+        return Code(script.say("unknown unless", script.truth(node), script.logic("and", tests).text), "bool")
+    return script.truth(node)
+
+
+def _complete(script: Script, node: Node, guarded: frozenset[str]) -> list[Code]:
+    """Tests that its inputs are there, since a comparison or a function may give a value regardless."""
+    if node.kind == "column":
+        return [_present(script, node)] if node.value not in guarded and script.facts.may_lack(node) else []
+    if node.handles_gaps:
+        return []
+    if node.is_logical:
+        return [Code(script.say("not missing", _condition(script, node, guarded)), "bool")]
+    tests = [test for child in node.children for test in _complete(script, child, guarded | node.guarded)]
+    compared = node.args if node.kind == "operator" and node.value in CONDITIONS else ()
+    return tests + [_present(script, arg) for arg in compared if arg.kind not in ("column", "constant")]
 
 
 def _count_steps(script: Script, time: Node) -> None:
-    timeline = script.model.survey.timeline
-    assert timeline is not None and timeline.clock is not None
-    value, size = script.value(time), timeline.step
-    if timeline.clock == "elapsed":
-        clock, size = script.number(time).text, size / _MICROSECONDS_A_DAY if value.type == "date" else size
+    timeline = script.facts.timeline
+    if not (timeline and timeline.skipped):
+        return
+    if timeline.clock == "elapsed" and script.type_of(time) != "text":
+        unit = _MICROSECONDS_A_DAY if script.type_of(time) == "date" else 1
+        script.write("steps", script.number(time), f"{timeline.step / unit:.15g}")
     else:
-        dates = value if value.type == "date" else _spelt_dates(script, time)
-        clock = script.say(timeline.clock, script.calendar(time, dates))
-    script.comment("Each row's place in time, which has gaps.")
-    script.lines.append(script.say("steps", clock, "" if size == 1 else f" / {size:.15g}"))
-
-
-def _spelt_dates(script: Script, time: Node) -> Code:
-    """From numbers such as 20240131, 202401 for a month or 20241 for a quarter."""
-    first = script.model.data.fold(lambda block: [block.rows.number(time)[0]])[0]
-    spelling = {8: "{0}", 6: "{0} * 100 + 1", 5: "{0}{1}10 * 10000 + {0}{2}10 * 300 - 199"}[len(str(int(first)))]
-    day = spelling.format(script.number(time).within(), script.sign("//"), script.sign("%"))
-    return script.hold("dates", f"{time.text} date", Code(script.say("spelt dates", day), "date"))
+        steps = script.facts.steps()
+        skipped = np.setdiff1d(np.arange(steps[-1]), steps).tolist()
+        script.write("listed steps", steps[-1], script.literal(skipped))

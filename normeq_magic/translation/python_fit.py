@@ -1,186 +1,122 @@
-"""The estimator in statsmodels: from a formula where patsy makes our columns in our order, or else from a matrix."""
+"""The estimator and its errors in statsmodels."""
 
 import itertools
+from functools import partial
 
-from ..design.layout import Coding, Span
-from ..formula import learnt
-from ..formula.terms import term_label
-from ..model.robust import lags_of
-from .design import crossed, explain_dropped, formula_text
-from .python_script import FORMULA_NAMES
-from .script import Code, Script
+from ..design.layout import Span
+from .design import Errors, Estimator, formula_text, has_margins, settings, write_matrix
+from .script import Script
 
 _MOST_TERMS = 200  # patsy parses by recursion
-_WORST_CONDITION = 1e10  # statsmodels' pseudo-inverse loses digits from here, and whole columns from 1e15
+_FORMULA_NAMES = {"C", "I", "Q", "np", "pd", "special", "bs"}  # a column of such a name would hide it from a formula
 
-_PRAIS_WINSTEN = """\
-def whiten(values):
-    return (values - values.shift(fill_value=0).mul(memory, axis=0)).div(np.sqrt(1 - memory**2), axis=0)
-y, X = whiten(y), whiten(X)"""
-_CHOLESKY = """\
-root = np.linalg.cholesky(error_cov)
-y, X = pd.Series(np.linalg.solve(root, y), y.index), pd.DataFrame(np.linalg.solve(root, X), X.index, X.columns)"""
-_RIDGE = """\
-# Ridge is least squares with one more row for each penalty. It has no standard errors.
-stacked = sm.OLS(np.append(y, np.zeros_like(sd)), np.vstack([X, np.diag(np.sqrt({0!r}) * sd)]))
-result = RegularizedResults(sm.OLS(y, X), pd.Series(stacked.fit(method="qr").params, X.columns))"""
-_BY_QR = """\
+_INVERTED = """
+model.df_model = {rank} - model.k_constant
+model.df_resid = model.nobs - {rank}
+solution = model.pinv_wexog @ model.wendog, model.pinv_wexog @ model.pinv_wexog.T
+fit = linear_model.RegressionResultsWrapper(linear_model.RegressionResults(model, *solution, use_t=True))"""
+_BY_QR = """model = {model}
 # The columns differ so much in size, or are so alike, that statsmodels' own pseudo-inverse would lose digits.
 q, r = np.linalg.qr(model.wexog)
 model.pinv_wexog = np.linalg.solve(r, q.T)"""
-_BY_SVD = """\
-# The pseudo-inverse at rank {0}; left to itself, statsmodels can mistake rounding noise for a column.
+_BY_SVD = """model = {model}
+# The pseudo-inverse at rank {rank}; left to itself, statsmodels can mistake rounding noise for a column.
 u, s, vt = np.linalg.svd(model.wexog, full_matrices=False)
-model.pinv_wexog = (vt[:{0}].T / s[:{0}]) @ u[:, :{0}].T"""
-_INVERTED = """\
-model.df_model, model.df_resid = {0} - model.k_constant, model.nobs - {0}
-solution = model.pinv_wexog @ model.wendog, model.pinv_wexog @ model.pinv_wexog.T
-result = RegressionResultsWrapper(RegressionResults(model, *solution, {1}))"""
-# Where statsmodels' own sandwich would differ from ours, it is replaced by one from each row's pull on the estimates.
-_PULLS = "pulls = (model.pinv_wexog * np.asarray(result.wresid)).T"
-_BY_ROW = """\
-# statsmodels would divide by zero where a leverage is 1, and lose digits where columns are alike.
-spare = 1 - np.einsum("ij,ji->i", model.wexog, model.pinv_wexog)
-pulls /= np.where(spare > 1e-8, spare, np.inf)[:, None]{0}
-result._results.cov_params_default = pulls.T @ pulls"""
-_BY_CLUSTER = """\
-# statsmodels would count aliased columns, and lose digits where columns are alike.
-sums = pd.DataFrame(pulls).groupby({0}).sum().to_numpy()
-result._results.cov_params_default = sums.T @ sums * len(sums) / (len(sums) - 1) * (model.nobs - 1) / model.df_resid"""
-_BY_TIME = """\
-# statsmodels would count lags in rows, and lose digits where columns are alike.
-result._results.cov_params_default = S_hac_simple({0}, {1})"""
-_GAPS_AS_ZEROS = "pd.DataFrame(pulls, step).reindex(range(step[-1] + 1), fill_value=0).to_numpy()"
+model.pinv_wexog = (vt[:{rank}].T / s[:{rank}]) @ u[:, :{rank}].T"""
+_RIDGE = """# Ridge is least squares with one more row for each penalty. It has no standard errors.
+stacked = sm.OLS(np.append(y, np.zeros_like(sd)), np.vstack([X, np.diag(np.sqrt({penalty}) * sd)]))
+fit = elastic_net.RegularizedResults({model}, pd.Series(stacked.fit(method="qr").params, X.columns))"""
+_SCALES = """sd = np.sqrt(np.average((X - np.average(X, 0, {weights})) ** 2, 0, {weights}))
+sd = np.where(X.nunique() > 1, sd, X.abs().max() * (X.columns != "Intercept"))  # a constant counts by its size"""
+_ESTIMATORS = {
+    "least squares": Estimator("fit = {model}.fit({options})"),
+    "minimum norm": Estimator(_BY_SVD + _INVERTED),
+    "ridge": Estimator(_RIDGE, needs_matrix=True, before=_SCALES, shown="result.params"),
+}
+
+_ROW_TRANSFORMS = {
+    "weights": "root = np.sqrt({weights})\ny = y * root\nX = X.mul(root, axis=0)",
+    "ar1": """# Prais–Winsten
+memory = np.append(0, ({rho}) ** np.diff({step}))
+y = (y - y.shift(fill_value=0) * memory) / np.sqrt(1 - memory**2)
+X = (X - X.shift(fill_value=0) * memory[:, None]) / np.sqrt(1 - memory[:, None] ** 2)""",
+    "error_cov": """root = np.linalg.cholesky(error_cov)
+y = pd.Series(np.linalg.solve(root, y), y.index)
+X = pd.DataFrame(np.linalg.solve(root, X), X.index, X.columns)""",
+}
+
+_WRITTEN_OUT = """# statsmodels' own {errors} errors would differ here. They come from each row's pull on the estimates.
+inverse = fit.model.pinv_wexog
+errors = np.asarray(fit.wresid)
+%s
+vars(fit._results).update(cov_params_default=covariance, cov_type="{errors}", df_resid_inference={df})
+fit.cov_kwds["description"] = "The standard errors are {errors}."\
+"""
+_BY_ROW = "covariance = (inverse * errors**2) @ inverse.T"
+_BY_LEVERAGE = """spare = 1 - np.einsum("ij,ji->i", fit.model.wexog, inverse)
+# A row with leverage 1 has no residual, and takes the residual variance.
+squares = np.where(spare < 1e-8, fit.scale, errors**2 / spare.clip(1e-8) ** %d)
+covariance = (inverse * squares) @ inverse.T"""
+_BY_CLUSTER = """sums = pd.DataFrame((inverse * errors).T).groupby({groups}).sum().to_numpy()
+covariance = sums.T @ sums * len(sums) / (len(sums) - 1) * (fit.nobs - 1) / fit.df_resid"""
+_BY_TIME = """pulls = np.zeros(({step}[-1] + 1, len(inverse)))  # gaps are zeros
+pulls[{step}] = (inverse * errors).T
+covariance = sandwich_covariance.S_hac_simple(pulls, {lags})"""
+_ERRORS = {
+    "classical": Errors("", ""),
+    "HC0": Errors('cov_type="HC0", use_t=True', _BY_ROW),
+    "HC1": Errors('cov_type="HC1", use_t=True', _BY_ROW + " * fit.nobs / fit.df_resid"),
+    "HC2": Errors('cov_type="HC2", use_t=True', _BY_LEVERAGE % 1),
+    "HC3": Errors('cov_type="HC3", use_t=True', _BY_LEVERAGE % 2),
+    "HAC": Errors('cov_type="HAC", cov_kwds={{"maxlags": {lags}}}, use_t=True', _BY_TIME),
+    "cluster": Errors('cov_type="cluster", cov_kwds={{"groups": {groups}}}, use_t=True', _BY_CLUSTER),
+}
 
 
-def write_fit(script: Script) -> None:
-    facts, model, options = script.facts, script.model, script.facts.options
-    explain_dropped(script)
-    estimator = _from_formula(script) or _from_matrix(script)
-    if model.penalised:
-        return script.write(_RIDGE, model.ridge)
-    inversion = _BY_SVD if facts.minimum_norm else _BY_QR if facts.condition > _WORST_CONDITION else None
-    covariance, correction = _covariance(script)
-    if inversion or correction:
-        script.write("model = {0}", estimator)
-        estimator = "model"
-    if inversion:
-        script.write(f"{inversion}\n{_INVERTED}", len(model.kept), covariance or "use_t=True")
-    else:
-        script.write("result = {0}.fit({1})", estimator, covariance)
-    if correction:
-        script.write(_PULLS)
-        script.lines.append(correction)
-    if options.level != 0.95:
-        script.write("intervals = result.conf_int(alpha={0:.12g})", 1 - options.level)
+def write_fit(script: Script) -> str:
+    """Gives the line that shows the result."""
+    facts = script.facts
+    estimator = script.look_up(_ESTIMATORS, facts.estimator)
+    errors = script.look_up(_ERRORS, facts.errors)
+    if facts.estimator == "least squares" and facts.ill_conditioned:
+        estimator = Estimator(_BY_QR + _INVERTED)
+    written_out = errors.written_out and (facts.errors_need_care or _INVERTED in estimator.text)
+    fields = settings(script)
+    options = "" if written_out else errors.library.format_map(fields)
+    script.lines.append(estimator.text.format(model=_model(script, estimator), options=options, **fields))
+    if estimator.shown or facts.rows == facts.rank:  # with no residuals, statsmodels may fail to make its table
+        return estimator.shown or "result.params"
+    if written_out:
+        script.lines.append((_WRITTEN_OUT % errors.written_out).format_map(fields))
+    return "result.summary()" if facts.level == 0.95 else f"result.summary(alpha={1 - facts.level:.12g})"
 
 
-def _covariance(script: Script) -> tuple[str, str]:
-    """The arguments of `fit`, and any lines that then correct its errors."""
-    facts, model, kind = script.facts, script.model, script.facts.options.cov
-    if cluster := facts.expressions.get("cluster"):
-        groups = script.fill("pd.factorize({0})[0]", script.value(cluster))
-        own = facts.minimum_norm or facts.nearly_aliased
-        settings = f'"groups": {groups}' + ', "use_correction": False' * own
-        correction = script.fill(_BY_CLUSTER, groups) if own else ""
-        return f'cov_type="cluster", cov_kwds={{{settings}}}, use_t=True', correction
-    if kind == "HAC":
-        lags, pulls = lags_of(model), script.fill(_GAPS_AS_ZEROS) if facts.has_gaps else "pulls"
-        correction = script.fill(_BY_TIME, pulls, lags) if facts.has_gaps or facts.nearly_aliased else ""
-        return f'cov_type="HAC", cov_kwds={{"maxlags": {lags}}}, use_t=True', correction
-    if (power := facts.leverage_power) and (facts.nearly_aliased or facts.has_leverage_one):
-        return 'cov_type="HC0", use_t=True', script.fill(_BY_ROW, "" if power == 1 else f" ** {power}")
-    return "" if kind == "classical" else f'cov_type="{kind}", use_t=True', ""
+def _model(script: Script, estimator: Estimator) -> str:
+    """Where statsmodels has no model that transforms the rows as we do, they are transformed first."""
+    facts = script.facts
+    if facts.row_transforms == ("error_cov",) and facts.errors == "classical" and not estimator.needs_matrix:
+        write_matrix(script)
+        return "sm.GLS(y, X, sigma=error_cov)"
+    if estimator.needs_matrix or facts.row_transforms not in ((), ("weights",)):
+        transforms = (script.look_up(_ROW_TRANSFORMS, name) for name in facts.row_transforms)
+        write_matrix(script, estimator.before, *transforms)
+        return "sm.OLS(y, X)"
+    kind = "WLS" if facts.row_transforms else "OLS"
+    weighting = f", weights={settings(script)['weights']}" if facts.row_transforms else ""
+    if formula := formula_text(script, partial(_patsy_agrees, script)):
+        return f"smf.{kind.lower()}({script.literal(formula)}, data=df{weighting})"
+    write_matrix(script)
+    return f"sm.{kind}(y, X{weighting})"
 
 
-def _from_formula(script: Script) -> str | None:
-    facts, model, dropped = script.facts, script.model, set(script.facts.dropped)
-    spans = [span for span in model.layout.spans if not dropped.issuperset(span.columns.tolist())]
-    if (
-        facts.options.generalised
-        or model.penalised
-        or len(spans) > _MOST_TERMS
-        or facts.names & FORMULA_NAMES
-        or any(dropped.intersection(span.columns.tolist()) for span in spans)
-        or any(factor.kind == "learnt" and factor.value == "poly" for span in spans for factor in span.term)
-        or not _patsy_agrees(spans, model.formula.intercept)
-        or not (formula := formula_text(script, spans))
-    ):
-        return None
-    if weights := facts.expressions.get("weights"):
-        values = script.number(weights)
-        return script.fill("smf.wls({0}, data={frame}, weights={1})", script.literal(formula), values)
-    return script.fill("smf.ols({0}, data={frame})", script.literal(formula))
-
-
-def _patsy_agrees(spans: list[Span], intercept: bool) -> bool:
-    """Patsy groups terms by their numeric factors, those with none first, and has its own rule for baselines."""
+def _patsy_agrees(script: Script, spans: list[Span]) -> bool:
+    """Patsy has no `poly`, and groups terms by their numeric factors, those with none first."""
     numeric = [frozenset(coding.node for coding in span.codings if coding.levels is None) for span in spans]
     groups = [group for group, _ in itertools.groupby([frozenset(), *numeric])]
-    if len(groups) != len(set(groups)):
-        return False
-    terms, has_constant = {frozenset(span.term) for span in spans}, intercept
-    for span in spans:
-        for coding in (coding for coding in span.codings if coding.levels is not None):
-            margin = frozenset(span.term) - {coding.node}
-            if not (coding.contrast and margin in terms if margin else coding.contrast == has_constant):
-                return False
-            has_constant = True
-    return True
-
-
-def _from_matrix(script: Script) -> str:
-    facts, model = script.facts, script.model
-    blocks = [_term(script, span) for span in model.layout.spans]
-    if model.formula.intercept:
-        blocks.insert(0, script.fill('pd.Series(1.0, {frame}.index, name="Intercept")'))
-    response = script.number(model.formula.response)
-    weights = script.number(facts.expressions["weights"]) if "weights" in facts.expressions else None
-    script.write("X = pd.concat([\n{0}], axis=1).astype(float)", "".join(f"    {block},\n" for block in blocks))
-    if facts.dropped:
-        script.write("X = X.drop(columns=X.columns[{0}])", [c - (not model.formula.intercept) for c in facts.dropped])
-    script.write("y = {0}", response)
-    if model.penalised:
-        average = ", axis=0" + (f", weights={weights}" if weights else "")
-        script.write("sd = np.sqrt(np.average((X - np.average(X{0})) ** 2{0}))", average)
-        if not model.formula.intercept:
-            script.write("sd = np.where(X.nunique() > 1, sd, X.abs().max())  # a constant is penalised by its size")
-    return _estimator(script, weights)
-
-
-def _estimator(script: Script, weights: Code | None) -> str:
-    """Of `y` on `X`. Where statsmodels has no estimator that whitens the rows as we do, they are whitened first."""
-    facts, model, options = script.facts, script.model, script.facts.options
-    if options.error_cov is not None and not (options.robust or model.penalised):
-        return script.fill("sm.GLS(y, X, sigma=error_cov)")
-    if weights and not (options.generalised or model.penalised):
-        return script.fill("sm.WLS(y, X, weights={0})", weights)
-    if weights:
-        script.write("root = np.sqrt({0})\ny, X = y * root, X.mul(root, axis=0)", weights)
-    if model.rho is not None:
-        script.comment("Prais–Winsten" + (", with the ρ that the fit estimated." if options.ar1 == "auto" else "."))
-        gaps = "np.diff(step)" if facts.has_gaps else "np.ones(len(y) - 1)"
-        script.write(f"rho = {{0!r}}\nmemory = np.append(0, rho ** {gaps})\n{_PRAIS_WINSTEN}", model.rho)
-    if options.error_cov is not None:
-        script.write(_CHOLESKY)
-    return script.fill("sm.OLS(y, X)")
-
-
-def _term(script: Script, span: Span) -> str:
-    if not span.is_number:
-        return crossed(script, [_block(script, coding) for coding in span.codings])
-    values = script.number(span.term[0])
-    named = values.text == script.reference(span.label)
-    return values.text if named else f"{values.within()}.rename({script.literal(span.label)})"
-
-
-def _block(script: Script, coding: Coding) -> str:
-    """One factor's columns as a frame, under our names."""
-    values, name = script.factor(coding.node), term_label((coding.node,))
-    if coding.levels is not None:
-        prefix, baseline = (f"{name}[T.", ", drop_first=True") if coding.contrast else (f"{name}[", "")
-        template = 'pd.get_dummies({0}{1}, dtype=float).add_prefix({2}).add_suffix("]")'
-        return script.fill(template, values, baseline, script.literal(prefix))
-    if learnt.width(coding.node) is None:
-        return f"{script.as_float(values).within()}.to_frame({script.literal(name)})"
-    return script.fill("pd.DataFrame(np.asarray({0}), {frame}.index, {1})", values, script.literal(coding.labels()))
+    return (
+        len(spans) <= _MOST_TERMS
+        and _FORMULA_NAMES.isdisjoint([*script.facts.names, *script.facts.index_names])
+        and not any(factor.kind == "learnt" and factor.value == "poly" for span in spans for factor in span.term)
+        and len(groups) == len(set(groups))
+        and has_margins(spans, script.facts.formula.intercept)
+    )

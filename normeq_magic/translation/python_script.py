@@ -4,7 +4,10 @@ import builtins
 import datetime
 import keyword
 import math
+import re
+import textwrap
 import unicodedata
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -12,11 +15,11 @@ import pandas as pd
 import scipy.special
 
 from ..formula.nodes import OPAQUE, Node
-from ..sources.columns import Coded, kind_of
+from ..sources.columns import kind_of
 from .script import Code, Script, Type
 
 _PHRASES = {
-    "=": "=",
+    "assign": "{0} = {1}",
     "not": "~{0}",
     "float": "{0}.astype(float)",
     "among": "{0}.isin({1})",
@@ -25,48 +28,47 @@ _PHRASES = {
     "as factor": "C({0})",
     "date in days": "({0} - {1}) / pd.Timedelta(days=1)",
     "duration in days": "{0} / pd.Timedelta(days=1)",
-    "center": "({0} - {0}.mean())",
-    "scale": "(({0} - {0}.mean()) / {0}.std())",
-    "center in a formula": "center({1})",
-    "scale in a formula": "standardize({1}, ddof=1)",
     "poly": "poly({0}, {1})",
     "raw poly": "np.vander({0}.astype(float), {1} + 1, increasing=True)[:, 1:]",
-    "bs": "bs({0}, {1})",
-    "bounds": ", lower_bound={0}, upper_bound={1}",
+    "bs": "bs({0}, knots={1}, lower_bound={2}, upper_bound={3}, degree={4})",
     "replace": "{0}.str.replace({1}, {2}, regex=True)",
     "parse numbers": 'pd.to_numeric({0}, errors="coerce").astype(float)',
     "parse dates": 'pd.to_datetime({0}, format={1}, errors="coerce")',
     "parse any ISO": 'pd.to_datetime({0}, format="ISO8601", errors="coerce", utc=True).dt.tz_convert(None)',
     "parse instants": "pd.to_datetime({0})",
-    "look up": "{0}.map(dict(zip({1}, {2})))",
-    "df must be": "df is the data as a pandas DataFrame.",
-    "keep": "data = {frame}[{0}]",
+    "look up": "{0}.map(pd.Series({2}, {1}))",
+    "keep": "df = df[{0}]",
+    "unknown unless": '{0}.astype("boolean").where({1})',
     "finite": "np.isfinite({0})",
     "not missing": "{0}.notna()",
     "blank as missing": '{0}.mask({0}.astype(str).str.strip() == "")',
-    "quartiles": "q1, q3 = {0}.quantile([0.25, 0.75])",
-    "between": "data = {frame}[{0}.between({1}, {2})]",
-    "sort": 'data = {frame}.iloc[np.argsort({0}.array, kind="stable")]',
-    "matrix": "error_cov = np.asarray({0}, float)",
-    "row numbers": "np.arange(len({frame}))",
-    "ranks": "{0}.rank().astype(int) - 1",
-    "submatrix": "used = {0}\nerror_cov = error_cov[np.ix_(used, used)]",
-    "spelt dates": 'pd.to_datetime(({0}).astype(int).astype(str), format="%Y%m%d")',
-    "days": "[day.toordinal() for day in {0}.date]",
-    "months": "12 * {0}.year + {0}.month",
-    "weekdays": 'np.busday_count("1970-01-05", list({0}.date))',
-    "steps": "clock = np.asarray({0}){1}\nstep = np.rint(clock - clock[0]).astype(int)",
+    "fences": "df = df[{0}.between({1}, {2})]  # the fences for outliers",
+    "sort": 'in_order = np.argsort({0}.array, kind="stable")\ndf = df.iloc[in_order]',
+    "matrix": "error_cov = np.asarray(error_cov, float)",
+    "submatrix": "error_cov = error_cov[np.ix_({0}, {0})]",
+    "row numbers": "np.arange(len(df))",
+    "row steps": "np.arange(len(df))",
+    "steps": "step = np.rint(({0} - {0}.min()) / {1}).to_numpy(int)  # each row's place in time",
+    "listed steps": "step = np.delete(np.arange({0} + 1), {1})  # the steps of time that have a row",
+    "ones": "None",
+    "groups": "pd.factorize({0})[0]",
+    "intercept": 'pd.Series(1.0, df.index, name="Intercept")',
+    "numbers": "pd.DataFrame(np.asarray({0}, float), df.index, {1})",
+    "dummies": "pd.get_dummies({0}, drop_first={2}, dtype=float).set_axis({1}, axis=1)",
+    "design": "X = pd.concat([\n    {0},\n], axis=1)\ny = {1}",
+    "drop": "X = X.iloc[:, np.delete(np.arange(X.shape[1]), {0})]",
 }
-_PREAMBLE = {
+_DEFINITIONS = {
     "np": "import numpy as np",
     "pd": "import pandas as pd",
-    "special": "from scipy import special",
     "sm": "import statsmodels.api as sm",
     "smf": "import statsmodels.formula.api as smf",
-    "bs": "from patsy import bs",
-    "RegressionResults": "from statsmodels.regression.linear_model import RegressionResults, RegressionResultsWrapper",
-    "RegularizedResults": "from statsmodels.base.elastic_net import RegularizedResults",
-    "S_hac_simple": "from statsmodels.stats.sandwich_covariance import S_hac_simple",
+    # Patsy would take the notebook's own C, I or Q before its own.
+    **{name: f"from patsy.builtins import {name}" for name in ("C", "I", "Q", "bs")},
+    "special": "from scipy import special",
+    "elastic_net": "from statsmodels.base import elastic_net",
+    "linear_model": "from statsmodels.regression import linear_model",
+    "sandwich_covariance": "from statsmodels.stats import sandwich_covariance",
     "poly": '''def poly(x, degree):
     """Orthonormal polynomials, as in R."""
     x = np.asarray(x, float) - np.mean(x)
@@ -80,32 +82,53 @@ _PREAMBLE = {
     "cross": """def cross(a, b):
     return pd.DataFrame({f"{i}:{j}": a[i] * b[j] for j in b for i in a})""",
 }
-FORMULA_NAMES = {"C", "I", "Q", "np", "pd", "special", "bs", "center", "standardize"}
-"""A column with one of these names would hide it from a formula."""
-_OWN_NAMES = {"data", "error_cov", "q1", "q3", "clock", "step", "used", *_PREAMBLE}
+_TO_PANDAS = {
+    "PandasFrame": "pd.DataFrame(df).copy()",
+    "PolarsFrame": "df.to_pandas()",
+    "PolarsQuery": "df.collect().to_pandas()",
+    "ArrowTable": "df.to_pandas()",
+    "Dataset": "df.to_table().to_pandas()",
+    "DuckDBRelation": "df.df()",
+    "DaskFrame": "df.compute().copy()",
+    "ParquetFiles": "pd.read_parquet(df)",
+}
 _WRITTEN_OUT = (list, tuple, set, dict, range, slice, datetime.date, datetime.timedelta)
 _ALWAYS_BOOLEAN = ("isin", "isna", "isnull", "notna", "notnull", "between")
 
 
 class PythonScript(Script):
-    language, phrases, preamble = "Python", _PHRASES, _PREAMBLE
-    _own_copy = False  # whether columns can be added to the frame
-    _borrowed = frozenset[str]()  # the names used from the notebook
+    language = "Python"
+    phrases = _PHRASES
+    definitions = _DEFINITIONS
+
+    def text(self) -> str:
+        """Defaults are evaluated before `result` is bound, so the user's objects may have any names."""
+        frame = self.look_up(_TO_PANDAS, self.facts.source)
+        files = self.facts.files
+        if files and not (len(files) == 1 and PurePath(*files).name in self.inputs["df"]):
+            del self.inputs["df"]  # pandas takes no glob, and reads a folder in another order and with other types
+            frame = f"pd.concat(pd.read_parquet(path).assign(**keys) for path, keys in {self.literal(files)}.items())"
+        # A formula of plain columns can read even a dict as it is.
+        if self.facts.source != "PandasFrame" or re.search(r"df\[|\(df|\bI\(", "\n".join(self.lines)):
+            self.lines.insert(0, f"df = {frame}")
+        body = re.sub(r"(?m)^fit = (.*)\nreturn fit\Z", r"return \1", "\n".join([*self.lines, "return fit"]))
+        body = textwrap.indent("\n".join([*self.definitions_used(), "", body]), "    ")
+        arguments = ", ".join(f"{name}={source}" for name, source in self.inputs.items())
+        return f"def result({arguments}):  # a function, to keep its names out of yours\n{body}\n\nresult = result()"
 
     def literal(self, value: Any) -> str:
         match value:
             case datetime.date() | np.datetime64():
-                instant = pd.Timestamp(value)
-                return self.fill("pd.Timestamp({0})", self.literal(str(instant).removesuffix(" 00:00:00")))
+                return f'pd.Timestamp("{str(pd.Timestamp(value)).removesuffix(" 00:00:00")}")'
             case datetime.timedelta() | np.timedelta64():
-                return self.fill("pd.Timedelta({0})", self.literal(str(pd.Timedelta(value))))
+                return f'pd.Timedelta("{pd.Timedelta(value)}")'
             case np.generic():
                 return self.literal(value.item())
             case str():
                 text = repr(str(value))
                 return text if '"' in text else f'"{text[1:-1]}"'
             case float() if not math.isfinite(value):
-                return self.fill("np.nan" if math.isnan(value) else "np.inf" if value > 0 else "-np.inf")
+                return repr(value).replace("inf", "np.inf").replace("nan", "np.nan")
             case None | int() | float():
                 return repr(value)
             case slice():
@@ -118,53 +141,40 @@ class PythonScript(Script):
 
     def reference(self, name: str, bare: bool = False) -> str:
         if not bare:
-            return f"{self.frame}[{self.literal(name)}]"
+            return f"df[{self.literal(name)}]"
         plain = name.isidentifier() and unicodedata.is_normalized("NFKC", name) and not keyword.iskeyword(name)
         return name if plain and name != "Intercept" else f"Q({name!r})"
 
-    def step(self, phrase: str, *args: Any, **keywords: Any) -> None:
-        super().step(phrase, *args, **keywords)
-        self._own_copy = False
-
-    def assign(self, name: str, value: str) -> None:
-        if not self._own_copy:
-            self.write("data = {frame}.copy()")
-            self.frame, self._own_copy = "data", True
-        self.write("{0} = {1}", self.reference(name), value)
-
     def load(self, raw: Node) -> tuple[str, Type]:
-        name, source = raw.value, self.facts.pandas
-        if self.facts.is_row_labels(name):
-            self.assign(name, "df.index.to_flat_index()")
-            source = None
-        elif source is not None and name not in source.labels:
+        facts = self.facts
+        name = raw.value
+        stored = facts.stored(name)
+        if facts.is_row_labels(name):
+            labelled = facts.source in ("PandasFrame", "DaskFrame")
+            self.assign(name, "df.index.to_flat_index()" if labelled else self.say("row numbers"))
+        elif name in facts.index_names:
             self.assign(name, f"df.index.get_level_values({self.literal(name)})")
-        elif source is not None and not isinstance(source.labels[name], str):
-            self.assign(name, f"df.iloc[:, {list(source.labels).index(name)}]")
-        conversion = _conversion(None if source is None else source.held[name], self.facts.sample(raw))
+        elif stored is not None and not isinstance(stored.name, str):
+            self.assign(name, f"df.iloc[:, {facts.names.index(name)}]")
+        conversion = _conversion(stored, facts.sample[raw])
+        if conversion and facts.is_long(raw):
+            if facts.may_lack(raw):
+                raise self.refusal(name, "its whole numbers have gaps, and are too long for floats")
+            conversion = f'{{0}}.astype("{facts.sample[raw].dtype.kind}8")'
         if conversion:
-            self.assign(name, self.fill(conversion, self.reference(name)))
-        return name, "float" if conversion and kind_of(self.facts.sample(raw)) == "number" else self.type_of(raw)
+            self.assign(name, conversion.format(self.reference(name)))
+        return name, "float" if conversion.endswith("(float)") else self.type_of(raw)
 
     def function(self, node: Node) -> str:
-        return self._in_library(node.value) or self._unspellable(node)
-
-    def _in_library(self, value: Any) -> str | None:
-        name = getattr(value, "__name__", "")
-        name = "abs" if value is np.abs else name
-        for prefix, module in (("np.", np), ("pd.", pd), ("special.", scipy.special), ("", builtins)):
-            if vars(module).get(name) is value:
-                return self.fill(prefix) + name
-        return None
-
-    def _unspellable(self, node: Node) -> str:
+        if name := _in_library(node.value):
+            return name
         raise self.refusal(node.text, "the code has no name by which to call it")
 
     def foreign(self, node: Node) -> Code:
-        text, callee = self._opaque(node), node.args[0]
+        text = self._opaque(node)
+        callee = node.args[0]
         if node.kind == "call" and callee.kind == "constant":
-            # A function may give an array, or a Series with an index of its own.
-            text = self.fill("pd.Series({0}).set_axis({frame}.index)", text)
+            text = f"pd.Series({text}).set_axis(df.index)"  # it may be an array, or have an index of its own
         type_ = self.type_of(node)
         sure = type_ in ("text", "date", "duration") or (callee.kind == "attribute" and callee.value in _ALWAYS_BOOLEAN)
         return Code(text, type_ if sure else "other number")
@@ -174,10 +184,10 @@ class PythonScript(Script):
             return self._outside(node)
         if node.kind not in OPAQUE:  # foreign code was given plain text and float64
             value = self.value(node)
-            if value.type == "text" and self.facts.sample(node).declared:
-                return self.say("plain text", value.within())
+            if value.type == "text" and self.facts.sample[node].declared:
+                return self.say("plain text", value)
             numbers = self.type_of(node) in ("float", "int", "other number")
-            return (self.as_float(value) if numbers else value).within()
+            return str(self.as_float(value) if numbers else value)
         first, *rest = map(self._opaque, node.args)
         if node.kind == "call":
             rest += [f"{name}={self._opaque(arg)}" for name, arg in node.keywords.items()]
@@ -185,55 +195,54 @@ class PythonScript(Script):
         return f"{first}.{node.value}" if node.kind == "attribute" else f"{first}[{rest[0]}]"
 
     def _outside(self, node: Node) -> str:
-        """Plain values are written out. Functions and other objects go by their names in the notebook."""
-        value, path = node.value, node.text.split(".")
-        if value is None or np.isscalar(value) or isinstance(value, _WRITTEN_OUT):
-            return self.literal(value)
-        if known := self._in_library(value):
-            return known
-        if path[0] in ("np", "pd"):
-            self.fill(f"{path[0]}.")
-        elif path[0] in _OWN_NAMES:
-            raise self.refusal(node.text, "the code needs that name for itself")
-        elif node.text not in self._borrowed:
-            self._borrowed |= {node.text}
-            self.comment(f"{node.text} comes from your notebook.")
-        return node.text if all(map(str.isidentifier, path)) else self._unspellable(node)
+        """Plain values are written out. Functions and other objects are passed in from the notebook."""
+        if node.value is None or np.isscalar(node.value) or isinstance(node.value, _WRITTEN_OUT):
+            return self.literal(node.value)
+        if _in_library(node.value) or not all(map(str.isidentifier, node.text.split("."))):
+            return self.function(node)
+        if node.text.startswith(("np.", "pd.")):
+            return node.text
+        owner = node.text.split(".")[0]
+        self.inputs[f"your_{owner}"] = owner
+        return f"your_{node.text}"
 
-    def categories(self, node: Node) -> Code | None:
-        labels, value = self.model.survey.levels[node].labels, self.value(node)
-        cells = self.facts.sample(node)
-        if not cells.declared and labels.is_monotonic_increasing and value.type not in ("date", "duration"):
+    def categories(self, node: Node) -> str | None:
+        labels = self.facts.levels[node].labels
+        value = self.value(node)
+        declared = getattr(self.facts.sample[node], "declared", False)
+        if not declared and labels.is_monotonic_increasing and value.type not in ("date", "duration"):
             return None
-        if value.type == "text" and labels.inferred_type != "string":
-            value, labels = Code(f"{value}.astype(object).map(str)"), pd.Index([str(label) for label in labels])
-        elif value.type == "text" and cells.declared:
-            value = Code(self.say("plain text", value))
-        elif value.type in ("float", "other number", "bool"):
-            value, labels = self.as_float(value), labels.astype(float)
-        return Code(self.fill("pd.Categorical({0}, {1})", value, self.literal(labels.tolist())), "text")
-
-    def calendar(self, node: Node, dates: Code) -> str:
-        return f"{dates.within()}.dt"
+        if value.type == "text":
+            return f"pd.Categorical({value}.astype(object).map(str), {self.literal([str(label) for label in labels])})"
+        if value.type in ("float", "other number", "bool"):
+            return f"pd.Categorical({self.as_float(value)}, {self.literal(labels.astype(float).tolist())})"
+        return f"pd.Categorical({value}, {self.literal(labels.tolist())})"
 
 
-def _conversion(stored: pd.Series | None, cells: Any) -> str | None:
+def _in_library(value: Any) -> str | None:
+    name = "abs" if value is np.abs else getattr(value, "__name__", "")
+    libraries = {"np.": np, "pd.": pd, "special.": scipy.special, "": builtins}
+    return next((prefix + name for prefix, module in libraries.items() if vars(module).get(name) is value), None)
+
+
+def _conversion(stored: pd.Series | None, cells: Any) -> str:
     """A template that gives a column the NumPy type that the fit saw. How other libraries store it is not known."""
     dtype = None if stored is None else stored.dtype
     objects = pd.api.types.is_object_dtype(dtype)
-    if isinstance(cells, Coded):
-        if cells.declared:
-            return None
-        if objects:
-            return None if pd.api.types.infer_dtype(stored) == "string" else '{0}.map(str, na_action="ignore")'
-        return "{0}.astype(object)" if stored is None or getattr(dtype, "na_value", None) is pd.NA else None
-    if isinstance(dtype, pd.DatetimeTZDtype) or (isinstance(dtype, np.dtype) and not objects):
-        return None
-    if kind_of(cells) == "number":
-        return '{0}.astype("Float64").astype(float)' if objects else "{0}.astype(float)"
-    if kind_of(cells) == "duration":
-        return 'pd.to_timedelta({0}.astype(object).map(str), errors="coerce")'
+    match kind_of(cells):
+        case "text" if objects:
+            return "" if pd.api.types.infer_dtype(stored) == "string" else '{0}.map(str, na_action="ignore")'
+        case "text":
+            plain = cells.declared or getattr(dtype, "na_value", pd.NA) is not pd.NA
+            return "" if plain else "{0}.astype(object)"
+        case _ if isinstance(dtype, np.dtype | pd.DatetimeTZDtype) and not objects:
+            return ""
+        case "number" if cells.dtype.kind == "f" and cells.dtype.itemsize == 4:  # 0.1 is then compared as float32
+            return '{0}.astype("float32")'
+        case "number":
+            return '{0}.astype("Float64").astype(float)' if objects or stored is None else "{0}.astype(float)"
+        case "duration":
+            return 'pd.to_timedelta({0}.astype(object).map(str), errors="coerce")'
     if isinstance(dtype, pd.PeriodDtype):
         return "{0}.dt.to_timestamp()"
-    zoned = ", utc=True" if objects and getattr(cells, "tz", None) else ""
-    return f"pd.to_datetime({{0}}.astype(object){zoned})"
+    return "pd.to_datetime({0}.astype(object)" + (", utc=True)" if objects and cells.tz else ")")

@@ -1,141 +1,113 @@
-"""The estimator in R: `lm` on a formula, or on a matrix where rows are transformed or columns chosen."""
+"""The estimator and its errors in R."""
 
-from ..design.layout import Coding
-from ..formula import learnt
-from ..model.robust import lags_of
-from .design import crossed, explain_dropped, formula_text
+from functools import partial
+
+from ..design.layout import Span
+from .design import Errors, Estimator, formula_text, has_margins, settings, write_matrix
 from .script import Script
 
-_PRAIS_WINSTEN = """\
+_SCALES = """sd <- sqrt(diag(cov.wt(X, {weights}, method = "ML")$cov))
+constant <- apply(X, 2, function(x) all(x == x[1]))
+sd <- ifelse(constant, abs(X[1, ]) * (colnames(X) != "Intercept"), sd)  # a constant counts by its size"""
+_BY_SVD = """# The pseudo-inverse at rank {rank}.
+parts <- svd(X, nu = {rank}, nv = {rank})
+Q <- parts$u
+inverse <- parts$v %*% (t(Q) / parts$d[1:{rank}])
+estimates <- setNames(drop(inverse %*% y), colnames(X))
+errors <- drop(y - X %*% estimates)
+fit <- list(coefficients = estimates, df.residual = nrow(X) - {rank})"""
+_RIDGE = """# Ridge is least squares with one more row for each penalty. It has no standard errors.
+fit <- lm.fit(rbind(X, diag(sqrt({penalty}) * sd, ncol(X))), c(y, 0 * sd), tol = 0)"""
+_ESTIMATORS = {
+    "least squares": Estimator("fit <- lm({model})"),
+    "minimum norm": Estimator(_BY_SVD, needs_matrix=True),
+    "ridge": Estimator(_RIDGE, needs_matrix=True, before=_SCALES, shown="coef(result)"),
+}
+
+_ROW_TRANSFORMS = {
+    "weights": "root <- sqrt({weights})\ny <- y * root\nX <- X * root",
+    "ar1": """# Prais-Winsten
+memory <- c(0, ({rho})^diff({step}))
 whiten <- function(values) (values - memory * c(0, head(values, -1))) / sqrt(1 - memory^2)
 y <- whiten(y)
-X[] <- apply(X, 2, whiten)"""
-_CHOLESKY = """\
-root <- t(chol(error_cov))
-y <- forwardsolve(root, y)
-X[] <- forwardsolve(root, X)"""
-_RIDGE = """\
-# Ridge is least squares with one more row for each penalty. It has no standard errors.
-result <- lm.fit(rbind(X, diag(sqrt({0}) * sd, ncol(X))), c(y, 0 * sd), tol = 0)
-coef(result)"""
-_ROW_SPACE = """\
-# The minimum-norm solution lies in the space of the rows of X.
-basis <- svd(X)$v[, seq_len({0}), drop = FALSE]"""
-_ORTHONORMAL = """\
-# The columns are so alike that sandwich would lose digits, so fit orthonormal ones.
-basis <- backsolve(qr.R(qr(X, tol = 0)), diag({0}))"""
-_EXPANDED = """\
-covariance <- basis %*% covariance %*% t(basis)
-estimates <- setNames(drop(basis %*% coef(reduced)), colnames(X))
-result <- list(coefficients = estimates, df.residual = reduced$df.residual)"""
-_WITHOUT_LEVERAGE_ONE = """\
-# A row with leverage 1 says nothing of its variance; type = "{1}" would divide by zero.
-omega <- function(residuals, diaghat, df) ifelse(diaghat < 1 - 1e-8, residuals^2 / (1 - diaghat)^{2:g}, 0)
-covariance <- vcovHC({0}, omega = omega)"""
-_ACROSS_GAPS = """\
-# NeweyWest counts lags in rows, so give each gap rows of zeros.
-scores <- matrix(0, max(step) + 1, {0}$rank)
-scores[step + 1, ] <- estfun({0}) %*% bread({0}) / nobs({0})
-covariance <- crossprod(scores)
-for (lag in seq_len({1})) {{
-  pairs <- crossprod(head(scores, -lag), tail(scores, -lag))
-  covariance <- covariance + (1 - lag / ({1} + 1)) * (pairs + t(pairs))
+X[] <- apply(X, 2, whiten)""",
+    "error_cov": "root <- t(chol(error_cov))\ny <- forwardsolve(root, y)\nX[] <- forwardsolve(root, X)",
+}
+
+_FROM_QR = """# sandwich's own {errors} errors would differ here. They come from each row's pull on the estimates.
+Q <- qr.Q(fit$qr)
+inverse <- backsolve(qr.R(fit$qr), t(Q))
+errors <- weighted.residuals(fit)"""
+_BY_LEVERAGE = """spare <- 1 - rowSums(Q^2)
+# A row with leverage 1 has no residual, and takes the residual variance.
+squares <- ifelse(spare < 1e-8, sum(errors^2) / fit$df.residual, errors^2 / spare^%d)
+fit$covariance <- crossprod(t(inverse) * sqrt(squares))"""
+_BY_CLUSTER = """sums <- rowsum(t(inverse) * errors, {groups})
+fit$covariance <- crossprod(sums) * nrow(sums) / (nrow(sums) - 1) * (nrow(Q) - 1) / fit$df.residual"""
+_BY_TIME = """pulls <- matrix(0, max({step}) + 1, nrow(inverse))  # gaps are zeros
+pulls[{step} + 1, ] <- t(inverse) * errors
+fit$covariance <- crossprod(pulls)
+for (lag in seq_len({lags})) {{
+  pairs <- crossprod(head(pulls, -lag), tail(pulls, -lag))
+  fit$covariance <- fit$covariance + (1 - lag / ({lags} + 1)) * (pairs + t(pairs))
 }}"""
+_VCOV_HC = 'fit$covariance <- sandwich::vcovHC(fit, type = "{errors}")'
+_ERRORS = {
+    "classical": Errors("", "fit$covariance <- tcrossprod(inverse) * sum(errors^2) / fit$df.residual"),
+    "HC0": Errors(_VCOV_HC, "fit$covariance <- crossprod(t(inverse) * errors)"),
+    "HC1": Errors(_VCOV_HC, "fit$covariance <- crossprod(t(inverse) * errors) * nrow(Q) / fit$df.residual"),
+    "HC2": Errors(_VCOV_HC, _BY_LEVERAGE % 1),
+    "HC3": Errors(_VCOV_HC, _BY_LEVERAGE % 2),
+    "HAC": Errors("fit$covariance <- sandwich::NeweyWest(fit, lag = {lags}, prewhite = FALSE)", _BY_TIME),
+    "cluster": Errors('fit$covariance <- sandwich::vcovCL(fit, cluster = {groups}, type = "HC1")', _BY_CLUSTER),
+}
 
 
-def write_fit(script: Script) -> None:
-    facts, model, options = script.facts, script.model, script.facts.options
-    explain_dropped(script)
-    formula = _formula(script)
+def write_fit(script: Script) -> str:
+    """Gives the lines that show the result."""
+    facts = script.facts
+    estimator = script.look_up(_ESTIMATORS, facts.estimator)
+    errors = script.look_up(_ERRORS, facts.errors)
+    fields = settings(script)
+    script.lines.append(estimator.text.format(model=_model(script, estimator), **fields))
+    if estimator.shown:
+        return estimator.shown
+    if estimator.needs_matrix:  # sandwich needs an lm
+        covariance = errors.written_out
+    else:
+        covariance = f"{_FROM_QR}\n{errors.written_out}" if facts.errors_need_care else errors.library
+    if covariance:
+        script.lines.append(covariance.format_map(fields))
+    arguments = f"result, vcov. = result$covariance, df = {facts.df}" if covariance else "result"
+    table, intervals = ("lmtest::coeftest", "lmtest::coefci") if covariance else ("summary", "confint")
+    return f"{table}({arguments})" + f"\n{intervals}({arguments}, level = {facts.level})" * (facts.level != 0.95)
+
+
+def _model(script: Script, estimator: Estimator) -> str:
+    """The arguments of `lm`. It would drop, without a word, a row whose level is spelt otherwise in R."""
+    facts = script.facts
     tolerance = ", tol = 0" if facts.nearly_aliased else ""
-    basis = _ROW_SPACE if facts.minimum_norm else _ORTHONORMAL if facts.nearly_aliased and options.robust else None
-    transformed = options.generalised or model.penalised or basis
-    if formula and not transformed and not (facts.nearly_aliased and facts.dropped):
-        weights = facts.expressions.get("weights")
-        weighting = f", weights = {script.number(weights, bare=True)}" if weights else ""
-        # A level that is spelt otherwise in R becomes NA, and lm would drop its rows without a word.
-        strict = ", na.action = na.fail" if any(("levels", n) in script.columns for n in model.formula.factors) else ""
-        script.write("result <- lm({0}, data = {frame}{1})", formula, weighting + tolerance + strict)
-    else:
-        _write_matrix(script, formula)
-        if model.penalised:
-            return script.write(_RIDGE, script.literal(model.ridge))
-        if basis:
-            script.write(f"{basis}\nreduced <- lm(y ~ 0 + I(X %*% basis), tol = 0)", len(model.kept))
-        else:
-            script.write("result <- lm(y ~ 0 + X{0})", tolerance)
-    _write_inference(script, reduced=bool(basis))
+    if estimator.needs_matrix or facts.row_transforms not in ((), ("weights",)):
+        transforms = (script.look_up(_ROW_TRANSFORMS, name) for name in facts.row_transforms)
+        write_matrix(script, estimator.before, *transforms)
+        return f"y ~ 0 + X{tolerance}, na.action = na.fail"
+    weights = facts.expressions.get("weights")
+    if formula := formula_text(script, partial(_r_agrees, script)):
+        weighting = f", weights = {script.number(weights, bare=True).text}" if weights else ""
+        strict = ", na.action = na.fail" if len(script.columns) > len(facts.columns) else ""
+        return f"{formula}{weighting}{tolerance}{strict}, data = df"
+    centred = facts.formula.intercept and facts.rank > 1
+    write_matrix(script, "X <- X[, -1, drop = FALSE]  # lm adds the intercept" if centred else "")
+    weighting = f", weights = {script.number(weights).text}" if weights else ""
+    return f"y ~ {'X' if centred else '0 + X'}{weighting}{tolerance}, na.action = na.fail"
 
 
-def _formula(script: Script) -> str | None:
-    """None where R would make other columns from it."""
-    spans = script.model.layout.spans
+def _r_agrees(script: Script, spans: list[Span]) -> bool:
+    """R orders an interaction by each factor's first mention, and refuses a factor with one level."""
     order = list(dict.fromkeys(factor for span in spans for factor in span.term))
-    for span in spans:
-        wide = [coding.node for coding in span.codings if coding.size > 1]
-        if wide != sorted(wide, key=order.index):  # R orders an interaction by each factor's first mention
-            return None
-        if any(coding.levels is not None and len(coding.levels) == 1 for coding in span.codings):
-            return None
-    return formula_text(script, spans)
-
-
-def _write_matrix(script: Script, formula: str | None) -> None:
-    facts, model, options = script.facts, script.model, script.facts.options
-    if formula:
-        script.write("X <- model.matrix({0}, droplevels({frame}))", formula)
-    else:
-        blocks = [crossed(script, [_block(script, coding) for coding in span.codings]) for span in model.layout.spans]
-        script.write("X <- cbind(\n  {0}\n)", ",\n  ".join(["Intercept = 1"] * model.formula.intercept + blocks))
-    if facts.dropped:
-        script.write(
-            "X <- X[, -{0}, drop = FALSE]", script.literal([c + model.formula.intercept for c in facts.dropped])
-        )
-    script.write("y <- {0}", script.number(model.formula.response))
-    if weights := facts.expressions.get("weights"):
-        script.write("w <- {0}", script.number(weights))
-    if model.penalised:
-        mean = "weighted.mean({0}, w)" if weights else "mean({0})"
-        script.write("sd <- apply(X, 2, function(x) sqrt({0}))", mean.format(f"(x - {mean.format('x')})^2"))
-        if not model.formula.intercept:
-            script.write("sd <- ifelse(apply(X, 2, function(x) any(x != x[1])), sd, abs(X[1, ]))")
-    if weights:
-        script.write("y <- y * sqrt(w)\nX <- X * sqrt(w)")
-    if model.rho is not None:
-        script.comment("Prais-Winsten" + (", with the rho that the fit estimated." if options.ar1 == "auto" else "."))
-        memory = "rho^diff(step)" if facts.has_gaps else "rep(rho, length(y) - 1)"
-        script.write(f"rho <- {{0}}\nmemory <- c(0, {memory})\n{_PRAIS_WINSTEN}", script.literal(model.rho))
-    if options.error_cov is not None:
-        script.write(_CHOLESKY)
-
-
-def _block(script: Script, coding: Coding) -> str:
-    values, name = script.factor(coding.node), script.literal(coding.node.label)
-    if coding.levels is not None:
-        return script.fill("dummies({0}, {1})", values, name) + "[, -1, drop = FALSE]" * coding.contrast
-    names = script.literal(coding.labels()) if learnt.width(coding.node) else name
-    return f"matrix(as.numeric({values}), ncol = {coding.size}, dimnames = list(NULL, {names}))"
-
-
-def _write_inference(script: Script, reduced: bool) -> None:
-    facts, model, options = script.facts, script.model, script.facts.options
-    fit, arguments = "reduced" if reduced else "result", "result, vcov. = covariance"
-    if cluster := facts.expressions.get("cluster"):
-        template = 'covariance <- vcovCL({0}, cluster = match({1}, unique({1})), type = "HC1")'
-        script.write(template, fit, script.value(cluster))
-        arguments += f", df = {len(model.survey.clusters or ()) - 1}"
-    elif options.cov == "HAC":
-        template = _ACROSS_GAPS if facts.has_gaps else "covariance <- NeweyWest({0}, lag = {1}, prewhite = FALSE)"
-        script.write(template, fit, lags_of(model))
-    elif (power := facts.leverage_power) and facts.has_leverage_one:
-        script.write(_WITHOUT_LEVERAGE_ONE, fit, options.cov, 2 * power)
-    elif options.robust:
-        script.write('covariance <- vcovHC({0}, type = "{1}")', fit, options.cov)
-    elif reduced:
-        script.write("covariance <- vcov(reduced)")
-    if reduced:
-        script.write(_EXPANDED)
-    plain = not (options.robust or reduced)
-    script.write("summary(result)" if plain else "coeftest({0})", arguments)
-    if options.level != 0.95:
-        script.write("confint(result, level = {1})" if plain else "coefci({0}, level = {1})", arguments, options.level)
+    wide = [[coding.node for coding in span.codings if coding.size > 1] for span in spans]
+    return (
+        all(factors == sorted(factors, key=order.index) for factors in wide)
+        and all(len(script.facts.levels[factor]) > 1 for factor in order if factor in script.facts.levels)
+        and (not script.facts.dropped or has_margins(spans, script.facts.formula.intercept))
+    )

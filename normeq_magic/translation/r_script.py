@@ -3,6 +3,7 @@
 import datetime
 import math
 import re
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -10,59 +11,53 @@ import pandas as pd
 
 from ..formula.nodes import Node, constant
 from ..formula.operators import CONDITIONS
-from .script import Code, Script, Type
+from .script import Code, Script, Type, comment
 
 _PHRASES = {
-    "=": " = ",
+    "assign": "{0} <- {1}",
     "**": "^",
     "//": " %/% ",
     "%": " %% ",
     "not": "!{0}",
-    "float": "as.numeric({1})",
+    "float": "as.numeric({0})",
     "among": "({0} %in% {1})",
     "plain text": "as.character({0})",
     "as text": "as.character({0})",
     "as factor": "factor({0})",
     "date in days": 'as.numeric(difftime({0}, {1}, units = "days"))',
-    "duration in days": 'as.numeric({1}, units = "days")',
-    "center": "({0} - mean({1}))",
-    "scale": "scale({1})[, 1]",
-    "center in a formula": "scale({1}, scale = FALSE)",
-    "scale in a formula": "scale({1})",
+    "duration in days": 'as.numeric({0}, units = "days")',
     "poly": "poly({0}, {1})",
     "raw poly": "poly({0}, {1}, raw = TRUE)",
-    "bs": "bs({0}, {1})",
-    "bounds": ", Boundary.knots = c({0}, {1})",
+    "bs": "splines::bs({0}, knots = {1}, Boundary.knots = c({2}, {3}), degree = {4})",
     "replace": "gsub({1}, {2}, {0}, perl = TRUE)",
     "parse numbers": "suppressWarnings(as.numeric({0}))",
     "parse dates": 'as.POSIXct({0}, format = {1}, tz = "UTC")',
     "parse instants": 'as.POSIXct({0}, format = "%Y-%m-%d %H:%M:%OS", tz = "UTC")',
     "look up": "{2}[match({0}, {1})]",
-    "df must be": "df is the data as a data frame.",
-    "keep": "data <- {frame}[which({0}), , drop = FALSE]",
+    "keep": "df <- df[which({0}), , drop = FALSE]",
+    "unknown unless": "ifelse({1}, {0}, NA)",
     "finite": "is.finite({0})",
-    "not missing": "!is.na({0})",
+    "not missing": "complete.cases({0})",
     "blank as missing": 'replace({0}, !grepl("(*UCP)\\\\S", {0}, perl = TRUE), NA)',
-    "quartiles": "q1 <- quantile({0}, 0.25)\nq3 <- quantile({0}, 0.75)",
-    "between": "data <- {frame}[{0} >= {1} & {0} <= {2}, , drop = FALSE]",
-    "sort": "data <- {frame}[order({0}), , drop = FALSE]",
-    "matrix": "error_cov <- as.matrix({0})",
-    "row numbers": "seq_len(nrow({frame}))",
-    "ranks": "rank({0})",
-    "submatrix": "used <- {0}\nerror_cov <- error_cov[used, used]",
-    "spelt dates": 'as.POSIXct(sprintf("%.0f", {0}), format = "%Y%m%d", tz = "UTC")',
-    "days": "as.Date({0})",
-    "months": "12 * {0}$year + {0}$mon",
-    "weekdays": "5 * ((as.numeric(as.Date({0})) + 3) %/% 7) + {0}$wday",
-    "steps": "clock <- as.numeric({0}){1}\nstep <- round(clock - clock[1])",
+    "fences": "df <- df[{0} >= {1} & {0} <= {2}, , drop = FALSE]  # the fences for outliers",
+    "sort": 'in_order <- order({0}, method = "radix")\ndf <- df[in_order, , drop = FALSE]',
+    "matrix": "error_cov <- as.matrix(error_cov)",
+    "submatrix": "error_cov <- error_cov[{0}, {0}]",
+    "row numbers": "seq_len(nrow(df))",
+    "row steps": "(seq_len(nrow(df)) - 1)",
+    "steps": "step <- round(({0} - min({0})) / {1})  # each row's place in time",
+    "listed steps": "step <- setdiff(0:{0}, {1})  # the steps of time that have a row",
+    "ones": "rep(1, nrow(df))",
+    "groups": "match({0}, unique({0}))",
+    "intercept": "Intercept = rep(1, nrow(df))",
+    "numbers": "matrix(as.numeric({0}), nrow(df), dimnames = list(NULL, {1}))",
+    "dummies": "dummies({0}, {1}, baseline = {2})",
+    "design": "X <- cbind(\n    {0}\n)\ny <- {1}",
+    "drop": "X <- X[, -({0} + 1), drop = FALSE]",
 }
-_PREAMBLE = {
-    "bs": "library(splines)",
-    "coeftest": "library(lmtest)",
-    **dict.fromkeys(("vcovHC", "vcovCL", "NeweyWest", "estfun"), "library(sandwich)"),
-    "dummies": """dummies <- function(x, name) {
-  x <- as.factor(x)
-  matrix(diag(nlevels(x))[x, ], length(x), dimnames = list(NULL, paste0(name, levels(x))))
+_DEFINITIONS = {
+    "dummies": """dummies <- function(x, names, baseline) {
+  outer(as.integer(factor(x)), setNames(seq_along(names) + baseline, names), "==") * 1
 }""",
     "cross": """cross <- function(a, b) {
   i <- rep(seq_len(ncol(a)), ncol(b))
@@ -104,7 +99,19 @@ _MISSING_AWARE = ("isna", "isnull", "notna", "notnull", "fillna")
 
 
 class RScript(Script):
-    language, phrases, preamble = "R", _PHRASES, _PREAMBLE
+    language = "R"
+    phrases = _PHRASES
+    definitions = _DEFINITIONS
+
+    def text(self) -> str:
+        unnamed = {name: source for name, source in self.inputs.items() if not source.isidentifier()}
+        notes = "".join(comment(f"{name} must hold Python's {source}") + "\n" for name, source in unnamed.items())
+        inputs = {name: name if name in unnamed else _symbol(source) for name, source in self.inputs.items()}
+        if alone := re.fullmatch(r"fit( <- lm\([^\n]*data = )df\)", "\n".join(self.lines)):
+            return f"{notes}result{alone[1]}{inputs['df']})"
+        body = textwrap.indent("\n".join([*self.definitions_used(), *self.lines, "fit"]), "  ")
+        arguments = ", ".join(f"{name} = {source}" for name, source in inputs.items())
+        return f"{notes}result <- with(list({arguments}), {{\n{body}\n}})"
 
     def literal(self, value: Any) -> str:
         match value:
@@ -128,30 +135,21 @@ class RScript(Script):
         raise self.refusal(f"{value!r:.40}", "it is a value that only Python has")
 
     def reference(self, name: str, bare: bool = False) -> str:
-        plain = re.fullmatch(r"[^\W\d_][\w.]*", name) and name.replace(".", "_").isidentifier()
-        symbol = name if plain and name not in _RESERVED else f"`{name}`"
-        return symbol if bare else f"{self.frame}${symbol}"
-
-    def assign(self, name: str, value: str) -> None:
-        if self.frame == "df":
-            self.write("data <- df")
-            self.frame = "data"
-        self.write("{0} <- {1}", self.reference(name), value)
+        return _symbol(name) if bare else f"df${_symbol(name)}"
 
     def load(self, raw: Node) -> tuple[str, Type]:
-        name, type_ = raw.value, self.type_of(raw)
+        name = raw.value
+        type_ = self.type_of(raw)
         if self.facts.is_row_labels(name):
             raise self.refusal(name, "a data frame in R has no pandas index")
+        if self.facts.is_long(raw):
+            raise self.refusal(name, "R would round its whole numbers")
         if not name.isprintable() or re.search(r"[`\\]|^(\.*|\.\.\d+)$", name):  # beyond backticks
-            stored, name = name, self.fresh_name(name)
-            self.assign(name, f"df[[which(names(df) == {self.literal(stored)})]]")
+            name = self.fresh_name(name)
+            self.assign(name, f"df[[which(names(df) == {self.literal(raw.value)})]]")
         if type_ == "date":
             self.assign(name, f'as.POSIXct({self.reference(name)}, tz = "UTC")')
         return name, _in_r(type_)
-
-    @staticmethod
-    def _is_whole(node: Node, value: Code) -> bool:
-        return value.type == "int"  # constants are doubles
 
     def function(self, node: Node) -> str:
         if node.value not in _UFUNCS:
@@ -163,50 +161,54 @@ class RScript(Script):
         keywords = dict(node.keywords)
         if name == "clip":
             arguments = _with_both_bounds(arguments, keywords)
-        if keywords or (name, len(arguments)) not in _METHODS or not self._agrees(name, arguments[0]):
+        if keywords or (name, len(arguments)) not in _METHODS or not self._agrees(name, arguments[0], node.guarded):
             raise self.refusal(node.text, "it runs Python code that has no counterpart there")
         subject, *others = arguments
-        texts = [self.calendar(subject, self.value(subject)) if name.startswith("dt.") else self._argument(subject)]
+        texts = [self._calendar(subject) if name.startswith("dt.") else self._argument(subject)]
         for other in others:
             if other.kind == "constant" and name in ("between", "fillna", "clip"):
                 other = constant(self.comparable(subject, other.value))
             texts.append(self._argument(other))
-        return Code(self.fill(_METHODS[name, len(arguments)], *texts), _in_r(self.type_of(node)))
+        return Code(_METHODS[name, len(arguments)].format(*texts), _in_r(self.type_of(node)))
 
-    def _agrees(self, name: str, subject: Node) -> bool:
+    def _agrees(self, name: str, subject: Node, guarded: frozenset[str]) -> bool:
         """R's version must treat these values as pandas does."""
         type_ = self.type_of(subject)
         if name in _MISSING_AWARE:  # a comparison with a missing value is false in pandas, and missing in R
             plain = all(n.kind in ("column", "constant", "function") or _is_arithmetic(n) for n in subject.walk())
             return plain and (name != "fillna" or type_ not in ("date", "duration"))
+        if name == "np.where" and not any(inner.handles_gaps for inner in subject.walk()):
+            return not any(column.value in guarded and self.facts.may_lack(column) for column in subject.columns)
         if name == "between":
             return type_ != "text"
         return type_ == "date" if name.startswith("dt.") else type_ not in ("date", "duration")
 
     def _argument(self, node: Node) -> str:
         value = self.value(node)
-        return self.say("plain text", value) if value.type == "text" else value.within()
+        return self.say("plain text", value) if value.type == "text" else str(value)
 
-    def may_be_blank(self, column: Node) -> bool:
-        return self.facts.may_lack(column)  # read.csv gives "" for an empty cell
-
-    def categories(self, node: Node) -> Code | None:
-        levels, value = self.model.survey.levels[node], self.value(node)
-        if value.type == "text":
-            texts = [str(label) for label in levels.labels]
-            if not self.facts.sample(node).declared and _sorted_in_any_locale(texts):
-                return None
-            if levels.labels.inferred_type != "string":
-                texts = [text.upper() if text in ("True", "False") else text for text in levels.texts]
-            return Code(f"factor(as.character({value}), levels = {self.literal(texts)})", "text")
-        base = levels.labels.sort_values().get_loc(levels.labels[0])
-        return Code(f"relevel(factor({value}), ref = {base + 1})", "text") if base else None
-
-    def calendar(self, node: Node, dates: Code) -> str:
+    def _calendar(self, node: Node) -> str:
         zone = str(self.zone(node) or "UTC")
         if not re.fullmatch(r"UTC|\w+(/[\w+-]+)+", zone):
             raise self.refusal(node.text, f"R does not know the time zone {zone}")
-        return f'as.POSIXlt(.POSIXct({dates}, tz = "{zone}"))'
+        return f'as.POSIXlt(.POSIXct({self.value(node)}, tz = "{zone}"))'
+
+    def categories(self, node: Node) -> str | None:
+        levels = self.facts.levels[node]
+        value = self.value(node)
+        if value.type != "text":
+            base = levels.labels.sort_values().get_loc(levels.labels[0])
+            return f"relevel(factor({value.text}), ref = {base + 1})" if base else None
+        if not self.facts.sample[node].declared and _sorted_in_any_locale(levels.texts):
+            return None
+        booleans = {} if levels.labels.inferred_type == "string" else {"True": "TRUE", "False": "FALSE"}
+        texts = [booleans.get(text, text) for text in levels.texts]
+        return f"factor(as.character({value}), levels = {self.literal(texts)})"
+
+
+def _symbol(name: str) -> str:
+    plain = re.fullmatch(r"[^\W\d_][\w.]*", name) and name.replace(".", "_").isidentifier()
+    return name if plain and name not in _RESERVED else f"`{name}`"
 
 
 def _is_arithmetic(node: Node) -> bool:

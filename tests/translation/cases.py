@@ -87,6 +87,8 @@ def make_frame():
     frame["yyyymmdd"] = frame.day.dt.strftime("%Y%m%d").astype(int)
     frame["yyyymm"] = frame.month.dt.strftime("%Y%m").astype(int)
     frame["yyyyq"] = some_of(np.add.outer(np.arange(1980, 2020) * 10, [1, 2, 3, 4]).ravel())
+    frame["quarter"] = [f"{number // 10}Q{number % 10}" for number in frame.yyyyq]
+    frame["span"] = pd.to_timedelta(frame.tick, "h")
     frame["total"] = frame.x + frame.z
     frame["nearly"] = frame.x + 1e-7 * normal()
     frame["is_b"] = (frame.g == "b") * 1.0
@@ -166,6 +168,7 @@ FORMULAS = [
     "y ~ firm.str.len() + firm.str.endswith('1') + cased.str.contains('^[bB]')",
     "y ~ I(holes > 0 or gappy > 0) + I(blanks == 'k' and z > 0) + I(log(x + 1) > 0)",
     "y ~ np.where(gappy.isna(), holes, gappy) + np.where(blanks == 'k', x, 0)",
+    "y ~ I((holes > 0 and z > 0) * x) + C(not (gappy < 0 or flag)) + np.where(log(x + 1) > 0, z, 0)",
     "y ~ money + x",
     "y ~ euros + I(zip)",
     "y ~ wide_digits + zip + I(zip * x)",
@@ -198,6 +201,9 @@ OPTIONS = [
     case("y ~ x", where="gappy > 0 or z > 0"),
     case("y ~ x", where="blanks != 'k'"),
     case("y ~ x", where="maybe"),
+    case("y ~ x", where="not maybe or gappy not in [0, 1] and not (words == 'm' or log(x) > 0)"),
+    case("y ~ x", where="np.where(holes > 0 or gappy > 0, z, x) > 0"),
+    case("y ~ x", where="gappy.isna() or blanks not in ['k'] or is_b"),
     case("y ~ x", where="not (holes > 0 and z > 0)"),
     case("y ~ x", where="log(x) < 0 or blanks == 'k'"),
     case("y ~ x", where="wait > 10 and zoned - '2021-01-20' > week"),
@@ -213,6 +219,12 @@ OPTIONS = [
     *(case("y ~ g + x", cov=kind, weights=w) for kind in ("HC0", "HC1", "HC2", "HC3") for w in (None, "w0")),
     case("y ~ lone + x", cov="HC2"),
     case("y ~ x + lone", cov="HC3", weights="w"),
+    case("y ~ lone * x", cov="HC2", weights="w0", level=0.9),
+    case("y ~ lone + x", cov="HC3", ar1=0.0),
+    case("y ~ lone + x + z + total", cov="HC3", pinv=True, weights="w"),
+    case("y ~ lone + x + nearly", cov="HC3"),
+    case("y ~ x + nearly", cov="HC0"),
+    case("y ~ x + g:h", weights="w", cluster="firm"),
     case("y ~ x + z + total", cov="HC1"),
     case("y ~ big + big^2", cov="HC3"),
     *(case("y ~ x + I(t + 1.7e9)", cov=kind, weights="w") for kind in ("HC1", "HC2", "HAC")),
@@ -228,6 +240,8 @@ OPTIONS = [
     *(case("y ~ x", cov="HAC", time=time) for time in ("tick", "day", "zoned", "iso", "month", "workday")),
     *(case("y ~ x", ar1=0.5, time=time) for time in ("yyyymmdd", "yyyymm", "yyyyq")),
     case("y ~ x + g", ar1=0.5),
+    case("y ~ x", ar1=0.5, time="quarter"),
+    case("y ~ x", cov="HAC", time="span"),
     case("y ~ x + holes", ar1=True),
     case("y ~ x + z + total", ar1=-0.4, time="tick", weights="w0"),
     case("y ~ x", ar1=True, time="month", cov="HC3"),
@@ -237,6 +251,7 @@ OPTIONS = [
     case("y ~ x + holes", error_cov=decaying(ROWS), time="t", cov="HC1"),
     case("y ~ x + holes", error_cov=decaying(ROWS - 4), time="t"),
     case("y ~ x + holes", error_cov=decaying(ROWS - 4)),
+    case("y ~ x", error_cov=decaying(ROWS), time="tick", cov="HAC"),
     case("y ~ x + g + big", ridge=5),
     case("y ~ x + z + total + five", ridge=True, weights="w0"),
     case("y ~ 0 + five + x", ridge=20),

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from normeq_magic import NormeqError, fit
+from tests.notebook.shell import loaded_shell
 from tests.translation.cases import CASES, double, fit_case, make_frame, name_of  # noqa: F401
 
 _NO_PACKAGES = 3
@@ -21,22 +22,21 @@ for (i in which(kinds == "duration")) df[[i]] <- as.difftime(df[[i]], units = "h
 df$day <- as.Date(df$day)
 df$size <- factor(df$size, c("XS", "S", "M", "L"), ordered = TRUE)
 df$h <- factor(df$h)
+attached <- search()
 for (path in Sys.glob("case*.R")) {{
   scope <- new.env()
   scope$df <- df
   if (file.exists(paste0(path, ".cov"))) scope$error_cov <- read.table(paste0(path, ".cov"))
   tryCatch({{
     shown <- lapply(parse(path, encoding = "UTF-8"), eval, scope)
-    stopifnot(identical(scope$df, df))
+    stopifnot(identical(scope$df, df), identical(setdiff(ls(scope, all.names = TRUE), c("df", "error_cov")), "result"))
+    stopifnot(identical(search(), attached))
     last <- shown[[length(shown)]]
     bounds <- if (identical(ncol(last), 2L)) na.omit(last)
     if (!is.null(bounds)) last <- shown[[length(shown) - 1]]
     table <- if (inherits(last, "summary.lm")) coef(last) else unclass(last)
     write.csv(cbind(table, bounds), paste0(path, ".csv"), row.names = FALSE)
   }}, error = function(e) writeLines(conditionMessage(e), paste0(path, ".error")))
-  for (name in intersect(paste0("package:", c("lmtest", "sandwich", "splines")), search())) {{
-    detach(name, character.only = TRUE)
-  }}
 }}
 """
 
@@ -101,7 +101,28 @@ def test_code_reproduces_the_fit(runs, name):
 
 
 def test_a_plain_fit_is_plain(ames):
-    assert fit(ames, "price ~ area + age").code("R") == "result <- lm(price ~ area + age, data = df)\nsummary(result)"
+    assert fit(ames, "price ~ area").code("R") == "result <- lm(price ~ area, data = ames)\nsummary(result)"
+
+
+def test_data_that_is_no_name_is_asked_for(ames):
+    with loaded_shell(sales=ames) as shell:
+        model = shell.run_cell("%normeq sales.query('age<20') price ~ area").result
+    assert model.code("r").splitlines()[:2] == [
+        "# df must hold Python's sales.query('age<20')",
+        "result <- lm(price ~ area, data = df)",
+    ]
+
+
+@pytest.mark.parametrize("name", ["result", "X", "fit", "_sales"])
+def test_the_data_may_have_any_name(runs, df, tmp_path, name):
+    with loaded_shell(**{name: df}) as shell:
+        model = shell.run_cell(f"%normeq {name} y ~ x --ar1 0.5 --cov HC1").result
+    df[["y", "x"]].to_csv(tmp_path / "rows.csv")
+    job = f'`{name}` <- read.csv("rows.csv")\n{model.code("r")}\ncat(sqrt(diag(result$covariance)))'
+    (tmp_path / "job.R").write_text(job)
+    shown = subprocess.check_output(["Rscript", "job.R"], cwd=tmp_path, text=True)
+    assert "Std. Error" in shown
+    np.testing.assert_allclose(np.array(shown.splitlines()[-1].split(), float), model.bse, rtol=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -111,6 +132,7 @@ def test_a_plain_fit_is_plain(ames):
         ("y ~ g.map({'a': 1, 'b': 5, 'c': 2})", None, "Python code"),
         ("y ~ g.str.contains('A', case=False)", None, "Python code"),
         ("y ~ I((gappy > 0).fillna(0))", None, "Python code"),
+        ("y ~ x", "np.where(gappy > 0, gappy.fillna(0), 1) > 0.5", "Python code"),
         ("y ~ np.hypot(x, z)", None, "no counterpart of hypot"),
         ("y ~ x", "index > 3", "no pandas index"),
         ("y ~ x", "g < h", "order of text"),
