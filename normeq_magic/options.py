@@ -1,6 +1,7 @@
 """Each option once: its name, type, help and validation, for both the magic and `fit()`."""
 
 import math
+import unicodedata
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
@@ -64,7 +65,7 @@ def _or_auto(read: Callable[[Any], float]) -> Callable[[Any], Tunable]:
 
 def _covariance(value: Any) -> str:
     for kind in COVARIANCES:
-        if str(value).casefold() == kind.casefold():
+        if unicodedata.normalize("NFKC", str(value)).casefold() == kind.casefold():
             return kind
     raise ValueError(f"one of {', '.join(COVARIANCES)} (for cluster errors, use --cluster COL)")
 
@@ -164,14 +165,6 @@ class Options:
     def serial(self) -> bool:
         """Whether the estimate or its errors depend on which row follows which."""
         return self.ar1 is not None or self.cov == "HAC"
-
-    @property
-    def generalised(self) -> bool:
-        return self.ar1 is not None or self.error_cov is not None
-
-    @property
-    def robust(self) -> bool:
-        return self.cov != "classical" or self.cluster is not None
 
 
 def declared(options: Any) -> dict[str, Option]:

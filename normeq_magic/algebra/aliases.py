@@ -5,13 +5,13 @@ rounded to two decimals. So a relation is judged by its measured residual, again
 stored values of its own terms carry.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from ..summaries import Array
+from .cholesky import Cholesky
 from .twofold import product_error
 
 EPSILON = float(np.finfo(float).eps)
@@ -34,8 +34,11 @@ class Noise:
     """The residual that rounding alone can leave in a relation between columns."""
 
     def __init__(self, gram: Array, shift: Array, provenance: Provenance) -> None:
-        self.shift, self.provenance = shift, provenance
-        squares, sums, count = gram.diagonal(), gram[0], gram[0, 0]
+        self.shift = shift
+        self.provenance = provenance
+        squares = gram.diagonal()
+        sums = gram[0]
+        count = gram[0, 0]
         self.spreads = np.sqrt(squares)
         self.sizes = np.sqrt(np.abs(squares + shift * (2 * sums + shift * count)))
 
@@ -60,7 +63,8 @@ class Noise:
 
     def _discounts(self, column: int) -> Array:
         """Powers of one timestamp share its rounding, which cancels between them."""
-        inputs, degree = self.provenance.inputs, self.provenance.degree
+        inputs = self.provenance.inputs
+        degree = self.provenance.degree
         family = (degree > 0) & np.array([own <= inputs[column] for own in inputs])
         family[0] = True
         return np.where(family, min(1.0, self.spreads[column] / self.sizes[column]) ** (degree[column] - 1), 1.0)
@@ -71,8 +75,25 @@ def in_kept_columns(aliases: Mapping[int, Array], width: int) -> tuple[Array, Ar
     columns = np.array(sorted(aliases), int)
     relations = np.array([aliases[column] for column in columns.tolist()]).reshape(-1, width)
     if np.count_nonzero(among := relations[:, columns]) > len(columns):
-        relations = solve_triangular(among, relations, lower=True, unit_diagonal=True)
+        relations = np.linalg.solve(among, relations)
     return columns, relations
+
+
+def exchanged(
+    aliased: Array, relations: Array, spreads: Array, dispensable: Callable[[Array, Array], Array]
+) -> dict[int, Array] | None:
+    """The same relations, solved for the most dispensable columns that can go; None if those have gone already."""
+    spreads = np.where(spreads > 0, spreads, 1)
+    shares = np.abs(relations) * spreads
+    members = shares > _OWN_SHARE * shares.max(axis=1, keepdims=True)
+    order = dispensable(aliased, members)
+    if set(order[: len(aliased)]) == set(aliased):
+        return None
+    weights = np.linalg.qr((relations * members * spreads)[:, order].T)[0]
+    going = order[Cholesky.of(weights @ weights.T, np.arange(len(order)), most=len(aliased)).kept]
+    if len(going) < len(aliased) or set(going) == set(aliased):
+        return None
+    return dict(zip(going.tolist(), np.linalg.solve(relations[:, going], relations), strict=True))
 
 
 def hold_exactly(relations: Array, gram: Array, indicator: Array, least_weight: float) -> Array:

@@ -106,7 +106,8 @@ class Basis:
         high, low = grown._own(), np.zeros((len(replaced), len(self.shift)))
         if self.recipes is not None:
             old = np.searchsorted(replaced, self.replaced)
-            high[old], low[old] = self.recipes.high, self.recipes.low
+            high[old] = self.recipes.high
+            low[old] = self.recipes.low
         others = combinations.copy()
         others[np.arange(len(columns)), columns] = 0
         changes = np.zeros_like(high)
@@ -132,7 +133,8 @@ class Basis:
         """Rewrite the recipes without these columns, by the relations that make each from the others."""
         assert self.recipes is not None
         recipes = self.recipes - self._weights_on(columns) @ relations
-        recipes.high[:, columns], recipes.low[:, columns] = self._own()[:, columns], 0
+        recipes.high[:, columns] = self._own()[:, columns]
+        recipes.low[:, columns] = 0
         return replace(self, recipes=recipes)
 
     @cached_property
@@ -141,7 +143,8 @@ class Basis:
         assert self.recipes is not None
         constant = self.recipes[:, 0] - Sliced(Twofold(self.shift[:, None])).combined(self.recipes)[:, 0]
         high, low = self.recipes.high.copy(), self.recipes.low.copy()
-        high[:, 0], low[:, 0] = constant.high, constant.low
+        high[:, 0] = constant.high
+        low[:, 0] = constant.low
         return Twofold(high, low)
 
     def working(self, shifted: Matrix, exact: Exact | None) -> Matrix:
@@ -157,7 +160,8 @@ class Basis:
             assert exact is not None
             columns, total = self._extended(exact, weights, gradient and self.arithmetic > Arithmetic.EXTENDED)
         else:
-            columns, total = shifted.times(self.recipes.high), None
+            columns = shifted.times(self.recipes.high)
+            total = None
         at = np.concatenate([shifted.at, np.setdiff1d(self.replaced, shifted.at)])
         dense = np.empty((len(at), len(shifted)))
         dense[: len(shifted.at)] = shifted.dense
@@ -171,7 +175,8 @@ class Basis:
         return Matrix(dense, at, slots, shifted.width), total
 
     def _extended(self, exact: Exact, weights: Array | None, gradient: bool) -> tuple[Array, Twofold | None]:
-        columns, total = np.empty((len(self.replaced), len(exact.high))), None
+        columns = np.empty((len(self.replaced), len(exact.high)))
+        total = None
         step = int(np.clip(_CHUNK_CELLS // len(exact.high.at), _LEAST_CHUNK_ROWS, CHUNK_ROWS))
         for start in range(0, len(exact.high), step):
             rows = slice(start, start + step)
@@ -193,7 +198,8 @@ class _Chunk:
     """A few thousand exact rows, ready for nearly exact products."""
 
     def __init__(self, high: Matrix, low: Matrix) -> None:
-        self.at, self.width = high.at, high.width
+        self.at = high.at
+        self.width = high.width
         self.values = Twofold(high.dense, low.dense if len(low.at) else None)
         self.dense = Sliced(self.values)
         self.slots = [
@@ -216,7 +222,8 @@ class _Chunk:
     def against(self, vector: Twofold) -> Twofold:
         high, low = np.zeros((2, self.width + 1))
         dense = Sliced(self.values, axis=1).times(vector)
-        high[self.at], low[self.at] = dense.high, dense.low
+        high[self.at] = dense.high
+        low[self.at] = dense.low
         total = Twofold(high, low)
         for columns, values in self.slots:
             total = total + sums_by_bin(columns, vector if values is None else vector * values, self.width + 1)

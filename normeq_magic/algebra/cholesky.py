@@ -44,7 +44,9 @@ def _skipping(matrix: Array, floors: Array, most: int) -> tuple[Array, Array]:
     remainder = matrix[half:, half:] - below @ below.T if rank < most else matrix[half:, half:]
     kept_later, second = _skipping(remainder, floors[half:], most - rank)
     lower = np.zeros((size, rank + second.shape[1]))
-    lower[:half, :rank], lower[half:, :rank], lower[half:, rank:] = first, below, second
+    lower[:half, :rank] = first
+    lower[half:, :rank] = below
+    lower[half:, rank:] = second
     return np.concatenate([kept, kept_later]), lower
 
 
@@ -56,7 +58,7 @@ def _scaled(gram: Array, rows: Array, columns: Array, norms: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class Factor:
+class Cholesky:
     """The factor of some columns of a cross-product matrix, scaled to a unit diagonal."""
 
     kept: Array
@@ -66,14 +68,15 @@ class Factor:
     skipped_rows: Array
 
     @staticmethod
-    def of(gram: Array, columns: Array, floors: Array | float = PIVOT_FLOOR, most: int | None = None) -> "Factor":
+    def of(gram: Array, columns: Array, floors: Array | float = PIVOT_FLOOR, most: int | None = None) -> "Cholesky":
         norms = np.sqrt(np.maximum(gram.diagonal(), 0))
         norms[norms == 0] = 1
-        limit, floors = len(columns) if most is None else most, np.broadcast_to(floors, columns.shape)
+        limit = len(columns) if most is None else most
+        floors = np.broadcast_to(floors, columns.shape)
         if _LEAST_BORDERED <= len(columns) <= limit and (bordered := _Bordered.attempt(gram, columns, norms, floors)):
             return bordered
         keep, lower = _skipping(_scaled(gram, columns, columns, norms), floors, limit)
-        return Factor(columns[keep], columns[~keep], norms, lower if keep.all() else lower[keep], lower[~keep])
+        return Cholesky(columns[keep], columns[~keep], norms, lower if keep.all() else lower[keep], lower[~keep])
 
     @property
     def lower(self) -> Array:
@@ -88,6 +91,10 @@ class Factor:
     def inflation(self) -> Array:
         """How much cancellation there is in what is left of each kept column."""
         return np.asarray(np.einsum("ij,ij->i", self.inverse_lower, self.inverse_lower))
+
+    def orthonormal(self, columns: Array) -> Array:
+        """From the matrix's columns (as rows), orthonormal ones that span the kept."""
+        return np.asarray((self.inverse_lower / self.norms[self.kept]) @ columns[self.kept])
 
     def leftovers(self, chosen: Array) -> Array:
         """A row for each chosen one of the kept columns: that column less its regression on the earlier ones."""
@@ -114,7 +121,8 @@ class Factor:
 
     def inverse(self, size: int) -> Array:
         """The inverse in the matrix's own units and numbering, with zeros for the other columns."""
-        norms, full = self.norms[self.kept], np.zeros((size, size))
+        norms = self.norms[self.kept]
+        full = np.zeros((size, size))
         if _consecutive(self.kept):
             block = submatrix(full, self.kept)
             np.divide(self.scaled_inverse, norms, out=block)
@@ -125,7 +133,8 @@ class Factor:
 
     def solve(self, right: Array) -> Array:
         """Coefficients for right-hand sides along the last axis, with zeros for the columns not kept."""
-        solution, norms = np.zeros_like(right), self.norms[self.kept]
+        solution = np.zeros_like(right)
+        norms = self.norms[self.kept]
         if len(self.kept):
             solution[..., self.kept] = self._solve_scaled(right[..., self.kept] / norms) / norms
         return solution
@@ -146,7 +155,7 @@ class Factor:
 
 
 @dataclass(frozen=True, eq=False)
-class _Bordered(Factor):
+class _Bordered(Cholesky):
     """Most columns are the levels of one factor, whose block is diagonal.
 
     Taking them first leaves only a thin border to factor: the scaled inverse is diag(levels) + rootᵀ·root.
@@ -171,7 +180,8 @@ class _Bordered(Factor):
             return None
         positions = np.arange(len(columns))
         inside = (start <= positions) & (positions < stop)
-        keep, border = inside & (gram.diagonal()[columns] > 0), np.flatnonzero(~inside)
+        keep = inside & (gram.diagonal()[columns] > 0)
+        border = np.flatnonzero(~inside)
         rows = _scaled(gram, columns[border], columns, norms)
         # Each border column less its regression on the levels, and the cross-products of what is left.
         leftovers = -rows * keep
@@ -211,8 +221,11 @@ class _Bordered(Factor):
         return overlaps if overlaps.max() < _MILD_OVERLAP else super().inflation
 
     def inverse(self, size: int) -> Array:
-        root, diagonal, norms = np.zeros((len(self.root), size)), np.zeros(size), self.norms[self.kept]
-        root[:, self.kept], diagonal[self.kept] = self.root / norms, self.levels / norms**2
+        root = np.zeros((len(self.root), size))
+        diagonal = np.zeros(size)
+        norms = self.norms[self.kept]
+        root[:, self.kept] = self.root / norms
+        diagonal[self.kept] = self.levels / norms**2
         return _plus_diagonal(root, diagonal)
 
     def _solve_scaled(self, right: Array) -> Array:
@@ -226,13 +239,6 @@ def _plus_diagonal(root: Array, diagonal: Array) -> Array:
     total: Array = root.T.copy() @ root  # with the copy, NumPy does not mirror a triangle, which is slower
     total.reshape(-1)[:: len(total) + 1] += diagonal
     return total
-
-
-def centred(gram: Array) -> Array:
-    """Cross-products about the means: the constant, column 0, is partialled out."""
-    result: Array = gram - np.outer(gram[0], gram[0] / gram[0, 0])
-    result[0] = result[:, 0] = 0
-    return result
 
 
 def minimum_norm(coefficients: Array, kept: Array, aliased: Array, relations: Array) -> Array:

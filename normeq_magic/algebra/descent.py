@@ -25,8 +25,10 @@ def descend(curvature: Array, solution: Array, least_loss: float, rate: float | 
     eigenvalues = np.linalg.eigvalsh(curvature)
     largest = float(eigenvalues[-1])
     rate = 1 / largest if rate is None else rate
-    offset, start = -solution, float(np.linalg.norm(solution))
-    distances, losses = [], []
+    offset = -solution
+    start = float(np.linalg.norm(solution))
+    distances = []
+    losses = []
     for epoch in range(epochs + 1):
         gradient = curvature @ offset
         distances.append(float(np.sqrt(offset @ offset)))

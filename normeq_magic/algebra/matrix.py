@@ -15,6 +15,11 @@ class Slot(NamedTuple):
     columns: Array
     values: Array | None = None  # None: all ones
 
+    def lagged(self, rows: int, scale: Array) -> "Slot":
+        """The entries of so many rows before, times a scale that must be zero where there is no such row."""
+        values = None if self.values is None else np.roll(self.values, rows)
+        return Slot(np.roll(self.columns, rows), product(values, scale))
+
 
 def product(first: Array | None, second: Array | None) -> Array | None:
     """The product of two factors, where None stands for ones."""
@@ -139,7 +144,8 @@ class Matrix:
 def _add_pairs(total: Array, slot: Slot, others: Sequence[Slot], mirrored: bool = False) -> None:
     if not others:
         return
-    row_starts, cells = slot.columns * len(total), total.reshape(-1)
+    row_starts = slot.columns * len(total)
+    cells = total.reshape(-1)
     for other in others:
         values = product(slot.values, other.values)
         np.add.at(cells, row_starts + other.columns, 1.0 if values is None else values)

@@ -6,75 +6,57 @@ import numpy as np
 from scipy.linalg import lapack
 
 from ..summaries import Array
-from .cholesky import centred, submatrix
+from .cholesky import submatrix
+from .moments import Moments
 
 _GRID_POINTS = 121
 
 
-def ridge_scales(gram: Array, intercept: bool) -> Array:
-    """What standardises each predictor: its population SD, or its root mean square if it is constant.
+def ridge_scales(moments: Moments, intercept: bool) -> Array:
+    """What standardises each predictor: its population SD, or without an intercept its size if it is constant.
 
     Zero for the columns that carry no penalty: the constant, the response, and a predictor that
     the intercept makes redundant.
     """
-    squares = gram.diagonal()
-    about_mean = squares - gram[0] ** 2 / gram[0, 0]
-    scales = np.sqrt(np.where(about_mean > 1e-12 * squares, about_mean, 0 if intercept else squares) / gram[0, 0])
+    scales = np.where(moments.deviations > 0, moments.deviations, moments.variation(intercept))
     scales[[0, -1]] = 0
     return np.asarray(scales)
 
 
 @dataclass(frozen=True, eq=False)
 class RidgePath:
-    gram: Array
+    moments: Moments
     intercept: bool
-    rows: int
     columns: Array
     scales: Array
     eigenvalues: Array
     directions: Array
     alignments: Array  # the response's cross-product with each direction
-    total: float  # the response's sum of squares
 
     @classmethod
-    def of(cls, gram: Array, scales: Array, rows: int, intercept: bool) -> "RidgePath":
-        moments, columns = centred(gram) if intercept else gram, np.flatnonzero(scales)
-        standardised = submatrix(moments, columns) / scales[columns] / scales[columns, None]
-        values, directions = _spectrum(standardised, rows)
-        alignments = (moments[-1, columns] / scales[columns]) @ directions
-        return cls(gram, intercept, rows, columns, scales[columns], values, directions, alignments, moments[-1, -1])
+    def of(cls, moments: Moments, scales: Array, intercept: bool) -> "RidgePath":
+        products = moments.centred() if intercept else moments.about(0)
+        columns = np.flatnonzero(scales)
+        scales = scales[columns]
+        values, directions = _spectrum(submatrix(products, columns) / scales / scales[:, None], moments.rows)
+        return cls(moments, intercept, columns, scales, values, directions, products[-1, columns] / scales @ directions)
 
     def standardised(self, penalties: Array) -> Array:
         """Coefficients on the standardised predictors, a row for each penalty."""
         return np.asarray(self.alignments / (self.eigenvalues + penalties[:, None]) @ self.directions.T)
 
-    def residual_weights(self, penalty: float) -> Array:
-        weights = np.zeros(len(self.gram))
-        weights[self.columns], weights[-1] = -self.standardised(np.array([penalty]))[0] / self.scales, 1
-        if self.intercept:
-            weights[0] = -(self.gram[0] @ weights) / self.gram[0, 0]
-        return weights
+    def residual_weights(self, penalties: Array) -> Array:
+        slopes = np.zeros((len(penalties), len(self.moments.products)))
+        slopes[:, self.columns] = self.standardised(penalties) / self.scales
+        return self.moments.residual_weights(slopes, self.intercept)
 
     def grid(self) -> Array:
         """Penalties from next to none to overwhelming."""
         if not len(self.eigenvalues):
             return np.ones(1)
         largest = self.eigenvalues.max()
-        return np.geomspace(max(self.eigenvalues.min() / self.rows / 100, largest * 1e-10), largest * 1e3, _GRID_POINTS)
-
-    def best_penalty(self) -> float:
-        """The penalty with the least generalised cross-validation error.
-
-        Two rows are held back from the degrees of freedom, which stops the criterion from
-        collapsing on an exact fit when there are about as many columns as rows.
-        """
-        penalties = self.grid()
-        shrinkage = penalties[:, None] / (self.eigenvalues + penalties[:, None])
-        explained = self.alignments**2 / self.eigenvalues
-        rss = max(self.total - explained.sum(), 0) + shrinkage**2 @ explained
-        spare = self.rows - self.intercept - (1 - shrinkage).sum(axis=1) - min(2, (self.rows - 1) / 4)
-        scores = np.where(spare > 0, rss / np.maximum(spare, 1e-12) ** 2, np.inf)
-        return float(penalties[len(scores) - 1 - np.argmin(scores[::-1])])
+        least = max(self.eigenvalues.min() / self.moments.rows / 100, largest * 1e-10)
+        return np.geomspace(least, largest * 1e3, _GRID_POINTS)
 
 
 def _spectrum(matrix: Array, rows: int) -> tuple[Array, Array]:

@@ -13,7 +13,7 @@ import numpy as np
 from ..summaries import Array
 from .aliases import EPSILON, Noise
 from .basis import CHUNK_ROWS, Basis
-from .cholesky import Factor
+from .cholesky import Cholesky
 from .twofold import product_error
 
 _STEADY = 5.0
@@ -49,7 +49,8 @@ class Rounding:
 
     def gradient_errors(self, basis: Basis, gram: Array) -> Array:
         """The error of each unit column's product with unit residuals, if it is made from the user's columns."""
-        errors, terms = np.zeros(len(gram)), np.abs(basis.original_recipes.high) @ self.noise.sizes
+        errors = np.zeros(len(gram))
+        terms = np.abs(basis.original_recipes.high) @ self.noise.sizes
         errors[basis.replaced] = product_error(CHUNK_ROWS) * terms / np.sqrt(gram.diagonal()[basis.replaced] + _TINIEST)
         return errors
 
@@ -64,17 +65,19 @@ class Rounding:
             )
         return np.asarray(found)
 
-    def errors(self, basis: Basis, factor: Factor, system: Array, weights: Array, exact_gradient: Array) -> Errors:
+    def errors(self, basis: Basis, cholesky: Cholesky, system: Array, weights: Array, exact_gradient: Array) -> Errors:
         """For the residual `weights` on the working columns, whose cross-products are `system`.
 
         `exact_gradient` marks the columns whose product with the response was found in double-double.
         """
-        kept, norms = factor.kept, factor.norms
+        kept = cholesky.kept
+        norms = cholesky.norms
         residual = max(float(weights @ system @ weights), 0.0) ** 0.5
         terms = weights * np.sqrt(np.abs(system.diagonal()))
         in_gradient = self._in_gradient(system, norms, terms)
         in_columns = self._in_columns(basis) * self.cancelling
-        in_residuals, in_columns = float(np.abs(weights) @ in_columns), in_columns / norms
+        in_residuals = float(np.abs(weights) @ in_columns)
+        in_columns = in_columns / norms
         rss_error = float(np.abs(terms) @ in_gradient) + 2 * in_residuals * residual
         if not len(kept):
             return Errors(np.zeros(0), np.zeros(0), EPSILON, rss_error)
@@ -85,11 +88,11 @@ class Rounding:
         in_entries = EPSILON * (np.sqrt(_STEADY**2 + self.drift) + self.cancelling) / 2
 
         # Each kind of error is sent through the solve, to see what it does to the user's coefficients.
-        spreads = unit_errors(basis, factor)
+        spreads = unit_errors(basis, cholesky)
         probes = np.zeros((3, min(len(kept), _PROBES), len(norms)))
         probes[..., kept] = _probes(len(kept))
         probes *= (np.array([in_gradient, np.sqrt(in_entries), in_columns]) * norms)[:, None]
-        responses = basis.to_original(factor.solve(probes.reshape(-1, len(norms))))[:, kept] / spreads
+        responses = basis.to_original(cholesky.solve(probes.reshape(-1, len(norms))))[:, kept] / spreads
         by_gradient, by_entries, by_columns = (responses**2).reshape(3, -1, len(kept)).sum(axis=1)
         errors = spreads * (np.sqrt(by_gradient) + in_residuals) + EPSILON * basis.magnitudes(weights)[kept]
         return Errors(errors, spreads, float((by_entries + np.sqrt(by_columns)).max()), rss_error)
@@ -98,24 +101,26 @@ class Rounding:
         """The error of each unit column's product with the sum of `terms` times the unit columns."""
         size = np.abs(terms).max() or 1.0
         squares = (terms / size) ** 2
-        sources, step = np.array([squares, squares * self.drift]).T, max(_PANEL_CELLS // len(norms), 1)
+        sources = np.array([squares, squares * self.drift]).T
+        step = max(_PANEL_CELLS // len(norms), 1)
         panels = [np.square(system[start : start + step] / norms) @ sources for start in range(0, len(norms), step)]
         plain, drifting = np.concatenate(panels).T / norms**2
         variances = (_STEADY**2 + self.drift) * plain + drifting + self.cancelling**2 * squares.sum()
         return np.asarray(EPSILON * size * np.sqrt(variances))
 
 
-def unit_errors(basis: Basis, factor: Factor) -> Array:
+def unit_errors(basis: Basis, cholesky: Cholesky) -> Array:
     """The classical standard errors of the kept coefficients at σ = 1."""
-    kept, width = factor.kept, len(factor.norms)
+    kept = cholesky.kept
+    width = len(cholesky.norms)
     if len(basis.replaced) > 1:
-        covariance = basis.to_original(basis.to_original(factor.inverse(width)).T)
+        covariance = basis.to_original(basis.to_original(cholesky.inverse(width)).T)
         return np.asarray(np.sqrt(np.abs(covariance.diagonal()[kept])))
-    errors = np.sqrt(factor.inverse_diagonal) / factor.norms[kept]
+    errors = np.sqrt(cholesky.inverse_diagonal) / cholesky.norms[kept]
     if kept[0] == 0:  # the shifts move only the intercept
         effects = -basis.shift
         effects[0] = 1
-        errors[0] = np.sqrt(abs(effects @ factor.solve(effects)))
+        errors[0] = np.sqrt(abs(effects @ cholesky.solve(effects)))
     return np.asarray(errors)
 
 

@@ -2,16 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from ..summaries import Array
-from .aliases import EPSILON, Noise, Provenance, hold_exactly, in_kept_columns
+from .aliases import EPSILON, Noise, Provenance, exchanged, hold_exactly, in_kept_columns
 from .basis import Arithmetic, Basis
-from .cholesky import PIVOT_FLOOR, Factor
+from .cholesky import PIVOT_FLOOR, Cholesky
+from .moments import Moments
 from .rounding import Rounding
+from .solution import Solution
 from .twofold import Twofold
 
 _MOST_ROUNDS = 14
@@ -44,42 +45,26 @@ Measure = Callable[[Basis], tuple[Array, Twofold | None]]
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    gram: Array  # of the shifted columns [1, X, y]
-    shift: Array
-    rows: int
+    moments: Moments  # of the shifted columns [1, X, y]
     intercept: bool
     provenance: Provenance
     least_weight: float  # 0 where rows are mixed, as in GLS
     measure: Measure
     penalty: Array | None = None  # on each squared coefficient
 
-
-@dataclass(frozen=True, eq=False)
-class Solution:
-    basis: Basis
-    gram: Array  # of the working columns, without any penalty
-    factor: Factor
-    residual_weights: Array  # the working columns times these are the residuals
-    coefficients: Array  # on the user's columns, by column number
-    unit_errors: Array  # the kept coefficients' classical standard errors at σ = 1
-    rss: float
-    empty: Array  # columns that are zero in every row
-    aliased: Array
-    relations: Array  # for each aliased column, weights on the shifted columns that give zero
-    surplus: bool  # the columns outran the rows
-    perfect: bool
-    error: float  # estimated, relative, of the worst coefficient or standard error
-    passes: int
-    extended: bool  # whether the last pass was in double-double
-
-    @cached_property
-    def inverse(self) -> Array:
-        """Of the working cross-products, padded for `Matrix.quadratic`."""
-        return self.factor.inverse(len(self.gram) + 1)
+    @property
+    def rows(self) -> int:
+        return self.moments.rows
 
 
-def solve(problem: Problem) -> Solution:
-    return _Solver(problem).run()
+def solve(problem: Problem, dispensable: Callable[[Array, Array], Array]) -> Solution:
+    """Of the columns in some relations, those go that `dispensable` puts first, given the aliases and relations."""
+    solution = _Solver(problem, {}).run()
+    if solution.surplus or not len(solution.aliased):
+        return solution
+    spreads = np.sqrt(problem.moments.products.diagonal())
+    aliases = exchanged(solution.aliased, solution.shifted_relations, spreads, dispensable)
+    return solution if aliases is None else _Solver(problem, aliases).run()
 
 
 class _Round(NamedTuple):
@@ -91,18 +76,21 @@ class _Round(NamedTuple):
 class _Solver:
     """Each round factors the working columns, and replaces those that cost digits by their residuals."""
 
-    def __init__(self, problem: Problem) -> None:
-        self.problem, self.gram, self.basis = problem, problem.gram, Basis(problem.shift)
-        self.width = len(problem.gram)
+    def __init__(self, problem: Problem, aliases: dict[int, Array]) -> None:
+        self.problem = problem
+        self.gram = problem.moments.products
+        self.basis = problem.moments.basis
+        self.width = len(self.gram)
         self.response = np.array([self.width - 1])
-        self.noise = Noise(problem.gram, problem.shift, problem.provenance)
-        unweighted = problem.least_weight == 1 and problem.gram[0, 0] == problem.rows
+        self.noise = Noise(self.gram, self.basis.shift, problem.provenance)
+        unweighted = problem.least_weight == 1 and problem.moments.weight == problem.rows
         self.rounding = Rounding(self.noise, problem.rows, not unweighted)
         self.standard = next(each for each in _STANDARDS if problem.rows * self.width <= each.most_cells)
         columns = np.arange(0 if problem.intercept else 1, self.width - 1)
         present = self.noise.sizes[columns] > 0
-        self.active, self.empty = columns[present], columns[~present]
-        self.aliases: dict[int, Array] = {}
+        self.active = np.setdiff1d(columns[present], np.array([*aliases], int)) if aliases else columns[present]
+        self.empty = columns[~present]
+        self.aliases = aliases
         self.exact_gradient = np.zeros(self.width, bool)
         # The least of k coefficients that are truly zero lies about 1/k standard errors from it.
         self.allowance = min(max(100, 4 * self.width), 4000) if self.standard.lenient else 1
@@ -111,22 +99,22 @@ class _Solver:
         last_shortfall = np.inf
         for passes in range(1, _MOST_ROUNDS + 1):
             system = self._penalised()
-            factor = Factor.of(system, self.active, self._floors(system), self._most_columns())
-            suspects, relations, surplus = self._settle_aliases(factor, system)
-            solution, shortfall, demand = self._round(factor, system, surplus, passes)
+            cholesky = Cholesky.of(system, self.active, self._floors(system), self._most_columns())
+            suspects, relations, surplus = self._settle_aliases(cholesky, system)
+            solution, shortfall, demand = self._round(cholesky, system, surplus, passes)
             if self.basis.draws_on(solution.aliased):  # a column that an earlier round relied on has proved an alias
-                self._measure(self.basis.eliminating(solution.aliased, solution.relations))
+                self._measure(self.basis.eliminating(solution.aliased, solution.shifted_relations))
                 last_shortfall = np.inf
                 continue
             if not len(suspects) and shortfall <= 1:
                 return self._for_later_passes(solution)
-            inflated = factor.inflation > self.standard.inflation
+            inflated = cholesky.inflation > self.standard.inflation
             stalled = not len(suspects) and not inflated.any() and shortfall > last_shortfall / 2
             if stalled and self.basis.arithmetic is Arithmetic.EXTENDED_GRADIENT:
                 return self._for_later_passes(solution)
             last_shortfall = np.inf if len(suspects) else shortfall
-            columns = np.concatenate([suspects, factor.kept[inflated], self.response])
-            combinations = np.vstack([relations, factor.leftovers(inflated), solution.residual_weights])
+            columns = np.concatenate([suspects, cholesky.kept[inflated], self.response])
+            combinations = np.vstack([relations, cholesky.leftovers(inflated), solution.residual_weights])
             if stalled:
                 arithmetic = Arithmetic.EXTENDED_GRADIENT
             elif len(suspects):
@@ -192,16 +180,16 @@ class _Solver:
         squares = system.diagonal()[self.active]
         return np.asarray(np.maximum(PIVOT_FLOOR, tolerances**2 / np.where(squares > 0, squares, np.inf)))
 
-    def _settle_aliases(self, factor: Factor, system: Array) -> tuple[Array, Array, dict[int, Array]]:
+    def _settle_aliases(self, cholesky: Cholesky, system: Array) -> tuple[Array, Array, dict[int, Array]]:
         """Drop the skipped columns that are proved aliases. Gives those still in doubt, with their relations."""
-        skipped = factor.skipped
-        relations = factor.relations()
+        skipped = cholesky.skipped
+        relations = cholesky.relations()
         if not len(skipped):
             return skipped, relations, {}
         shifted = self.basis.to_shifted(relations)
-        full = self.problem.penalty is None and len(factor.kept) == self.problem.rows
-        beyond = (skipped > factor.kept[-1]) & (self.noise.spreads[skipped] > 0) if full else skipped < 0
-        pivots = np.maximum(1 - np.einsum("ij,ij->i", factor.skipped_rows, factor.skipped_rows), 0)
+        full = self.problem.penalty is None and len(cholesky.kept) == self.problem.rows
+        beyond = (skipped > cholesky.kept[-1]) & (self.noise.spreads[skipped] > 0) if full else skipped < 0
+        pivots = np.maximum(1 - np.einsum("ij,ij->i", cholesky.skipped_rows, cholesky.skipped_rows), 0)
         slack = _PIVOT_ERROR * np.einsum("ij,ij->i", relations * system.diagonal(), relations)
         leftovers = np.sqrt(pivots * system.diagonal()[skipped] + slack)
         if not self.basis.extended:  # rounding can hide what is left of a power
@@ -209,7 +197,8 @@ class _Solver:
         proved = leftovers <= self.noise.tolerances(skipped, shifted)
         if not self.basis.precise and self.problem.penalty is None:
             exact = hold_exactly(relations, system, self.problem.provenance.indicator, self.problem.least_weight)
-            shifted[exact], proved = np.round(shifted[exact]), proved | exact
+            shifted[exact] = np.round(shifted[exact])
+            proved = proved | exact
         proved &= ~beyond
         self.aliases |= dict(zip(skipped[proved].tolist(), shifted[proved], strict=True))
         self.active = np.setdiff1d(self.active, skipped[proved])
@@ -220,7 +209,8 @@ class _Solver:
     def _measure(self, basis: Basis) -> None:
         """One pass, for the cross-products of this basis's replaced columns."""
         products, gradient = self.problem.measure(basis)
-        self.basis, self.gram = basis, self.gram.copy()
+        self.basis = basis
+        self.gram = self.gram.copy()
         self.gram[basis.replaced] = products
         self.gram[:, basis.replaced] = products.T
         if gradient is not None:
@@ -229,9 +219,9 @@ class _Solver:
             better[-1] = False
             self.gram[-1, better] = self.gram[better, -1] = basis.working_gradient(gradient)[better]
 
-    def _is_perfect(self, factor: Factor, weights: Array, rss: float) -> bool:
+    def _is_perfect(self, cholesky: Cholesky, weights: Array, rss: float) -> bool:
         """Whether the residuals are no more than the rounding of the stored values."""
-        if len(factor.kept) == self._most_columns():
+        if len(cholesky.kept) == self._most_columns():
             return True
         bound = np.sqrt(rss + 4 * EPSILON * (np.abs(weights) * self.gram.diagonal()) @ np.abs(weights))
         return bool(
@@ -248,37 +238,39 @@ class _Solver:
             return 0.0
         return 16 * EPSILON * _worst_ratio(np.abs(list(surplus.values())) @ spreads, spreads[list(surplus)])
 
-    def _round(self, factor: Factor, system: Array, surplus: dict[int, Array], passes: int) -> _Round:
-        weights = -factor.solve(system[-1])
+    def _round(self, cholesky: Cholesky, system: Array, surplus: dict[int, Array], passes: int) -> _Round:
+        weights = -cholesky.solve(system[-1])
         weights[-1] = 1
         rss = max(float(weights @ self.gram @ weights), 0.0)
-        perfect = self._is_perfect(factor, weights, rss)
+        perfect = self._is_perfect(cholesky, weights, rss)
         coefficients = -self.basis.to_original(weights)
-        errors = self.rounding.errors(self.basis, factor, system, weights, self.exact_gradient)
+        errors = self.rounding.errors(self.basis, cholesky, system, weights, self.exact_gradient)
 
         # A coefficient that cannot be told from zero has no digits, so its error is set against its uncertainty.
-        sizes = np.abs(coefficients[factor.kept])
-        sigma = (rss / max(self.problem.rows - len(factor.kept), 1)) ** 0.5
+        sizes = np.abs(coefficients[cholesky.kept])
+        sigma = (rss / max(self.problem.rows - len(cholesky.kept), 1)) ** 0.5
         in_response = rss**0.5 if perfect else min(EPSILON * self.noise.sizes[-1], _NEGLIGIBLE * sigma)
         zero = sizes <= _NOISE_MULTIPLE * (errors.coefficients + errors.spreads * in_response)
         uncertainties = errors.spreads * (1e-10 * self.noise.spreads[-1] if perfect else sigma)
         sizes = np.where(zero, uncertainties, sizes)
         lenient = np.clip(uncertainties, sizes, sizes * (self.allowance if self._well_conditioned() else 1))
-        coefficients[factor.kept[zero]] = 0
+        coefficients[cholesky.kept[zero]] = 0
         bse_error = errors.spread_error + (0 if perfect else errors.rss / (2 * rss) if rss else np.inf)
 
         aliased, relations = in_kept_columns(self.aliases | surplus, self.width)
         solution = Solution(
             basis=self.basis,
             gram=self.gram,
-            factor=factor,
+            penalty=self.problem.penalty,
+            cholesky=cholesky,
             residual_weights=weights,
             coefficients=coefficients + 0.0,
             unit_errors=errors.spreads,
             rss=0.0 if perfect else rss,
+            rows=self.problem.rows,
             empty=self.empty,
             aliased=aliased,
-            relations=relations,
+            shifted_relations=relations,
             surplus=bool(surplus),
             perfect=perfect,
             error=max(_worst_ratio(errors.coefficients, sizes), bse_error, self._fixed_error(surplus)),

@@ -69,7 +69,8 @@ class Twofold:
 
     def __mul__(self, other: Any) -> "Twofold":
         other = Twofold.of(other)
-        (a1, a2), (b1, b2) = self._halves, other._halves
+        (a1, a2) = self._halves
+        (b1, b2) = other._halves
         high, low = self.high * other.high, a1 * b1
         low -= high
         low += a1 * b2

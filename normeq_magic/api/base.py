@@ -5,13 +5,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 
 from .. import progress
-from ..model.passes import blas_for
+from ..design.passes import blas_for
+from ..errors import NormeqError
 from ..report import html, text
 from ..report.document import Document
+from ..version import __version__
 
 
 @contextmanager
@@ -23,6 +26,18 @@ def working(width: int | None = None) -> Iterator[None]:
 
 class Displayed(ABC):
     _width: int  # design columns
+
+    def __new__(cls, *arguments: Any, version: str = "an earlier one") -> Self:
+        """Unpickling comes here with no arguments, before any of the contents is read."""
+        if not arguments and version != __version__:
+            message = (
+                f"This is normeq_magic {__version__}, and a pickle opens only in the version that made it: {version}."
+            )
+            raise NormeqError(message, "Fit again, or install that version.")
+        return super().__new__(cls)
+
+    def __getnewargs_ex__(self) -> tuple[tuple[()], dict[str, str]]:
+        return (), {"version": __version__}
 
     @property
     @abstractmethod

@@ -6,11 +6,13 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ..diagnostics.comparison import held_out_errors, nesting
+from ..diagnostics.analysis import Analysis
+from ..diagnostics.ranking import held_out_errors, nesting
 from ..report import export
-from ..report.comparison import comparison_document, side_by_side
-from ..report.document import Block, Document, Table
+from ..report.document import Document, Table
+from ..report.side_by_side import comparison_document, side_by_side
 from .base import Displayed, working
+from .extras import Additions, compared_sections
 from .result import Fit
 from .views import SourceCode
 
@@ -20,11 +22,11 @@ _STATISTICS = ("formula", "nobs", "df_resid", "rsquared", "rsquared_adj", "aic",
 class Comparison(Displayed):
     """Models on the same rows and folds. `fits` has each by label."""
 
-    def __init__(self, fits: Mapping[str, Fit]) -> None:
-        self._fits = dict(fits)
-        self._analyses = {label: fit._analysis for label, fit in fits.items()}
-        self._width = max(fit._width for fit in fits.values())
-        self._extras: list[Block] = []
+    def __init__(self, analyses: Mapping[str, Analysis], additions: Mapping[str, Additions]) -> None:
+        self._analyses = analyses
+        self._additions = additions
+        self._fits = {label: Fit(analysis, additions[label]) for label, analysis in analyses.items()}
+        self._width = max(analysis.model.layout.width for analysis in analyses.values())
 
     @property
     def fits(self) -> dict[str, Fit]:
@@ -36,9 +38,11 @@ class Comparison(Displayed):
     @cached_property
     def _measured(self) -> tuple[pd.DataFrame, str | None]:
         with working(self._width):
-            (errors, units), rows = held_out_errors(self._analyses), {}
+            (errors, units) = held_out_errors(self._analyses)
+            rows = {}
             for label, analysis in self._analyses.items():
-                fit, nested = self._fits[label], nesting(analysis, self._analyses)
+                fit = self._fits[label]
+                nested = nesting(analysis, self._analyses)
                 rows[label] = {
                     **{name: getattr(fit, name) for name in _STATISTICS},
                     "cv_rmse": errors[label],
@@ -72,4 +76,5 @@ class Comparison(Displayed):
     @property
     def _document(self) -> Document:
         findings = {label: fit.findings for label, fit in self.fits.items()}
-        return [*comparison_document(self._analyses, findings, *self._measured), *self._extras]
+        main = comparison_document(self._analyses, findings, *self._measured)
+        return [*main, *compared_sections(self._analyses, self._additions)]

@@ -15,6 +15,7 @@ from ..options import OPTIONS, Options, read_values
 from ..sources import open_source
 from .base import working
 from .comparison import Comparison
+from .extras import Extras
 from .result import Fit
 
 
@@ -32,10 +33,10 @@ def compare(data: Any, formulas: Mapping[str, str] | Sequence[str], **options: A
     if isinstance(formulas, str) or not isinstance(formulas, Mapping | Sequence) or not formulas:
         raise NormeqError("compare() takes formulas by label.", 'Write {"base": "y ~ a", "more": "y ~ a + b"}.')
     labelled = formulas if isinstance(formulas, Mapping) else {f"model{n}": text for n, text in enumerate(formulas, 1)}
-    return Comparison(_called(data, labelled, options))
+    return _called(data, labelled, options)
 
 
-def _called(data: Any, formulas: Mapping[str, str], options: dict[str, Any]) -> dict[str, Fit]:
+def _called(data: Any, formulas: Mapping[str, str], options: dict[str, Any]) -> Comparison:
     if not all(isinstance(formula, str) for formula in formulas.values()):
         raise NormeqError("The data comes first, and then the formula as text.", 'Write fit(df, "y ~ a + b").')
     caller = sys._getframe(2)
@@ -64,9 +65,15 @@ def fit_all(
     namespace: Mapping[str, Any],
     data_name: str,
     typed: Mapping[str, str],
-) -> dict[str, Fit]:
-    with working(), data_called(data_name):
-        chosen, source = Options(**read_values(options, OPTIONS)), open_source(data)
-        request = Request.parse(source, list(formulas.values()), chosen, namespace)
-        models = estimate(source, replace(request, data_name=data_name, labels=tuple(formulas), typed=typed))
-        return {label: Fit(Analysis(model)) for label, model in zip(formulas, models, strict=True)}
+    extras: Extras | None = None,
+) -> Comparison:
+    with working():
+        with data_called(data_name):
+            chosen = Options(**read_values(options, OPTIONS))
+            source = open_source(data)
+            request = Request.parse(source, list(formulas.values()), chosen, namespace)
+            fitted = estimate(source, replace(request, data_name=data_name, labels=tuple(formulas), typed=typed))
+        analyses = dict(zip(formulas, map(Analysis, fitted), strict=True))
+        with working(max(training.model.layout.width for training in fitted)):
+            additions = {label: (extras or Extras()).additions(analysis) for label, analysis in analyses.items()}
+            return Comparison(analyses, additions)

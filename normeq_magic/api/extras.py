@@ -1,36 +1,42 @@
 """The magic's own options, which add to what a result shows."""
 
 import keyword
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
-from ..errors import NormeqError, closest
+from ..diagnostics.analysis import Analysis
+from ..errors import NormeqError, closest, data_called
+from ..model.teaching import EPOCHS, derive, run_descent
 from ..options import option
 from ..report import plots
-from ..report.document import Block, Code, Fold, Text
+from ..report.document import Collapsed, Element, Snippet, Text
 from ..report.predictions import Predictions, compared_predictions, predictions_section
+from ..report.teaching import descent_document, steps_document
 from ..wording import code
-from .base import working
-from .comparison import Comparison
-from .result import Fit
 
 
-def _code(fit: Fit) -> list[Block]:
-    def translated(language: str) -> Block:
+def _code(analysis: Analysis) -> list[Element]:
+    from ..translation import translate
+
+    def translated(language: str) -> Element:
         try:
-            return Code(fit.code(language).strip())
+            return Snippet(translate(analysis.training, language).strip())
         except NormeqError as error:  # the other language, and the report, are still worth showing
             return Text(f"{error.message} {error.hint}", "muted")
 
-    return [Text("The same fit in statsmodels", "title"), translated("statsmodels"), Fold("In R", [translated("r")])]
+    return [
+        Text("The same fit in statsmodels", "title"),
+        translated("statsmodels"),
+        Collapsed("In R", [translated("r")]),
+    ]
 
 
-VIEWS: dict[str, Callable[[Fit], list[Block]]] = {
-    "steps": lambda fit: fit.steps()._document,
-    "descent": lambda fit: fit.descent()._document,
+VIEWS: dict[str, Callable[[Analysis], list[Element]]] = {
+    "steps": lambda analysis: steps_document(analysis.model, derive(analysis.model, analysis.data)),
+    "descent": lambda analysis: descent_document(analysis.model, *run_descent(analysis.model, None, EPOCHS)),
     "code": _code,
 }
 
@@ -61,56 +67,58 @@ class Extras:
     show: list[str] | None = option("VIEWS", f"Add any of {', '.join(VIEWS)}.", lambda value: _any_of(value, VIEWS))
     plots: list[str] | None = option("NAMES", f"Draw none, or any of {', '.join(plots.PLOTS)}.", _plots)
 
-    def apply(self, result: Fit | Comparison) -> None:
-        with working(result._width):
-            if isinstance(result, Fit):
-                self._to_fit(result)
-            else:
-                self._to_comparison(result)
-
-    def _to_fit(self, fit: Fit) -> None:
-        fit._extras += self._choose_plots(fit)
-        if self.predict is not None:
-            fit._extras += [Text("Predictions", "heading"), *predictions_section(_predict(fit, self.predict))]
-        fit._extras += self._views(fit)
-
-    def _to_comparison(self, comparison: Comparison) -> None:
-        if self.predict is not None:
-            predictions = {label: _predict(fit, self.predict) for label, fit in comparison.fits.items()}
-            comparison._extras += [Text("Predictions", "heading"), *compared_predictions(predictions)]
-        for label, fit in comparison.fits.items():
-            refusals = self._choose_plots(fit)
-            pictures = [plots.picture(fit._analysis, fit._plots)] if fit._plots else []
-            if pictures or refusals:
-                comparison._extras += [Text(f"Plots for {code(label)}", "heading"), *pictures, *refusals]
-        for label, fit in comparison.fits.items():
-            if self.show:
-                comparison._extras.append(Fold(f"{code(label)}: {', '.join(self.show)}", self._views(fit)))
-
-    def _choose_plots(self, fit: Fit) -> list[Block]:
-        """One that this fit cannot have gives a note, not an error: a suggested cell keeps --plots, and must run."""
-        if self.plots is None:
-            return []
-        obstacles = {name: plots.obstacle(fit._analysis, name) for name in self.plots}
-        fit._plots = [name for name in self.plots if not obstacles[name]]
-        return [Text(reason, "muted") for reason in obstacles.values() if reason]
-
-    def _views(self, fit: Fit) -> list[Block]:
-        return [block for view in self.show or () for block in VIEWS[view](fit)]
-
-
-def _predict(fit: Fit, new: Any) -> Predictions:
-    model, back = fit._model, fit._analysis.retransformation
-    kind = "prediction" if model.options.error_cov is None else "confidence"
-    table = fit.predict_interval(new, kind)
-    if not isinstance(table, pd.DataFrame):
-        raise NormeqError(
-            "--predict shows rows that fit in memory.", "For a Dask frame, call .predict(new), which is lazy."
+    def additions(self, analysis: Analysis) -> "Additions":
+        """A plot that the fit cannot have gives a note, not an error: a suggested cell keeps --plots, and must run."""
+        obstacles = {name: plots.obstacle(analysis, name) for name in self.plots or ()}
+        return Additions(
+            plots=None if self.plots is None else [name for name in self.plots if not obstacles[name]],
+            refusals=[Text(reason, "muted") for reason in obstacles.values() if reason],
+            predictions=None if self.predict is None else _predict(analysis, self.predict),
+            views={view: VIEWS[view](analysis) for view in self.show or ()},
         )
+
+
+class Additions(NamedTuple):
+    """What the options come to for one fit."""
+
+    plots: list[str] | None  # None: the usual ones
+    refusals: list[Element]
+    predictions: Predictions | None
+    views: dict[str, list[Element]]
+
+    @property
+    def viewed(self) -> list[Element]:
+        return [block for blocks in self.views.values() for block in blocks]
+
+    def sections(self) -> list[Element]:
+        predicted = [Text("Predictions", "heading"), *predictions_section(self.predictions)] if self.predictions else []
+        return [*self.refusals, *predicted, *self.viewed]
+
+
+def compared_sections(analyses: Mapping[str, Analysis], additions: Mapping[str, Additions]) -> list[Element]:
+    blocks: list[Element] = []
+    if predictions := {label: own.predictions for label, own in additions.items() if own.predictions}:
+        blocks += [Text("Predictions", "heading"), *compared_predictions(predictions)]
+    for label, own in additions.items():
+        pictures = [plots.picture(analyses[label], own.plots)] if own.plots else []
+        if pictures or own.refusals:
+            blocks += [Text(f"Plots for {code(label)}", "heading"), *pictures, *own.refusals]
+    viewing = ((label, own) for label, own in additions.items() if own.views)
+    return [*blocks, *(Collapsed(f"{code(label)}: {', '.join(own.views)}", own.viewed) for label, own in viewing)]
+
+
+def _predict(analysis: Analysis, new: Any) -> Predictions:
+    model = analysis.model
+    kind = "prediction" if model.supports("prediction intervals") else "confidence"
+    with data_called("new"):
+        table = analysis.predictor.intervals(new, kind, model.level, analysis.reach)
+    if not isinstance(table, pd.DataFrame):
+        hint = "For a Dask frame, call .predict(new), which is lazy."
+        raise NormeqError("--predict shows rows that fit in memory.", hint)
     original = None
-    if back is not None and back.function is not None:
+    if (back := analysis.retransformation) and back.function is not None:
         original = back.inner.label
-        table["predicted_original"] = back.undo(table["predicted"], back.correction(fit._inference))
-        table["lower_original"], table["upper_original"] = back.undo(table["lower"]), back.undo(table["upper"])
-    fit.predictions = table
-    return Predictions(table, model.formula.response.label, original, model.options.level, kind)
+        table["predicted_original"] = back.undo(table["predicted"], analysis.correction)
+        table["lower_original"] = back.undo(table["lower"])
+        table["upper_original"] = back.undo(table["upper"])
+    return Predictions(table, model.formula.response.label, original, model.level, kind)

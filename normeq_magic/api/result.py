@@ -9,22 +9,24 @@ import numpy as np
 import pandas as pd
 
 from ..diagnostics.analysis import Analysis
-from ..diagnostics.checks import run_checks
+from ..diagnostics.checks import CHECKS
 from ..diagnostics.conditioning import vifs
 from ..diagnostics.finding import Finding
-from ..diagnostics.residual_tests import run_tests
+from ..diagnostics.verdict import Verdict, judge
 from ..errors import NormeqError, data_called
 from ..model.hypotheses import parse_restrictions
 from ..model.inference import FTest
 from ..model.rows import per_row
+from ..model.teaching import EPOCHS
 from ..options import OPTIONS, read_values
 from ..report import export, plots
 from ..report.coefficients import Coefficients
 from ..report.details import folded_sections
-from ..report.document import Block, Document
+from ..report.document import Document
 from ..report.summary import main_sections
 from ..summaries import Array
 from .base import Displayed, working
+from .extras import Additions
 from .views import CrossValidation, Descent, SourceCode, Steps
 
 if TYPE_CHECKING:
@@ -46,33 +48,35 @@ def _work(method: Callable[Concatenate["Fit", Arguments], Value]) -> Callable[Co
 class Fit(Displayed):
     """A fitted linear model. It displays as the report; everything beyond the estimates is computed on first use."""
 
-    predictions: pd.DataFrame | None = None
-    """What --predict gave."""
-
-    def __init__(self, analysis: Analysis) -> None:
-        self._analysis, self._model, self._inference = analysis, analysis.model, analysis.inference
-        model, inference, self._width = self._model, self._inference, self._model.layout.width
-        self._plots: Sequence[str] | None = None
-        self._extras: list[Block] = []
+    def __init__(self, analysis: Analysis, additions: Additions) -> None:
+        self._analysis = analysis
+        self._additions = additions
+        model = self._model = analysis.model
+        inference = self._inference = analysis.inference
+        self._width = model.layout.width
+        self.predictions = additions.predictions and additions.predictions.table
         self._terms = pd.Index(model.names)
         self.formula: str = model.formula.text
         self.nobs: int = model.rows
-        self.df_resid: float = inference.df_resid
-        self.sigma: float = float(np.sqrt(inference.variance))
+        self.df_resid: float = model.solution.df_resid
+        self.sigma: float = float(np.sqrt(model.solution.variance))
         self.rsquared: float = inference.rsquared
         self.rsquared_adj: float = inference.rsquared_adj
         self.aic: float = inference.information(2)
         self.bic: float = inference.information(np.log(model.rows))
-        self.ridge: float | None = model.ridge
-        self.rho: float | None = model.rho
-        if inference.robust:  # its pass belongs to the fit, before any file can change
-            _ = inference.working_covariance
+        self.ridge: Any = model.parameters.get("ridge", model.request.options.ridge)
+        self.rho: float | None = model.parameters.get("rho")
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The findings draw on the table's other columns, which a pickle leaves behind, so they are found first."""
+        _ = self._verdict
+        return {name: value for name, value in vars(self).items() if name not in ("_residuals", "_influence")}
 
     def _by_term(self, values: Array, name: str) -> pd.Series:
         return pd.Series(values, self._terms.view(), name=name, copy=True)
 
     def _level(self, level: float | None) -> float:
-        return float(read_values({"level": level}, OPTIONS).get("level", self._model.options.level))
+        return float(read_values({"level": level}, OPTIONS).get("level", self._model.level))
 
     @property
     def params(self) -> pd.Series:
@@ -128,7 +132,7 @@ class Fit(Displayed):
     @cached_property
     @_work
     def _residuals(self) -> Any:
-        return per_row(self._model, self._analysis.gauge.residuals, ["fitted", "resid"])
+        return per_row(self._analysis.data, self._analysis.statistics.residuals, ["fitted", "resid"])
 
     @property
     def fittedvalues(self) -> Any:
@@ -141,8 +145,10 @@ class Fit(Displayed):
     @cached_property
     @_work
     def _influence(self) -> Any:
-        table = per_row(self._model, self._analysis.gauge.influence, ["leverage", "studentized", "cooks_d"])
-        return table.assign(studentized=np.nan, cooks_d=np.nan) if self._model.penalised else table
+        table = per_row(
+            self._analysis.data, self._analysis.statistics.influence, ["leverage", "studentized", "cooks_d"]
+        )
+        return table if self._model.supports("least squares") else table.assign(studentized=np.nan, cooks_d=np.nan)
 
     @property
     def influence(self) -> Any:
@@ -154,42 +160,45 @@ class Fit(Displayed):
     def vif(self) -> pd.Series:
         """Centred, by term; generalised for a term of several columns."""
         labels = [span.label for span in self._model.layout.spans]
-        return pd.Series([vif for vif, _ in vifs(self._inference)], labels, float, "vif")
+        return pd.Series([vif for vif, _ in vifs(self._model)], labels, float, "vif")
 
     @property
     @_work
     def tests(self) -> pd.DataFrame:
-        return pd.DataFrame.from_dict(run_tests(self._analysis), "index", columns=["statistic", "pvalue"])
+        return pd.DataFrame.from_dict(self._analysis.tests, "index", columns=["statistic", "pvalue"])
 
     @property
     @_work
     def cv(self) -> CrossValidation | None:
         """None with `cv=0`, or with too few rows for two folds."""
         validation = self._analysis.validation
-        return None if validation is None else CrossValidation(self._model, validation)
+        return None if validation is None else CrossValidation(self._analysis.data, validation)
 
     @cached_property
     @_work
-    def _checked(self) -> tuple[tuple[Finding, ...], list[str]]:
-        return run_checks(self._analysis)
+    def _verdict(self) -> Verdict:
+        return judge(self._analysis, CHECKS)
 
     @property
     def findings(self) -> tuple[Finding, ...]:
         """Worst first."""
-        return self._checked[0]
+        return self._verdict.findings
+
+    @property
+    def doubts(self) -> frozenset[str]:
+        """Which of "coefficients", "intervals" and "predictions" the verdict does not vouch for."""
+        return self._verdict.doubts
 
     @property
     def aliased(self) -> tuple[str, ...]:
         """The columns that were dropped, constant ones included."""
-        solution, names = self._model.solution, self._model.layout.names
-        return () if self._model.options.pinv else tuple(names[c] for c in sorted([*solution.aliased, *solution.empty]))
+        model = self._model
+        return tuple(model.layout.names[column] for column in np.setdiff1d(model.solution.dropped, model.reported))
 
     @property
     def excluded(self) -> pd.DataFrame:
         """How many rows were left out, each counted under the first reason that it met."""
-        counted = [
-            (*reason, rows) for reason, rows in self._model.data.totals.left_out.items() if reason.kind != "lacks"
-        ]
+        counted = [(*reason, rows) for reason, rows in self._analysis.data.left_out.items() if reason.kind != "lacks"]
         return pd.DataFrame(counted, columns=["reason", "subject", "rows"]).astype({"rows": int})
 
     @_work
@@ -202,13 +211,13 @@ class Fit(Displayed):
     def predict_interval(self, new: Any, kind: str = "prediction", level: float | None = None) -> Any:
         """`predicted`, `lower`, `upper` and `extrapolated`, for a new row or (`kind="confidence"`) for the mean."""
         with data_called("new"):
-            return self._analysis.predictor.intervals(new, kind, self._level(level))
+            return self._analysis.predictor.intervals(new, kind, self._level(level), self._analysis.reach)
 
     @_work
     def anova(self) -> pd.DataFrame:
         """Type II: each term after all others, apart from the interactions that contain it."""
         inference = self._inference
-        variance = np.nan if inference.robust else inference.variance  # a robust F is no ratio of sums of squares
+        variance = np.nan if inference.sandwiched else inference.variance  # a robust F is no ratio of sums of squares
         rows: list[tuple[str, float, float, float, float]] = [
             (term, test.fvalue * test.df_num * variance, test.df_num, test.fvalue, test.pvalue)
             for term, test in inference.type_two().items()
@@ -225,19 +234,19 @@ class Fit(Displayed):
     @_work
     def steps(self) -> Steps:
         """The derivation with this data's numbers."""
-        return Steps(self._model)
+        return Steps(self._analysis)
 
     @_work
-    def descent(self, rate: float | None = None, epochs: int = 10_000) -> Descent:
+    def descent(self, rate: float | None = None, epochs: int = EPOCHS) -> Descent:
         """Gradient descent beside the exact solution. The rate defaults to 1 / the largest eigenvalue."""
         return Descent(self._model, rate, epochs)
 
     @_work
     def code(self, language: str = "statsmodels") -> SourceCode:
-        """Source text, for "statsmodels" or "r", that reproduces the fit from `df`."""
+        """Source text, for "statsmodels" or "r", that reproduces the fit from its data, and sets `result`."""
         from ..translation import translate
 
-        return SourceCode(translate(self._model, language))
+        return SourceCode(translate(self._analysis.training, language))
 
     @_work
     def plot(self, *names: str | Sequence[str]) -> "Figure":
@@ -263,11 +272,11 @@ class Fit(Displayed):
 
     @cached_property
     def _sections(self) -> tuple[Document, Document]:
-        findings, passed = self._checked
-        return main_sections(self._analysis, findings), folded_sections(self._analysis, passed)
+        return main_sections(self._analysis, self._verdict), folded_sections(self._analysis, self._verdict.passed)
 
     @property
     def _document(self) -> Document:
         main, folded = self._sections
-        names = plots.usual(self._analysis) if self._plots is None else self._plots
-        return [*main, *([plots.picture(self._analysis, names)] if names else []), *folded, *self._extras]
+        names = plots.usual(self._analysis) if self._additions.plots is None else self._additions.plots
+        pictures = [plots.picture(self._analysis, names)] if names else []
+        return [*main, *pictures, *folded, *self._additions.sections()]

@@ -4,8 +4,10 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from ..design.passes import Data
+from ..diagnostics.analysis import Analysis
 from ..diagnostics.validation import Validation
-from ..model.estimation import Model
+from ..model.fitted import Model
 from ..model.rows import per_row
 from ..model.teaching import derive, run_descent
 from ..report import plots
@@ -25,29 +27,34 @@ def _kept_names(model: Model) -> list[str]:
 class CrossValidation:
     """`r2` has a score for each fold; `rmse` and `baseline_rmse` pool all the held-out rows."""
 
-    def __init__(self, model: Model, validation: Validation) -> None:
-        self._model, self._validation = model, validation
-        self.r2, self.rmse, self.baseline_rmse = validation.r2.copy(), validation.rmse, validation.baseline_rmse
+    def __init__(self, data: Data, validation: Validation) -> None:
+        self._data = data
+        self._validation = validation
+        self.r2 = validation.r2.copy()
+        self.rmse = validation.rmse
+        self.baseline_rmse = validation.baseline_rmse
 
     @property
     def folds(self) -> Any:
         """Each row's fold, from 1. Going forward in time, fold 0 only trains."""
         folding = self._validation.folding
-        with working(self._model.layout.width):
-            return per_row(self._model, lambda block: [folding.folds(block).astype(int)], ["fold"], int)["fold"]
+        with working(self._data.design.layout.width):
+            return per_row(self._data, lambda block: [folding.folds(block).astype(int)], ["fold"], int)["fold"]
 
     def __repr__(self) -> str:
-        mean, spread = self._validation.r2_summary
-        errors = f"RMSE {number(self.rmse)} (mean only {number(self.baseline_rmse)})"
-        return f"{len(self.r2)} folds: R² {r_squared(mean)} ± {spread:.3f}, {errors}"
+        weighted = "weighted " * (self._data.design.survey.selection.weights is not None)
+        errors = f"{weighted}RMSE {number(self.rmse)} (mean only {number(self.baseline_rmse)})"
+        return f"{len(self.r2)} folds: R² {r_squared(self._validation.pooled_r2)}, {errors}"
 
 
 class Steps(Displayed):
     """The normal equation in original units: `xtx`, `xty`, `cholesky`, `inverse` and `theta`."""
 
-    def __init__(self, model: Model) -> None:
-        self._model, self._width, self._found = model, model.layout.width, derive(model)
-        found, terms = self._found, _kept_names(model)
+    def __init__(self, analysis: Analysis) -> None:
+        model = self._model = analysis.model
+        found = self._found = derive(model, analysis.data)
+        self._width = model.layout.width
+        terms = _kept_names(model)
         self.xtx, self.cholesky, self.inverse = (
             pd.DataFrame(matrix, terms, terms, copy=True) for matrix in (found.xtx, found.cholesky, found.inverse)
         )
@@ -63,10 +70,13 @@ class Descent(Displayed):
     """`params` is in original units; `distance` and `losses` are in standardised ones."""
 
     def __init__(self, model: Model, rate: float | None, epochs: int) -> None:
-        self._model, self._width = model, model.layout.width
+        self._model = model
+        self._width = model.layout.width
         self._path, self._params = path, params = run_descent(model, rate, epochs)
         self.params = pd.Series(params, _kept_names(model), copy=True)
-        self.distance, self.losses, self.rate = float(path.distances[-1]), path.losses.copy(), path.rate
+        self.distance = float(path.distances[-1])
+        self.losses = path.losses.copy()
+        self.rate = path.rate
         self.outcome: str = path.outcome
         self.converged = path.outcome == "converged"
 
@@ -75,7 +85,7 @@ class Descent(Displayed):
 
     @property
     def _document(self) -> Document:
-        return descent_document(self._model, self._path, self._params, plots.descent_picture(self._path))
+        return descent_document(self._model, self._path, self._params)
 
 
 class SourceCode(str):

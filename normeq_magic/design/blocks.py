@@ -1,21 +1,21 @@
-"""The one pass over the data: rows become design blocks, and a task turns each into a summary."""
+"""How the rows of any part become design blocks."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any
 
 from ..algebra.basis import Basis
 from ..algebra.matrix import Matrix
+from ..algebra.moments import Moments
 from ..algebra.twofold import Twofold
-from ..algebra.whitening import Whitening
 from ..formula.evaluation import Values
 from ..formula.nodes import Node
-from ..sources.table import Table
+from ..sources.raw_rows import RawRows
 from ..summaries import Array
 from .layout import Layout
+from .row_transform import WEIGHTING, ConsecutiveRows, RowTransform
 from .selection import Rows
 from .survey import Survey
 
@@ -23,31 +23,14 @@ _BLOCK_CELLS = 1 << 21
 _BLOCK_ROWS = (8192, 65536)  # smaller blocks lose more to the interpreter lock than they gain from the cache
 
 
-class Stretch(NamedTuple):
-    """Consecutive design rows, with what whitening needs."""
-
-    matrix: Matrix
-    weights: Array | None
-    steps: Array | None
-
-    def then(self, later: "Stretch") -> "Stretch":
-        weights, steps = (
-            None if a is None else np.concatenate([a, b]) for a, b in zip(self[1:], later[1:], strict=True)
-        )
-        return Stretch(Matrix.joined([self.matrix, later.matrix]), weights, steps)
-
-    def last(self, rows: int) -> "Stretch":
-        return Stretch(*(None if part is None else part[-rows:] for part in self))  # type: ignore[arg-type]
-
-
 @dataclass(frozen=True, eq=False)
 class Block:
+    design: "Design"
     rows: Rows
     first: int  # how many rows in use come before it
-    shifted: Matrix
-    extended: Stretch  # in the working columns, after `lead` earlier rows
+    shifted: Matrix  # the user's columns, each less a constant
+    extended: ConsecutiveRows  # in the working columns, after `lead` earlier rows
     lead: int
-    whitening: Whitening
     gradient: Twofold | None
 
     def __len__(self) -> int:
@@ -57,32 +40,55 @@ class Block:
     def working(self) -> Matrix:
         return self.extended.matrix[self.lead :]
 
+    @cached_property
+    def values(self) -> dict[str, Array]:
+        return {name: values[self.lead :] for name, values in self.extended.values.items()}
+
     @property
     def weights(self) -> Array | None:
-        return None if self.extended.weights is None else self.extended.weights[self.lead :]
+        return self.values.get("weights")
+
+    @property
+    def clusters(self) -> Array:
+        """Each row's number among the clusters."""
+        survey = self.design.survey
+        assert survey.clusters and survey.cluster
+        return survey.clusters.positions(self.rows.column(survey.cluster))
 
     @cached_property
     def extended_white(self) -> Matrix:
-        return self.whitening.apply(*self.extended)
+        return self.design.whitened(*self.extended)
 
     @property
     def white(self) -> Matrix:
         return self.extended_white[self.lead :]
 
     def weighted(self, matrix: Matrix) -> Matrix:
-        return Whitening().apply(matrix, self.weights, None)
+        return WEIGHTING.apply(matrix, self.values)
+
+    def moments(self, matrix: Matrix) -> Moments:
+        """Of some of its working rows, weighted or whitened."""
+        return Moments(matrix.gram(), self.design.basis, len(matrix))
 
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """How to make the blocks of any part. It holds no source, so that it can travel to workers."""
+    """It holds no source, so that it can travel to workers."""
 
     survey: Survey
     layout: Layout
     basis: Basis
-    whitening: Whitening = field(default_factory=Whitening)
-    starts: dict[int, int] = field(default_factory=dict)  # rows in use before each part
-    trusting: bool = False  # no value is expected to be missing
+    transforms: tuple[RowTransform, ...] = (WEIGHTING,)  # in the order in which they apply
+    assume_complete: bool = False  # no value is expected to be missing
+
+    @property
+    def only_weighted(self) -> bool:
+        return len(self.transforms) == 1
+
+    def whitened(self, matrix: Matrix, values: Mapping[str, Array]) -> Matrix:
+        for transform in self.transforms:
+            matrix = transform.apply(matrix, values)
+        return matrix
 
     @property
     def _least_rows(self) -> int:
@@ -103,46 +109,58 @@ class Design:
     def _suspects(self) -> tuple[Node, ...]:
         return tuple(node for node in self.survey.selection.required if node not in self.layout.self_checking)
 
-    def windows(self, part: Table) -> Iterator[Table]:
-        pieces = 1 if self.whitening.covariance_root is not None else -(-len(part) // self.block_rows)
-        size = -(-len(part) // max(pieces, 1))
+    def windows(self, part: RawRows) -> Iterator[RawRows]:
+        whole = any(transform.needs_all_rows for transform in self.transforms)
+        pieces = 1 if whole else math.ceil(len(part) / self.block_rows)
+        size = math.ceil(len(part) / max(pieces, 1))
         return (part.rows(start, start + size) for start in range(0, len(part), size or 1))
 
-    def sift(self, window: Table, trusting: bool) -> Rows:
-        return self.survey.selection.sift(window, self.survey.state, self._suspects if trusting else None)
+    def sift(self, window: RawRows, assume_complete: bool = False) -> Rows:
+        return self.survey.selection.sift(window, self.survey.state, self._suspects if assume_complete else None)
 
-    def blocks(self, number: int, part: Table, lead: int = 0, gradient: bool = False) -> Iterator[Block]:
-        lead += self.whitening.lead
-        before, first = self._before(number, lead), self.starts.get(number, 0)
+    def blocks(self, number: int, part: RawRows, first: int, lead: int = 0, gradient: bool = False) -> Iterator[Block]:
+        lead += sum(transform.lead for transform in self.transforms)
+        before = self._before(number, lead)
         for window in self.windows(part):
-            if len(rows := self.sift(window, self.trusting)):
+            if len(rows := self.sift(window, self.assume_complete)):
                 block = self.block(rows, first, before, gradient)
                 yield block
-                before, first = block.extended.last(lead) if lead else None, first + len(rows)
+                before = block.extended.last(lead) if lead else None
+                first += len(rows)
 
-    def block(self, rows: Rows, first: int = 0, before: Stretch | None = None, gradient: bool = False) -> Block:
-        survey, exact_gradient = self.survey, None
-        weights = None if survey.selection.weights is None else rows.number(survey.selection.weights)
-        steps = survey.timeline.steps(rows.column(survey.time)) if survey.timeline and survey.time else None
+    def block(self, rows: Rows, first: int = 0, before: ConsecutiveRows | None = None, gradient: bool = False) -> Block:
+        survey = self.survey
+        values = {} if survey.selection.weights is None else {"weights": rows.number(survey.selection.weights)}
+        if survey.time and survey.timeline and survey.timeline.skipped:
+            values["steps"] = survey.timeline.steps(rows.column(survey.time))
         working = shifted = self.layout.matrix(rows, self.basis.shift)
+        exact_gradient = None
         if self.basis.precise:
             exact = self.layout.exact(rows) if self.basis.extended else None
-            working, exact_gradient = self.basis.measure(shifted, exact, weights, gradient)
-        own = Stretch(working, weights, steps)
-        extended, lead = (own, 0) if before is None else (before.then(own), len(before.matrix))
-        return Block(rows, first, shifted, extended, lead, self.whitening, exact_gradient)
+            working, exact_gradient = self.basis.measure(shifted, exact, values.get("weights"), gradient)
+        for transform in self.transforms:
+            values |= transform.values(shifted, values)
+        own = ConsecutiveRows(working, values)
+        extended = own if before is None else before.then(own)
+        return Block(self, rows, first, shifted, extended, len(extended.matrix) - len(rows), exact_gradient)
 
-    def _before(self, number: int, lead: int) -> Stretch | None:
+    def without_response(self, rows: Rows) -> tuple[Matrix, Matrix]:
+        """New rows in the shifted and in the working columns, with 0 for the response."""
+        shifted = self.layout.matrix(rows, self.basis.shift, response=False)
+        exact = self.layout.exact(rows, response=False) if self.basis.extended else None
+        return shifted, self.basis.working(shifted, exact)
+
+    def _before(self, number: int, lead: int) -> ConsecutiveRows | None:
         """The last rows of the earlier parts."""
-        stretch = None
+        found = None
         for earlier in range(number - 1, -1, -1) if lead else ():
             if tail := self.survey.tails.get(earlier):
                 rows = Rows(Values(tail.rows(max(0, len(tail) - lead), len(tail)), self.survey.state))
-                found = self.block(rows).extended
-                stretch = found if stretch is None else found.then(stretch)
-                if len(stretch.matrix) >= lead:
-                    return stretch.last(lead)
-        return stretch
+                own = self.block(rows).extended
+                found = own if found is None else own.then(found)
+                if len(found.matrix) >= lead:
+                    return found.last(lead)
+        return found
 
 
 Task = Callable[[Block], Any]

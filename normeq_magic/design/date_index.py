@@ -8,7 +8,7 @@ from ..errors import NormeqError
 from ..formula.nodes import Node, column
 from ..sources.base import Source
 from ..sources.columns import as_series
-from ..sources.table import INDEX, Table
+from ..sources.raw_rows import INDEX, RawRows
 
 _DATES = ("datetime64", "datetime", "date", "period")
 
@@ -23,7 +23,7 @@ def dates_to_sort_by(source: Source, inputs: Iterable[str]) -> Node | None:
         return None
     [level] = dated
 
-    def ends_and_orders(_: int, part: Table) -> list[tuple[pd.Index, set[str]]]:
+    def ends_and_orders(_: int, part: RawRows) -> list[tuple[pd.Index, set[str]]]:
         labels = _labels(part, names)
         labels = labels[labels.get_level_values(level).notna()]
         return [(labels[[0, -1]], _orders(labels, level))] if len(labels) else []
@@ -42,7 +42,7 @@ def dates_to_sort_by(source: Source, inputs: Iterable[str]) -> Node | None:
     )
 
 
-def _labels(part: Table, names: Sequence[str]) -> pd.Index:
+def _labels(part: RawRows, names: Sequence[str]) -> pd.Index:
     """Parquet and Arrow hold an index as columns."""
     if not names or not isinstance(part.labels, pd.RangeIndex):
         return part.labels

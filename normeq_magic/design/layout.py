@@ -59,7 +59,7 @@ class Span:
 
     @property
     def inputs(self) -> frozenset[str]:
-        return self.term[0].inputs.union(*(factor.inputs for factor in self.term[1:]))
+        return self.term[0].inputs.union(*(component.inputs for component in self.term[1:]))
 
     @property
     def is_number(self) -> bool:
@@ -70,6 +70,26 @@ class Span:
     def is_column(self) -> bool:
         """Whether it is a column of the data, as it stands."""
         return self.is_number and self.term[0].kind == "column"
+
+    @property
+    def is_factor(self) -> bool:
+        return self.sparse and self.size > 1
+
+    @property
+    def claim(self) -> tuple[int, int]:
+        """To keep its columns: the fewer numbers and the more cells, the better."""
+        levels = [len(coding.levels) for coding in self.codings if coding.levels]
+        return len(levels) - len(self.codings), math.prod(levels)
+
+    @property
+    def chosen_baseline(self) -> list[int]:
+        """The columns of a level that was named as the baseline, where the coding gave it some all the same."""
+        positions = np.unravel_index(np.arange(self.size), [coding.size for coding in self.codings], order="F")
+        chosen = np.zeros(self.size, bool)
+        for coding, position in zip(self.codings, positions, strict=True):
+            if "base" in coding.node.keywords and coding.levels and not coding.contrast:
+                chosen |= position == 0
+        return list(self.columns[chosen].tolist())
 
     def names(self) -> list[str]:
         if self.is_column:
@@ -82,7 +102,8 @@ class Layout:
     """Column 0 is the constant, with or without an intercept, and the last is the response."""
 
     def __init__(self, formula: Formula, levels: Mapping[Node, Levels]) -> None:
-        self.formula, self.spans = formula, _spans(formula, levels)
+        self.formula = formula
+        self.spans = _spans(formula, levels)
         self.width = sum(span.size for span in self.spans) + 2
         self.column_count = self.width - 2 + formula.intercept  # as the user counts them
         if self.column_count > MOST_COLUMNS:
@@ -104,7 +125,10 @@ class Layout:
     @cached_property
     def self_checking(self) -> set[Node]:
         """The expressions whose missing values show in the cross-products."""
-        return {self.formula.response, *(factor for span in self.spans if not span.sparse for factor in span.term)}
+        return {
+            self.formula.response,
+            *(component for span in self.spans if not span.sparse for component in span.term),
+        }
 
     def matrix(self, rows: Rows, shift: Array, response: bool = True) -> Matrix:
         dense = np.empty((len(self.at), len(rows)))
@@ -144,7 +168,8 @@ class Layout:
                 yield None, rows.number(span.term[0])
                 continue
             cells: Any = span.start
-            baseline, stride = None, 1
+            baseline = None
+            stride = 1
             products: list[tuple[int, Any]] = [(0, None)]
             for node, size, levels, contrast in span.codings:
                 if levels is None:
@@ -156,7 +181,7 @@ class Layout:
                     ]
                 else:
                     if node not in positions:
-                        positions[node] = levels.positions(rows.factor(node))
+                        positions[node] = levels.positions(rows.component(node))
                     cells = (cells - contrast * stride) + (positions[node] * stride if stride > 1 else positions[node])
                     if contrast:
                         baseline = positions[node] == 0 if baseline is None else baseline | (positions[node] == 0)
@@ -168,8 +193,39 @@ class Layout:
                 yield (columns if span.sparse else None), values
         yield None, _numbers(rows, self.formula.response)[0] if response else 0.0
 
+    @cached_property
+    def factors(self) -> list[Array]:
+        """The columns of each factor that has a baseline and is in no interaction."""
+        crossed = {node for span in self.spans if len(span.term) > 1 for node in span.term}
+        return [span.columns for span in self.spans if span.codings[0].contrast and span.term[0] not in crossed]
+
+    def dispensable(self, aliased: Array, members: Array) -> Array:
+        """The columns in these relations (rows), from the first that should go to the last.
+
+        What a component explains has no estimate of its own, so numbers go before factors, and coarse factors before
+        fine ones. An interaction goes before its parts. Otherwise the later column goes.
+        """
+        present = np.asarray(members.any(axis=0))
+        ranked: dict[Span, None] = {}
+        involved = dict.fromkeys(self.span_of[column] for column in np.flatnonzero(present).tolist() if column)
+        for span in sorted(involved, key=lambda span: span.claim, reverse=True):
+            ranked |= dict.fromkeys([*(part for part in involved if set(part.term) < set(span.term)), span])
+        # Nothing tells apart two levels that hold the same rows, so there the later goes.
+        twins = [
+            column
+            for column, relation in zip(aliased.tolist(), members, strict=True)
+            if relation.sum() == 2 and all(c and self.span_of[c].is_factor for c in np.flatnonzero(relation).tolist())
+        ]
+        baselines = [column for span in ranked for column in span.chosen_baseline]
+        others = [column for span in reversed(ranked) for column in span.columns[::-1].tolist()]
+        order = np.array(list(dict.fromkeys([*baselines, *twins, *others])), int)
+        return np.asarray(order[present[order]])
+
     def provenance(self) -> Provenance:
-        indicator, rounded, degree, inputs = [True], [False], [0], [frozenset[str]()]
+        indicator = [True]
+        rounded = [False]
+        degree = [0]
+        inputs = [frozenset[str]()]
         for term, size in [*((span.term, span.size) for span in self.spans), ((self.formula.response,), 1)]:
             span = self.span_of.get(len(degree))
             numbers = [coding.node for coding in span.codings if coding.levels is None] if span else list(term)
@@ -182,7 +238,7 @@ class Layout:
 
 
 def _numbers(rows: Rows, node: Node) -> list[Any]:
-    value = rows.factor(node)
+    value = rows.component(node)
     if isinstance(value, Coded):
         raise NormeqError(f"{code(node.label)} holds text or categories where numbers are needed.", place=node.place)
     return value if isinstance(value, list) else [value]
@@ -205,25 +261,27 @@ def _spans(formula: Formula, levels: Mapping[Node, Levels]) -> list[Span]:
     """R's rule: a factor has a baseline when the term without it lies within an earlier term."""
     spans: list[Span] = []
     holding: dict[Node, list[frozenset[Node]]] = {}
-    has_constant, start = formula.intercept, 1
+    has_constant = formula.intercept
+    start = 1
     for term in formula.terms:
         codings = []
-        for factor in term:
-            if factor not in levels:
-                codings.append(Coding(factor, learnt.width(factor) or 1))
+        for component in term:
+            if component not in levels:
+                codings.append(Coding(component, learnt.width(component) or 1))
                 continue
-            rest = [other for other in term if other != factor]
+            rest = [other for other in term if other != component]
             contrast = not rest or any(earlier.issuperset(rest) for earlier in holding.get(rest[0], ()))
             if not has_constant:
-                contrast, has_constant = False, True
+                contrast = False
+                has_constant = True
             # A single level keeps its column, which is then dropped and named like any other constant.
-            contrast &= len(levels[factor]) > 1
-            codings.append(Coding(factor, len(levels[factor]) - contrast, levels[factor], contrast))
+            contrast &= len(levels[component]) > 1
+            codings.append(Coding(component, len(levels[component]) - contrast, levels[component], contrast))
         size = math.prod(coding.size for coding in codings)
-        spans.append(Span(term, tuple(codings), start, size, any(factor in levels for factor in term)))
+        spans.append(Span(term, tuple(codings), start, size, any(component in levels for component in term)))
         start += size
-        for factor in term if levels else ():
-            holding.setdefault(factor, []).append(frozenset(term))
+        for component in term if levels else ():
+            holding.setdefault(component, []).append(frozenset(term))
     return spans
 
 

@@ -89,7 +89,9 @@ class Request:
     @cached_property
     def modelled(self) -> list[Node]:
         """The responses and factors."""
-        return list(dict.fromkeys(node for formula in self.formulas for node in (formula.response, *formula.factors)))
+        return list(
+            dict.fromkeys(node for formula in self.formulas for node in (formula.response, *formula.components))
+        )
 
     @cached_property
     def required(self) -> tuple[Node, ...]:

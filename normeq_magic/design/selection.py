@@ -11,7 +11,7 @@ from ..formula.evaluation import State, Values
 from ..formula.nodes import Node
 from ..formula.operators import truth
 from ..sources.columns import Coded, Column, missing
-from ..sources.table import Table
+from ..sources.raw_rows import RawRows
 from ..summaries import Array
 from ..wording import code, trimmed
 
@@ -51,8 +51,8 @@ class Rows:
     def number(self, node: Node) -> Any:
         return self._of(self.values.number(node))
 
-    def factor(self, node: Node) -> Any:
-        value = self.values.factor(node)
+    def component(self, node: Node) -> Any:
+        value = self.values.component(node)
         return list(map(self._of, value)) if isinstance(value, list) else self._of(value)
 
     @property
@@ -70,7 +70,7 @@ class Rows:
     def exactly(self) -> "Rows":
         return Rows(Values(self.values.table, self.values.state, exact=True), self.kept)
 
-    def last(self, count: int) -> Table:
+    def last(self, count: int) -> RawRows:
         chosen = np.arange(max(0, len(self) - count), len(self))
         tail = self.values.table.take(chosen if self.kept is None else self.kept[chosen])
         return tail.adding({key: cells.compact() for key in tail.columns if isinstance(cells := tail[key], Coded)})
@@ -81,14 +81,14 @@ class Selection:
     where: Node | None = None
     required: tuple[Node, ...] = ()  # a row needs a value for each
     weights: Node | None = None
-    fences: Fences | None = None
+    fences: tuple[Fences, ...] = ()
 
-    def sift(self, table: Table, state: State, suspects: tuple[Node, ...] | None = None) -> Rows:
+    def sift(self, table: RawRows, state: State, suspects: tuple[Node, ...] | None = None) -> Rows:
         """With `suspects`, the other values are taken to be there unless one of these is not."""
         left_out: dict[Reason, int] = {}
         matching = None
         if self.where is not None:
-            matching = np.flatnonzero(truth(Values(table, state).factor(self.where)))
+            matching = np.flatnonzero(truth(Values(table, state).component(self.where)))
             if dropped := len(table) - len(matching):
                 left_out[Reason("where", self.where.text)] = dropped
                 table = table.take(matching)
@@ -124,11 +124,9 @@ class Selection:
                 masks[Reason("undefined", node.text)] = absent
         if self.weights is not None:
             masks[Reason("zero weight", self.weights.label)] = values.number(self.weights) == 0
-        if self.fences:
-            response = values.number(self.fences.response)
-            masks[Reason("outlier", self.fences.response.label)] = (response < self.fences.low) | (
-                response > self.fences.high
-            )
+        for fences in self.fences:
+            response = values.number(fences.response)
+            masks[Reason("outlier", fences.response.label)] = (response < fences.low) | (response > fences.high)
         return masks
 
     def _refuse_negative_weights(self, rows: Rows) -> None:
@@ -141,7 +139,7 @@ class Selection:
 
 
 def _absent(values: Values, node: Node) -> Array | None:
-    value = values[node] if node.kind == "column" else values.factor(node)
+    value = values[node] if node.kind == "column" else values.component(node)
     return missing(value[-1] if isinstance(value, list) else value)
 
 

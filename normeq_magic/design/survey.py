@@ -1,5 +1,6 @@
 """The passes before the fit: column types, time order, fences, learnt state and levels."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -15,7 +16,7 @@ from ..formula.terms import MOST_COLUMNS
 from ..sources.base import PART_ROWS, Source
 from ..sources.columns import Coded, Kind, kind_of, missing
 from ..sources.memory import InMemory
-from ..sources.table import Table
+from ..sources.raw_rows import RawRows
 from ..summaries import Extent
 from ..text.reading import Reading, read_text
 from ..wording import code
@@ -27,6 +28,7 @@ from .timeline import Timeline, measure_gaps, readings
 
 _PART_CELLS = 1 << 22
 _SHARED_CELLS = 1 << 19
+_SHARERS = 4
 _LEAST_PART_ROWS = 1 << 13
 _LONGEST_DEFAULT_LAG = 250  # the rule of thumb at ten thousand million rows
 
@@ -44,17 +46,23 @@ class Survey:
     kinds: dict[Node, Kind] = field(default_factory=dict)  # of the columns used, once read
     zones: dict[Node, Any] = field(default_factory=dict)  # of those that hold dates
     levels: dict[Node, Levels] = field(default_factory=dict)
+    cluster: Node | None = None
     clusters: Levels | None = None
     time: Node | None = None
     timeline: Timeline | None = None
-    tails: dict[int, Table] = field(default_factory=dict)  # each part's last rows, where later rows need them
+    tails: dict[int, RawRows] = field(default_factory=dict)  # each part's last rows, where later rows need them
     approximate: list[str] = field(default_factory=list)  # what rests on approximate quantiles
+
+    def is_date(self, node: Node) -> bool:
+        dated = (read.value for read, kind in self.kinds.items() if kind == "date")
+        return node.kind == "column" and node.value in dated
 
     def ask(self, source: Source, questions: dict[Any, Question], selection: Selection | None = None) -> dict[Any, Any]:
         """One pass that answers all the questions about the rows in use."""
-        sieve, state = selection or self.selection, self.state
+        sieve = selection or self.selection
+        state = self.state
 
-        def task(number: int, part: Table) -> Any:
+        def task(number: int, part: RawRows) -> Any:
             rows = sieve.sift(part, state)
             return rows.left_out, {key: ask(number, rows) for key, ask in questions.items()} if len(rows) else None
 
@@ -75,9 +83,13 @@ def used_columns(request: Request) -> list[Node]:
 
 def take_survey(source: Source, request: Request) -> tuple[Source, Survey]:
     """The source with its text typed and its rows in time order, and what was learnt of them."""
-    where, time = request.expressions.get("where"), request.expressions.get("time")
+    where = request.expressions.get("where")
+    time = request.expressions.get("time")
     selection = Selection(where, request.required, request.expressions.get("weights"))
-    survey, columns = Survey(selection, _part_rows(source, len(selection.required)), time=time), used_columns(request)
+    survey = Survey(selection, _part_rows(source, len(selection.required)), time=time)
+    columns = used_columns(request)
+    if request.options.error_cov is not None:  # it ties every row to every other
+        survey.part_rows = source.row_count or PART_ROWS
     if where is not None:
         source, survey.readings = read_text(source, where.columns, None)
     source, readings = read_text(source, columns, where)
@@ -97,7 +109,8 @@ def carried_over(survey: Survey, old: Request, new: Request) -> Survey | None:
     The options must choose the same rows and order. It holds as long as the new expressions leave out
     no further rows.
     """
-    had, inside = set(old.required), {inner.text for node in new.required for inner in node.walk()}
+    had = set(old.required)
+    inside = {inner.text for node in new.required for inner in node.walk()}
     added = [node for node in new.required if node not in had]
     lost = any(node.text not in inside for node in old.required)
     numeric = {node.value for node, kind in survey.kinds.items() if kind == "number"}
@@ -115,22 +128,29 @@ def carried_over(survey: Survey, old: Request, new: Request) -> Survey | None:
 
 def _part_rows(source: Source, columns: int) -> int:
     """Parts that keep a few threads equally busy. They never depend on the machine, so neither do the bits."""
-    most, rows = min(PART_ROWS, max(_LEAST_PART_ROWS, _PART_CELLS // columns)), source.row_count or PART_ROWS
-    return most if rows * columns < _SHARED_CELLS else -(-rows // (4 * -(-rows // (4 * most))))
+    most = min(PART_ROWS, max(_LEAST_PART_ROWS, _PART_CELLS // columns))
+    rows = source.row_count or PART_ROWS
+    if rows * columns < _SHARED_CELLS:
+        return most
+    rounds = math.ceil(rows / (_SHARERS * most))
+    return math.ceil(rows / (_SHARERS * rounds))
 
 
 def _in_time_order(source: InMemory, time: Node) -> InMemory:
     cells = Values(source.table, State())[time]
     if isinstance(cells, Coded):
         raise NormeqError(f"--time needs numbers or dates, and {code(time.label)} holds text.")
-    times, absent = readings(cells), missing(cells)
+    times = readings(cells)
+    absent = missing(cells)
     present = times if absent is None else times[~absent]
     return source if (present[1:] >= present[:-1]).all() else source.sorted_by(np.argsort(times, kind="stable"))
 
 
 class _Surveyor:
     def __init__(self, source: Source, request: Request, survey: Survey) -> None:
-        self.source, self.request, self.survey = source, request, survey
+        self.source = source
+        self.request = request
+        self.survey = survey
         self.learnt = list(
             dict.fromkeys(inner for node in request.required for inner in node.walk() if inner.kind == "learnt")
         )
@@ -173,8 +193,9 @@ class _Surveyor:
         return replace(selection, required=required, weights=weights)
 
     def _find_origin(self) -> None:
-        kinds, required = self.survey.kinds, self.request.required
-        dates = [node for factor in self.request.modelled for node in factor.columns if kinds[node] == "date"]
+        kinds = self.survey.kinds
+        required = self.request.required
+        dates = [node for component in self.request.modelled for node in component.columns if kinds[node] == "date"]
         if not dates:
             return
 
@@ -190,32 +211,35 @@ class _Surveyor:
         self.survey.state = State(None if extent is None else extent.least)
 
     def _set_fences(self, multiple: float) -> None:
-        response = self.request.formulas[0].response
-        while response.kind == "learnt" and learnt.width(response) is None:  # the same rows, in other units
-            response = response.args[0]
-        if self._is_pending(response):
+        """Around every response, so that compared models lose the same rows in any order."""
+        responses = list(dict.fromkeys(_in_other_units(formula.response) for formula in self.request.formulas))
+        for response in filter(self._is_pending, responses):
             raise NormeqError(f"--outliers cannot fence {code(response.text)}, which depends on the rows that remain.")
         limit = quantile_limit(self.source)
-        question = {"spread": lambda _, rows: Quantiles.of(rows.number(response), limit)}
-        spread = self.survey.ask(self.source, question, self._known_selection())["spread"]
-        low, high = spread.at(np.array([0.25, 0.75]))
-        fences = Fences(response, low - multiple * (high - low), high + multiple * (high - low))
-        self.survey.selection = replace(self.survey.selection, fences=fences)
-        self.survey.approximate += [] if spread.exact else ["the fences of --outliers"]
+        question = {"spreads": lambda _, rows: {node: Quantiles.of(rows.number(node), limit) for node in responses}}
+        spreads = self.survey.ask(self.source, question, self._known_selection())["spreads"]
+        fences = []
+        for response, spread in spreads.items():
+            low, high = spread.at(np.array([0.25, 0.75]))
+            fences.append(Fences(response, low - multiple * (high - low), high + multiple * (high - low)))
+        self.survey.selection = replace(self.survey.selection, fences=tuple(fences))
+        if not all(spread.exact for spread in spreads.values()):
+            self.survey.approximate.append("the fences of --outliers")
 
     def _summariser(self, node: Node) -> Question:
         limit = quantile_limit(self.source)
         return lambda _, rows: learnt.summarise(node, rows.number(node.args[0]), limit)
 
     def _final_questions(self) -> dict[Any, Question]:
-        options, time = self.request.options, self.survey.time
+        options = self.request.options
+        time = self.survey.time
         head = Values(self.source.head(), self.survey.state)
         questions: dict[Any, Question] = {}
         for formula in self.request.formulas:
             if learnt.width(formula.response) is not None or self._is_categorical(formula.response, head):
                 raise NormeqError(f"The response {code(formula.response.text)} must be one column of numbers.")
-            for node in (node for node in formula.factors if self._is_categorical(node, head)):
-                questions["levels", node] = lambda _, rows, node=node: Seen.of(rows.factor(node), MOST_COLUMNS + 1)  # type: ignore[misc]
+            for node in (node for node in formula.components if self._is_categorical(node, head)):
+                questions["levels", node] = lambda _, rows, node=node: Seen.of(rows.component(node), MOST_COLUMNS + 1)  # type: ignore[misc]
         if cluster := self.request.expressions.get("cluster"):
             questions["clusters"] = lambda _, rows: Seen.of(rows.column(cluster), np.inf)
         if time is not None:
@@ -237,7 +261,7 @@ class _Surveyor:
                 raise too_many_columns(node.label, f"at least {len(seen.labels) - 1:,}")
             survey.levels[node] = seen.ordered(node)
         if "clusters" in answers:
-            cluster = self.request.expressions["cluster"]
+            cluster = survey.cluster = self.request.expressions["cluster"]
             survey.clusters = replace(answers["clusters"], declared=None).ordered(column(cluster.label))
             if len(survey.clusters) < 2:
                 message = f"{code(cluster.label)} has one value in the rows used, and cluster errors need many."
@@ -245,7 +269,15 @@ class _Surveyor:
         survey.tails = answers.get("tails", {})
         if survey.time is not None:
             survey.timeline = Timeline.of(answers["gaps"])
+            if self.request.options.time is None:  # a date index orders the rows, and lags are counted in rows
+                survey.timeline = Timeline(survey.timeline.ordered, survey.timeline.ties, "elapsed")
             _check_timeline(survey.timeline, code(survey.time.label), self.request.options.serial)
+
+
+def _in_other_units(response: Node) -> Node:
+    """What is centred or scaled, which has the same outliers."""
+    standardised = response.kind == "learnt" and learnt.width(response) is None
+    return _in_other_units(response.args[0]) if standardised else response
 
 
 def _check_timeline(timeline: Timeline, name: str, serial: bool) -> None:

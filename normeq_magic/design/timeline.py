@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..formula.evaluation import instants
-from ..sources.columns import Coded, Column, as_floats, kind_of
+from ..sources.columns import Coded, Column, as_floats, as_stored, is_whole, kind_of
 from ..summaries import Array, merge
 from ..text.written_dates import calendar_days
 
@@ -48,8 +48,10 @@ def readings(column: Column, clock: str = "elapsed") -> Array:
         return column.codes.astype(np.int64)
     if kind_of(column) == "date":
         return instants(column).astype("M8[us]").view(np.int64)
-    whole = isinstance(column, np.ndarray) and column.dtype.kind in "iu"
-    return np.asarray(column, np.int64) if whole else as_floats(column)
+    if not is_whole(column):
+        return as_floats(column)
+    whole = as_stored(column)
+    return np.asarray(whole, np.int64 if np.can_cast(whole.dtype, np.int64) else object)
 
 
 def _on_calendar(days: Array, clock: str) -> Array:
@@ -78,12 +80,13 @@ class Gaps:
         counted = dict(zip(sizes.tolist(), counts.tolist(), strict=True)) if len(sizes) <= _MOST_GAP_SIZES else None
         found = cls(times[0], times[-1], gaps.min(), counted)
         if len(sizes) > 1 and (grid := found.grid()):
-            places = np.rint((times - times[0]) / grid[0])
-            return replace(found, wanders=bool((np.diff(places) != np.rint(gaps / grid[0])).any()))
+            places = np.rint((times - times[0]).astype(float) / grid[0])
+            return replace(found, wanders=bool((np.diff(places) != np.rint(gaps.astype(float) / grid[0])).any()))
         return found
 
     def __add__(self, other: "Gaps") -> "Gaps":
-        between, sizes = other.first - self.last, None
+        between = other.first - self.last
+        sizes = None
         if self.sizes is not None and other.sizes is not None and len(self.sizes) <= _MOST_GAP_SIZES:
             sizes = merge(merge(self.sizes, other.sizes), {float(np.float32(between)): 1})
         return Gaps(self.first, other.last, min(self.least, other.least, between), sizes, self.wanders or other.wanders)
@@ -94,7 +97,8 @@ class Gaps:
             return None
         if not self.sizes:
             return 1.0, 0
-        sizes, counts = np.array(list(self.sizes)), np.array(list(self.sizes.values()))
+        sizes = np.array(list(self.sizes))
+        counts = np.array(list(self.sizes.values()))
         adjacent = sizes <= (1 + 2 * _SLACK) * self.least
         steps = sizes / np.average(sizes[adjacent], weights=counts[adjacent])
         if np.abs(steps - steps.round()).max() > _SLACK or counts[adjacent].sum() < _LEAST_ADJACENT * counts.sum():
@@ -136,8 +140,8 @@ class Timeline:
         clock = min(grids, key=lambda name: (grids[name][1], _CLOCKS.index(name)))
         return cls(True, False, clock, gaps[clock].first, *grids[clock])
 
-    def steps(self, column: Column) -> Array | None:
-        """Each row's place on the grid; None where rows simply follow one another."""
-        if self.clock is None or not self.skipped:
-            return None
-        return np.asarray(np.rint((readings(column, self.clock) - self.start) / self.step), np.int64)
+    def steps(self, column: Column) -> Array:
+        """Each row's place on the grid."""
+        assert self.clock is not None
+        elapsed = (readings(column, self.clock) - self.start).astype(float)
+        return np.asarray(np.rint(elapsed / self.step), np.int64)

@@ -1,47 +1,76 @@
-"""A model with everything that is computed from it, each thing once and on first use."""
+"""A model and its rows, with everything that is computed from them, each thing once and on first use."""
 
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from ..model.estimation import Model
+from ..algebra.reach import Reach
+from ..design.folding import USUAL_FOLDS, Folding
+from ..model.estimation import Training
 from ..model.hypotheses import parse_expectations
 from ..model.inference import Inference
 from ..model.prediction import Predictor
-from ..model.retransform import Retransformation
-from ..model.rows import Gauge
+from ..model.retransform import Retransformation, wild_limit
+from ..model.rows import RowStatistics
 from ..summaries import Array
+from .residual_tests import Test, run_tests
+from .residuals import Residuals
 from .scan import Scan, take_scan
-from .validation import Folding, Validation, cross_validate
+from .validation import Validation, cross_validate
 
-_TRIAL_FOLDS = 5
 _ROUNDING = 1e-7  # of the response's spread: what a sum of squares made from cross-products can resolve
 
 
 class Analysis:
-    def __init__(self, model: Model) -> None:
-        self.model, self.inference = model, Inference(model)
-        self.expectations = parse_expectations(model)
+    def __init__(self, training: Training, folds: int = 0) -> None:
+        """Fixes are judged on held-out rows even where the user asks for no folds."""
+        self.training = training
+        self.model = training.model
+        self.data = training.data
+        self.inference = Inference(self.model)
+        self.statistics = RowStatistics(self.model.solution)
         self.predictor = Predictor(self.inference)
+        self.expectations = parse_expectations(self.model)
+        self.retransformation = Retransformation.of(self.model.formula.response)
+        self._folds = folds or self.model.request.options.cv or USUAL_FOLDS
 
-    @cached_property
-    def gauge(self) -> Gauge:
-        return Gauge.of(self.inference)
+    def __reduce__(self) -> tuple[Any, ...]:
+        """What was computed holds rows and labels of its own, and can be computed again."""
+        return Analysis, (self.training, self._folds)
+
+    @property
+    def cell(self) -> str:
+        return self.training.changed().cell()
 
     @cached_property
     def folding(self) -> Folding | None:
-        """Fixes are judged on held-out rows even where the user asks for no folds."""
-        return Folding.of(self.model, self.model.options.cv or _TRIAL_FOLDS)
+        model = self.model
+        return Folding.of(self.data, self._folds, 0 if model.estimator.keeps_aliases else len(model.kept) + 1)
 
     @cached_property
     def scan(self) -> Scan:
-        return take_scan(self.inference, self.folding if self.model.options.cv else None)
+        return take_scan(self.model, self.data, self.folding)
+
+    @cached_property
+    def residuals(self) -> Residuals:
+        return Residuals.of(self.scan.sample, self.model)
+
+    @cached_property
+    def tests(self) -> dict[str, Test]:
+        return run_tests(self.model, self.scan.tests, self.scan.sample)
+
+    @cached_property
+    def reach(self) -> Reach:
+        return self.predictor.reach(self.data)
 
     @cached_property
     def held_out(self) -> Validation | None:
-        sums = self.scan.sums.folds if "scan" in vars(self) else None
-        found = None if self.folding is None else Validation.of(self.model, self.folding, sums)
+        if self.folding is None:
+            return None
+        parts = self.scan.folds if "scan" in vars(self) else self.data.gather(self.folding.moments)
+        found = cross_validate(self.model, self.folding, parts)
         return self._without_noise(found) if found and self.model.solution.perfect else found
 
     def _without_noise(self, found: Validation) -> Validation:
@@ -53,54 +82,60 @@ class Analysis:
 
     @property
     def validation(self) -> Validation | None:
-        return self.held_out if self.model.options.cv else None
-
-    def held_out_after(self, changed: Model) -> Validation | None:
-        """A changed model's score on the same folds."""
-        return cross_validate(changed, self.folding.count) if self.folding else None
+        return self.held_out if self.model.request.options.cv else None
 
     @property
-    def has_residuals(self) -> bool:
-        return self.inference.variance > 0
+    def held_out_rmse(self) -> float:
+        return np.nan if self.held_out is None else self.held_out.rmse
 
     @property
     def rmse(self) -> float:
         model = self.model
-        squares = self.scan.sums.squared_residuals if model.options.generalised else model.solution.rss
-        return float(np.sqrt(squares / model.data.gram[0, 0]))
+        squares = model.solution.rss if model.design.only_weighted else self.scan.tally.squared_residuals
+        return float(np.sqrt(squares / model.moments.weight))
+
+    @property
+    def rmse_name(self) -> str:
+        return "RMSE" if self.model.survey.selection.weights is None else "weighted RMSE"
 
     @property
     def press(self) -> float:
         """Leaving one row out means nothing when errors are correlated, or when a row has leverage 1."""
-        sums = self.scan.sums
-        return np.nan if self.model.options.generalised or sums.alone else sums.press
+        tally = self.scan.tally
+        return tally.press if self.model.supports("independent rows") and not tally.alone else np.nan
 
-    @cached_property
-    def deviations(self) -> Array:
-        """Each design column's standard deviation, with the weights."""
-        gram = self.model.data.gram
-        return np.asarray(np.sqrt(np.maximum(gram.diagonal() / gram[0, 0] - (gram[0] / gram[0, 0]) ** 2, 0)))
+    @property
+    def binary(self) -> bool:
+        """Whether the response is only ever 0 or 1."""
+        return not self.scan.tally.not_binary and bool(self.model.moments.deviations[-1])
 
     @property
     def standardised_effects(self) -> Array:
         """SDs of the response for one SD of each reported column."""
-        spread = self.deviations[-1] if self.inference.total and self.deviations[-1] else np.nan
-        return np.asarray(self.model.coefficients * self.deviations[self.model.reported] / spread)
+        deviations = self.model.moments.deviations
+        spread = deviations[-1] if self.inference.total and deviations[-1] else np.nan
+        return np.asarray(self.model.coefficients * deviations[self.model.reported] / spread)
 
     @cached_property
-    def retransformation(self) -> Retransformation | None:
-        return Retransformation.of(self.model.formula.response)
-
-    @cached_property
-    def with_outliers(self) -> Model | None:
+    def with_outliers(self) -> "Analysis | None":
         """The fit that --outliers replaced."""
-        return None if self.model.options.outliers is None else self.model.refit(outliers=None)
+        return Analysis(self.training.refit(outliers=None)) if self.model.survey.selection.fences else None
 
+    @cached_property
+    def correction(self) -> float:
+        """For the mean of a prediction that is taken back to the units of the response's column."""
+        back = self.retransformation
+        statistics = self.statistics
+        limit = wild_limit(self.scan.sample.residuals)
+        assert back is not None
+        total = self.data.gather(lambda block: back.bias(statistics.residuals(block)[1], limit).sum())
+        return float(total / self.model.rows)
+
+    @cached_property
     def original_rmse(self) -> float:
         """Held-out error in the units of the response's column; NaN where the transform cannot be undone."""
-        back, held_out = self.retransformation, self.held_out
-        if back is None or held_out is None:
+        if self.retransformation is None or self.held_out is None:
             return np.nan
         if self.model.formula.response.kind == "column":
-            return held_out.rmse
-        return held_out.original_rmse(self.model, back)
+            return self.held_out.rmse
+        return self.held_out.original_rmse(self.data, self.retransformation, wild_limit(self.scan.sample.residuals))

@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..algebra.cholesky import Factor, centred, submatrix
+from ..algebra.cholesky import submatrix
 from ..design.layout import Span
-from ..model.estimation import Model
-from ..model.inference import Inference
+from ..model.fitted import Model
 from ..summaries import Array
 from .sample import largest
 
@@ -35,16 +34,13 @@ def generalised_vifs(moments: Array, inverse: Array, kept: Array, spans: Sequenc
     return found
 
 
-def vifs(inference: Inference) -> list[tuple[float, int]]:
+def vifs(model: Model) -> list[tuple[float, int]]:
     """Centred, for every term."""
-    model, basis = inference.model, inference.solution.basis
-    moments = centred(model.gram)
-    if model.formula.intercept and not model.penalised:
-        inverse, kept = basis.to_shifted(basis.to_shifted(inference.solution.inverse[:-1, :-1]).T), model.kept
-    else:
-        factor = Factor.of(model.gram, np.union1d([0], model.kept), most=model.rows)
-        inverse, kept = factor.inverse(len(moments)), factor.kept
-    return generalised_vifs(moments, inverse, kept, model.layout.spans)
+    if model.formula.intercept and model.solution.penalty is None:
+        return generalised_vifs(model.white.centred(), model.solution.centred_inverse(), model.kept, model.layout.spans)
+    cholesky = model.white.about_means(model.kept)
+    inverse = cholesky.inverse(model.layout.width)
+    return generalised_vifs(model.white.centred(), inverse, cholesky.kept, model.layout.spans)
 
 
 class Spectrum(NamedTuple):
@@ -56,17 +52,16 @@ class Spectrum(NamedTuple):
 
 def spectrum(model: Model) -> Spectrum | None:
     """From triangular roots, which stay accurate where the cross-products' own eigenvalues do not."""
-    solution, kept = model.solution, model.kept
+    solution = model.solution
+    kept = model.kept
     slopes = kept > 0
     if not slopes.any() or len(kept) > MOST_SPECTRUM_COLUMNS:
         return None
-    factor, basis, unit = solution.factor, solution.basis, np.eye(len(model.gram))[kept]
-    root, inverse_root = factor.lower * factor.norms[kept, None], factor.inverse_lower / factor.norms[kept]
-    raw = basis.from_original(unit)[:, kept] @ root
-    raw_inverse = inverse_root @ basis.to_original(unit)[:, kept]
+    raw, raw_inverse = solution.roots()
     scaled = raw[slopes][:, slopes]
     lengths = np.linalg.norm(scaled, axis=1)
-    scaled, scaled_inverse = scaled / lengths[:, None], raw_inverse[slopes][:, slopes] * lengths
+    scaled = scaled / lengths[:, None]
+    scaled_inverse = raw_inverse[slopes][:, slopes] * lengths
     values = np.maximum(np.linalg.eigvalsh(scaled @ scaled.T)[::-1], 0)
     inverses = np.linalg.eigvalsh(scaled_inverse @ scaled_inverse.T)
     values = np.where(values > 1e-8, values, 1 / np.maximum(inverses, 1e-300))
@@ -82,15 +77,14 @@ def _largest_eigenvalue(root: Array) -> float:
 
 def correlated_pairs(model: Model, count: int) -> list[tuple[str, str, float]]:
     """Between columns of different terms."""
-    gram, names, columns = model.data.gram, model.layout.names, model.kept[model.kept > 0]
-    means = gram[0] / gram[0, 0]
-    squares = gram.diagonal() - gram[0] * means
-    spreads = np.sqrt(np.where(squares > 0, squares, np.inf))
+    names = model.layout.names
+    columns = model.slopes
+    spreads = np.where(model.moments.deviations > 0, model.moments.deviations, np.inf) * np.sqrt(model.moments.weight)
     terms = np.array([model.layout.span_of[column].start for column in columns.tolist()], int)
     # Every pair has a column outside the widest term, so that term needs no rows of its own.
     widest = terms == np.bincount(terms, minlength=1).argmax()
     rows = columns[~widest]
-    correlations = ((gram[rows] - np.outer(gram[0, rows], means)) / spreads / spreads[rows, None])[:, columns]
+    correlations = (model.moments.centred(rows) / spreads / spreads[rows, None])[:, columns]
     correlations *= widest | (terms[~widest, None] < terms)
     cells = zip(*np.divmod(largest(np.abs(correlations).reshape(-1), count), len(columns)), strict=True)
     found = []

@@ -12,8 +12,8 @@ from scipy.special import betaincinv, ndtri, stdtrit
 from ..algebra.ridge import RidgePath, ridge_scales
 from ..errors import NormeqError
 from ..formula.nodes import Node
-from ..model.estimation import Model
-from ..model.rows import Gauge
+from ..model.fitted import Model
+from ..model.rows import RowStatistics
 from ..summaries import Array
 from .analysis import Analysis
 from .sample import EXTREME_ERRORS, Sample, largest
@@ -30,23 +30,25 @@ class Points:
 
     rows: Sample
     even: int
-    gauge: Gauge
-    penalised: bool
+    statistics: RowStatistics
+    least_squares: bool
 
     @classmethod
     def of(cls, analysis: Analysis) -> "Points":
-        sample, extremes = analysis.scan.sample, analysis.scan.extremes
+        sample = analysis.scan.sample
+        extremes = analysis.scan.extremes
         rows = sample
         if extremes is not None:
             rows = Sample.joined([sample, extremes[np.flatnonzero(~np.isin(extremes.ranks, sample.ranks))]])
-        return cls(rows, len(sample), analysis.gauge, analysis.model.penalised)
+        return cls(rows, len(sample), analysis.statistics, analysis.model.supports("least squares"))
 
     def _studentise(self, standardised: Array) -> Array:
-        return standardised if self.penalised or self.gauge.df_resid < 3 else self.gauge.studentised(standardised)
+        valid = self.least_squares and self.statistics.solution.df_resid >= 3
+        return self.statistics.studentised(standardised) if valid else standardised
 
     @cached_property
     def _standardised(self) -> Array:
-        return self.gauge.standardised(self.rows.errors, self.rows.leverage)
+        return self.statistics.standardised(self.rows.errors, self.rows.leverage)
 
     @cached_property
     def studentised(self) -> Array:
@@ -56,11 +58,11 @@ class Points:
 
     @cached_property
     def cooks(self) -> Array:
-        return self.gauge.cooks(self._standardised, self.rows.leverage)
+        return self.statistics.cooks(self._standardised, self.rows.leverage)
 
     def cooks_contour(self, leverage: Array, distance: float) -> Array:
         """The studentised residual at which each leverage gives this Cook's distance."""
-        return self._studentise(np.sqrt(distance * self.gauge.dimension * (1 - leverage) / leverage))
+        return self._studentise(np.sqrt(distance * self.statistics.solution.dimension * (1 - leverage) / leverage))
 
     def worst(self, sizes: Array, above: float, count: int = 3) -> list[int]:
         sizes = np.nan_to_num(sizes)
@@ -90,14 +92,17 @@ def smooth(x: Array, y: Array) -> tuple[Array, Array]:
 
 def _local_linear(x: Array, y: Array, sizes: Array, share: float) -> Array:
     """At each x, a line with tricube weights through the nearest bins: at least four, and this share of the rows."""
-    offsets, each = x - x[:, None], np.arange(len(x))
+    offsets = x - x[:, None]
+    each = np.arange(len(x))
     distances = np.abs(offsets)
     nearest = np.argsort(distances, axis=1)
     needed = np.maximum((np.cumsum(sizes[nearest], axis=1) < share * sizes.sum()).sum(axis=1), 3)
     reach = 1.01 * distances[each, nearest[each, needed]]
     weights = sizes * np.maximum(1 - (distances / reach[:, None]) ** 3, 0) ** 3
     moments = weights * offsets
-    s0, s1, s2 = weights.sum(axis=1), moments.sum(axis=1), (moments * offsets).sum(axis=1)
+    s0 = weights.sum(axis=1)
+    s1 = moments.sum(axis=1)
+    s2 = (moments * offsets).sum(axis=1)
     return np.asarray((s2 * (weights @ y) - s1 * (moments @ y)) / (s0 * s2 - s1**2))
 
 
@@ -109,7 +114,7 @@ class QuantilePlot(NamedTuple):
 
 
 def quantile_plot(points: Points, analysis: Analysis) -> QuantilePlot:
-    total = analysis.model.rows - analysis.scan.sums.alone
+    total = analysis.model.rows - analysis.scan.tally.alone
     valid = np.flatnonzero(np.isfinite(points.studentised))
     rows = valid[np.argsort(points.studentised[valid])]
     ranks = np.arange(len(rows), dtype=float)
@@ -118,7 +123,7 @@ def quantile_plot(points: Points, analysis: Analysis) -> QuantilePlot:
     lower_half = np.unique(np.geomspace(1, (total + 1) / 2, 16).round()) - 1
     band_ranks = np.unique(np.concatenate([lower_half, total - 1 - lower_half]))
     shares = betaincinv(band_ranks + 1, total - band_ranks, np.array([[0.025], [0.975]]))
-    band = stdtrit(max(analysis.inference.df_resid - 1, 3), shares)
+    band = stdtrit(max(analysis.model.solution.df_resid - 1, 3), shares)
     expected, band_at = (ndtri((at + 0.625) / (total + 0.25)) for at in (ranks, band_ranks))  # Blom's positions
     return QuantilePlot(rows, expected, band_at, band)
 
@@ -129,7 +134,8 @@ def _thinned(points: Points, ordered: Array, total: int) -> tuple[Array, Array]:
     # Of sampled data, only the rows beyond this bar are all at hand, so only their ranks are known.
     bar = np.sort(np.abs(values))[-EXTREME_ERRORS] if total > len(ordered) else 0
     low, high = (min(int(np.count_nonzero(side * values >= bar)), _QQ_TAIL) for side in (-1, 1))
-    even, ends = ordered[ordered < points.even], np.arange(_QQ_TAIL)
+    even = ordered[ordered < points.even]
+    ends = np.arange(_QQ_TAIL)
     spaced = np.linspace(0, len(even) - 1, _QQ_MIDDLE).astype(int)
     picks = np.unique(np.concatenate([ends, spaced, len(even) - 1 - ends]))
     middle = (picks + 0.5) * total / len(even) - 0.5
@@ -140,7 +146,8 @@ def _thinned(points: Points, ordered: Array, total: int) -> tuple[Array, Array]:
 
 def only_predictor(analysis: Analysis) -> Node | None:
     """The one numeric variable that the whole model is a function of."""
-    variables, model = list(analysis.scan.sample.variables), analysis.model
+    variables = list(analysis.scan.sample.variables)
+    model = analysis.model
     if len(variables) == 1 and not model.survey.levels and len(model.kept) > model.formula.intercept:
         return variables[0]
     return None
@@ -155,8 +162,9 @@ def spread_rows(values: Array) -> Array:
 
 def fitted_band(analysis: Analysis, points: Points, variable: Node) -> tuple[Array, Array, Array]:
     """Values of the variable, the fitted line at each, and the half-width of its confidence band."""
-    model, values = analysis.model, points.rows.variables[variable]
-    critical = analysis.inference.critical(model.options.level)
+    model = analysis.model
+    values = points.rows.variables[variable]
+    critical = analysis.inference.critical(model.level)
     if variable.kind == "column" and model.survey.kinds.get(variable, "number") == "number":
         grid = np.linspace(values.min(), values.max(), _ALONG_A_CURVE)
         with suppress(NormeqError):  # the column is text to the formula's own functions
@@ -164,16 +172,17 @@ def fitted_band(analysis: Analysis, points: Points, variable: Node) -> tuple[Arr
             return grid, means["predicted"].to_numpy(), critical * means["error"].to_numpy()
     # New rows cannot be made from a date's days or an expression's values, so the curve goes through rows fitted.
     rows = points.rows[spread_rows(values)]
-    if model.options.generalised:  # its whitened rows are mixtures of several
+    if not model.design.only_weighted:  # its whitened rows do not give the rows back
         return rows.variables[variable], rows.fitted, np.full(len(rows), np.nan)
-    variances = rows.white.quadratic(analysis.inference.working_covariance)
+    variances = rows.white.quadratic(model.covariance.working)
     errors = np.sqrt(variances if rows.weights is None else variances / rows.weights)
     return rows.variables[variable], rows.fitted, critical * errors
 
 
 def separable(analysis: Analysis) -> dict[Node, Array]:
     """The numeric variables that are in no interaction, each with its design columns."""
-    model, found = analysis.model, {}
+    model = analysis.model
+    found = {}
     for node in (node for node in analysis.scan.sample.variables if node not in model.survey.levels):
         spans = [span for span in model.layout.spans if span.inputs & node.inputs]
         if all(span.inputs == node.inputs and not span.sparse for span in spans):
@@ -183,11 +192,13 @@ def separable(analysis: Analysis) -> dict[Node, Array]:
 
 def partial_effects(analysis: Analysis, points: Points, most: int) -> list[tuple[Node, Array]]:
     """Each row's centred effect, for the strongest of the separable variables."""
-    model, rows, found = analysis.model, points.rows, []
+    model = analysis.model
+    rows = points.rows
+    found = []
     for node, columns in separable(analysis).items():
         weights = np.zeros(model.layout.width)
         weights[columns] = model.solution.coefficients[columns]
-        effect = rows.white.times(model.solution.basis.from_shifted(weights))
+        effect = rows.white.times(model.solution.to_working(weights))
         effect = effect if rows.weights is None else effect / np.sqrt(rows.weights)
         found.append((node, effect - effect[: points.even].mean()))
     return sorted(found, key=lambda entry: -entry[1].std())[:most]
@@ -196,10 +207,10 @@ def partial_effects(analysis: Analysis, points: Points, most: int) -> list[tuple
 def ridge_path(model: Model) -> tuple[Array, Array, list[str]]:
     """Penalties, the standardised coefficients at each, and their names."""
     intercept = model.formula.intercept
-    path = RidgePath.of(model.gram, ridge_scales(model.data.gram, intercept), model.rows, intercept)
+    path = RidgePath.of(model.white, ridge_scales(model.moments, intercept), intercept)
     grid = path.grid()
     least, greatest = grid[0] * model.rows, grid[-1]
-    if model.ridge:
-        least, greatest = min(least, model.ridge / 10), max(greatest, model.ridge * 10)
+    if ridge := model.parameters.get("ridge"):
+        least, greatest = min(least, ridge / 10), max(greatest, ridge * 10)
     penalties = np.geomspace(least, greatest, 80)
     return penalties, path.standardised(penalties), [model.layout.names[column] for column in path.columns]

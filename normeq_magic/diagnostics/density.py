@@ -53,9 +53,10 @@ class Density:
 
     def coarsened(self, least_width: float, least_height: float) -> "Density":
         """With cells joined until they are about this large."""
-        axes, counts = [], self.counts
+        axes = []
+        counts = self.counts
         for dimension, (axis, least) in enumerate([(self.up, least_height), (self.across, least_width)]):
-            factor = int(np.clip(round(least / axis.step), 1, axis.size))
-            counts = np.add.reduceat(counts, np.arange(0, axis.size, factor), dimension)
-            axes.append(Axis(axis.start, axis.step * factor, counts.shape[dimension]))
+            joined = int(np.clip(round(least / axis.step), 1, axis.size))
+            counts = np.add.reduceat(counts, np.arange(0, axis.size, joined), dimension)
+            axes.append(Axis(axis.start, axis.step * joined, counts.shape[dimension]))
         return Density(axes[1], axes[0], counts)

@@ -25,6 +25,7 @@ class Finding:
     affects: tuple[Aspect, ...] = ()  # what the verdict puts in doubt
     cause: str = ""  # and why, in a word or two
     consequence: float = 0.0  # about how many standard errors, or the like, it costs; ranks the findings
+    columns: tuple[int, ...] = ()  # of the design, where later checks must know which it is about
 
     @property
     def message(self) -> str:
@@ -41,3 +42,10 @@ class Finding:
 
 class Passed(NamedTuple):
     statement: str
+
+
+class Skipped(NamedTuple):
+    """A check that did not run, or had too little to go on."""
+
+    reason: str
+    affects: tuple[Aspect, ...]

@@ -23,18 +23,22 @@ class Sample:
     residuals: Array
     errors: Array  # the whitened residuals
     leverage: Array
-    weights: Array | None
+    values: dict[str, Array]  # what the row transforms need
     white: Matrix
     variables: dict[Node, Array]  # numbers, or positions among the levels
 
     def __len__(self) -> int:
         return len(self.ranks)
 
+    @property
+    def weights(self) -> Array | None:
+        return self.values.get("weights")
+
     def __getitem__(self, rows: Array) -> "Sample":
         def part(value: Any) -> Any:
             if isinstance(value, dict):
                 return {key: values[rows] for key, values in value.items()}
-            return None if value is None else value[rows]
+            return value[rows]
 
         return Sample(*map(part, vars(self).values()))
 
@@ -46,9 +50,7 @@ class Sample:
                 return {key: np.concatenate([part[key] for part in parts]) for key in first}
             if isinstance(first, pd.Index):
                 return first.append(list(parts[1:]))
-            return (
-                None if first is None else Matrix.joined(parts) if isinstance(first, Matrix) else np.concatenate(parts)
-            )
+            return Matrix.joined(parts) if isinstance(first, Matrix) else np.concatenate(parts)
 
         return samples[0] if len(samples) == 1 else Sample(*map(whole, *(vars(sample).values() for sample in samples)))
 

@@ -3,7 +3,7 @@
 from itertools import groupby, pairwise
 
 from ..errors import NormeqError
-from ..sources.table import INDEX
+from ..sources.raw_rows import INDEX
 from .expressions import parse_expression, parse_option, refuse_unquoted_names
 from .nodes import Node, quoted
 from .scope import Scope

@@ -13,7 +13,7 @@ import pandas as pd
 from ..algebra.twofold import Twofold
 from ..errors import NormeqError
 from ..sources.columns import Coded, Column, as_coded, as_floats, as_stored, is_empty, is_long, kind_of, missing
-from ..sources.table import Table
+from ..sources.raw_rows import RawRows
 from ..summaries import Array
 from ..wording import code
 from . import foreign
@@ -51,12 +51,12 @@ def instants(dates: Column) -> Array:
 class Values:
     """Evaluates each expression once. With `exact`, arithmetic is double-double."""
 
-    def __init__(self, table: Table, state: State, exact: bool = False) -> None:
+    def __init__(self, table: RawRows, state: State, exact: bool = False) -> None:
         self.table = table
         self.state = state
         self.exact = exact
         self._known: dict[str, Any] = {}
-        self._factors: dict[str, Any] = {}
+        self._components: dict[str, Any] = {}
         self._exact_numbers: dict[str, Twofold] = {}  # each remembers its powers
 
     def __getitem__(self, node: Node) -> Any:
@@ -76,13 +76,13 @@ class Values:
                 raise NormeqError(message, _hint_for_call(node), node.place) from error
         return self._known[node.key]
 
-    def factor(self, node: Node) -> Any:
+    def component(self, node: Node) -> Any:
         """Categories or numbers, missing wherever a value that the expression needs is."""
-        if node.key not in self._factors:
-            self._factors[node.key] = self._factor(node)
-        return self._factors[node.key]
+        if node.key not in self._components:
+            self._components[node.key] = self._component(node)
+        return self._components[node.key]
 
-    def _factor(self, node: Node) -> Any:
+    def _component(self, node: Node) -> Any:
         value = self[node]
         if not isinstance(value, Coded | list):
             value = self.number(node)

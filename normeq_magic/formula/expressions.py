@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import NormeqError
-from ..sources.table import INDEX
+from ..sources.raw_rows import INDEX
 from ..wording import code, count
 from . import learnt
 from .foreign import refuse_known_methods

@@ -9,7 +9,7 @@ import pandas as pd
 from ..errors import NormeqError
 from ..sources.base import SourceError
 from ..sources.columns import Coded, Column, as_floats, as_series, from_series, missing
-from ..sources.table import INDEX
+from ..sources.raw_rows import INDEX
 from ..summaries import Array
 from ..wording import code
 from .nodes import OPAQUE, Node

@@ -21,11 +21,11 @@ _Terms = dict[frozenset[Node], None]  # an ordered set
 
 
 def term_label(term: Term) -> str:
-    return ":".join("`Intercept`" if factor.label == "Intercept" else factor.label for factor in term)
+    return ":".join("`Intercept`" if component.label == "Intercept" else component.label for component in term)
 
 
 def term_text(term: Term) -> str:
-    return ":".join(factor.text for factor in term)
+    return ":".join(component.text for component in term)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,8 +41,8 @@ class Formula:
         return f"{self.response.text} ~ {self.right}"
 
     @cached_property
-    def factors(self) -> list[Node]:
-        return list(dict.fromkeys(factor for term in self.terms for factor in term))
+    def components(self) -> list[Node]:
+        return list(dict.fromkeys(component for term in self.terms for component in term))
 
     def adding(self, term: Term) -> "Formula":
         terms = tuple(sorted((*self.terms, term), key=len))
@@ -64,7 +64,9 @@ def parse_formula(place: Place, scope: Scope) -> Formula:
     if len(tildes) != 1:
         hint = "Write it as response ~ a + b."
         raise NormeqError("A formula needs exactly one ~.", hint, tokens[tildes[1]].place if tildes else place)
-    left, tilde, right = tokens[: tildes[0]], tokens[tildes[0]], tokens[tildes[0] + 1 :]
+    left = tokens[: tildes[0]]
+    tilde = tokens[tildes[0]]
+    right = tokens[tildes[0] + 1 :]
     if not left or not right:
         hint = "Name the predictors, or write . for all other columns." if left else "Name the response."
         raise NormeqError(f"Nothing stands {'after' if left else 'before'} the ~.", hint, tilde.place)
@@ -72,14 +74,14 @@ def parse_formula(place: Place, scope: Scope) -> Formula:
     response = parse_expression(left, scope, "number")
     parser = _Parser(right, scope, response)
     found = parser.whole()
-    order = {factor: position for position, factor in enumerate(parser.factors)}
+    order = {component: position for position, component in enumerate(parser.components)}
     terms = tuple(sorted((tuple(sorted(term, key=order.__getitem__)) for term in found), key=len))
     if not terms and not parser.intercept:
         raise NormeqError("The model has neither terms nor an intercept.", place=span(right))
-    for factor in (factor for term in terms for factor in term):
-        if factor == response or (factor.kind == response.kind == "column" and factor.value == response.value):
+    for component in (component for term in terms for component in term):
+        if component == response or (component.kind == response.kind == "column" and component.value == response.value):
             raise NormeqError(
-                f"{code(factor.text)} is on both sides of the ~.", "Remove it from the right.", factor.place
+                f"{code(component.text)} is on both sides of the ~.", "Remove it from the right.", component.place
             )
     return Formula(response, terms, parser.intercept, span(right).on_one_line(), tuple(parser.idle))
 
@@ -94,7 +96,7 @@ class _Parser:
         self.position = 0
         self.intercept = True
         self.adding = True  # false inside a subtracted group, where 1 and 0 swap their meanings
-        self.factors: dict[Node, Node] = {}
+        self.components: dict[Node, Node] = {}
         self.idle: list[str] = []
 
     def _peek(self, ahead: int = 0) -> str:
@@ -205,12 +207,12 @@ class _Parser:
         self._take()
         exponent = self._exponent()
         if len(base) == 1 and len(next(iter(base))) == 1 and not dotted:
-            [[factor]] = base
+            [[component]] = base
             if summed:
                 typed = self._since(start)
                 message = "Outside I(), + and - add and remove terms, so this is not the power of a sum."
                 raise NormeqError(message, f"Write I({typed.typed}).", typed)
-            return base if exponent == 1 else self._term(power(factor, exponent, self._since(start)))
+            return base if exponent == 1 else self._term(power(component, exponent, self._since(start)))
         if exponent < 1 or not exponent.is_integer():
             hint = "For the power of a sum, write I((a + b)^0.5)."
             raise NormeqError("Several terms can be raised only to a whole power.", hint, self._since(start))
@@ -283,5 +285,5 @@ class _Parser:
         self.position = stop
         return terms
 
-    def _term(self, factor: Node) -> _Terms:
-        return {frozenset([self.factors.setdefault(factor, factor)]): None}
+    def _term(self, component: Node) -> _Terms:
+        return {frozenset([self.components.setdefault(component, component)]): None}

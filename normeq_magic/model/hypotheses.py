@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..algebra.cholesky import Factor
+from ..algebra.cholesky import Cholesky
 from ..errors import NormeqError, did_you_mean
 from ..summaries import Array
 from ..wording import code, names
-from .estimation import Model
+from .fitted import Model
 
 _SIGNS: dict[type, int] = {ast.Eq: 0, ast.Gt: 1, ast.GtE: 1, ast.Lt: -1, ast.LtE: -1}
 
@@ -49,7 +49,8 @@ def parse_statements(text: str, model: Model) -> list[Statement]:
 def _chain(tree: ast.expr, width: int) -> list[Statement]:
     if not isinstance(tree, ast.Compare):
         tree = ast.Compare(tree, [ast.Eq()], [ast.Constant(0)])
-    sides, statements = [_linear(side, width) for side in (tree.left, *tree.comparators)], []
+    sides = [_linear(side, width) for side in (tree.left, *tree.comparators)]
+    statements = []
     for operator, left, right in zip(tree.ops, sides, sides[1:], strict=False):
         weights = left - right
         if type(operator) not in _SIGNS or not weights[:-1].any() or not np.isfinite(weights).all():
@@ -90,15 +91,15 @@ def parse_restrictions(text: str, model: Model) -> tuple[Array, Array]:
         name = code(model.layout.names[column])
         raise NormeqError(f"{name} is aliased, so it has no coefficient of its own to test.")
     weights = weights[:, model.reported]
-    if model.options.pinv:  # each minimum-norm coefficient is a combination of the kept ones
-        weights = weights @ model.to_reported(np.eye(model.layout.width)[model.kept]).T
-    if len(Factor.of(weights @ weights.T, np.arange(len(weights))).skipped):
+    if len(model.reported) > len(model.kept):  # each minimum-norm coefficient is a combination of the kept ones
+        weights = weights @ model.from_original(np.eye(model.layout.width)[model.kept]).T
+    if len(Cholesky.of(weights @ weights.T, np.arange(len(weights))).skipped):
         raise NormeqError(f"In {code(text)}, one restriction repeats or contradicts the others.")
     return weights, np.array([statement.target for statement in statements])
 
 
 def parse_expectations(model: Model) -> list[Statement]:
-    statements = [] if model.options.expect is None else parse_statements(model.options.expect, model)
+    statements = [] if (text := model.request.options.expect) is None else parse_statements(text, model)
     if not all(statement.sign and np.count_nonzero(statement.weights) == 1 for statement in statements):
         raise NormeqError("--expect takes a coefficient, > or < and a number.", 'Write --expect "area > 0, age < 0".')
     return statements

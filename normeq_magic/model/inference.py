@@ -1,6 +1,5 @@
 """Standard errors, fit statistics and Wald tests."""
 
-from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -13,8 +12,7 @@ from ..algebra.cholesky import submatrix
 from ..algebra.matrix import Matrix
 from ..design.layout import Span
 from ..summaries import Array
-from .estimation import Model
-from .robust import robust_middle
+from .fitted import Model
 
 _LOST = 1e-13  # a robust variance below this share of the classical one is rounding error
 
@@ -30,116 +28,78 @@ class FTest(NamedTuple):
 
 class Inference:
     def __init__(self, model: Model) -> None:
-        self.model, self.solution = model, model.solution
-        self.robust = model.options.robust and not model.penalised
-
-    @cached_property
-    def dimension(self) -> float:
-        """The trace of the hat matrix: the rank, or less under ridge."""
-        if not self.model.penalised:
-            return len(self.model.kept)
-        return float(np.einsum("ij,ij->", self.solution.inverse[:-1, :-1], self.solution.gram))
-
-    @property
-    def df_resid(self) -> float:
-        return self.model.rows - self.dimension
-
-    @property
-    def df_test(self) -> float:
-        clusters = self.model.survey.clusters
-        return self.df_resid if clusters is None else len(clusters) - 1
-
-    @cached_property
-    def variance(self) -> float:
-        """σ² = RSS / (n − k)"""
-        return self.solution.rss / self.df_resid if self.df_resid > 1e-6 else np.nan
+        self.model = model
+        self.solution = model.solution
+        self.variance = model.covariance.variance  # NaN where there are no standard errors
+        self.df = model.covariance.df
+        self.sandwiched = model.covariance.middle is not None
 
     def critical(self, level: float) -> float:
-        return float(stdtrit(self.df_test, (1 + level) / 2))
+        return float(stdtrit(self.df, (1 + level) / 2))
 
     @cached_property
     def total(self) -> float:
         """The response's sum of squares: about its mean with an intercept, about zero without."""
-        gram, shift = self.model.gram, self.solution.basis.shift[-1]
-        if not self.model.formula.intercept:
-            return float(gram[-1, -1])
-        total = float(gram[-1, -1] - gram[0, -1] ** 2 / gram[0, 0])
-        return total if total > (STORAGE_NOISE * shift) ** 2 * gram[0, 0] else 0.0
-
-    @property
-    def slopes(self) -> Array:
-        return self.model.kept[self.model.kept > 0]
+        white = self.model.white
+        spread = float(white.variation(self.model.formula.intercept)[-1])
+        return white.weight * spread**2 if spread > STORAGE_NOISE * white.sizes[-1] else 0.0
 
     @cached_property
     def rsquared(self) -> float:
         if not self.total:
             return np.nan
-        return max(1 - self.solution.rss / self.total, 0.0) if len(self.slopes) else 0.0
+        return max(1 - self.solution.rss / self.total, 0.0) if len(self.model.slopes) else 0.0
 
     @property
     def rsquared_adj(self) -> float:
         spare = self.model.rows - self.model.formula.intercept
-        return 1 - (1 - self.rsquared) * spare / self.df_resid if self.variance >= 0 else np.nan
+        return 1 - (1 - self.rsquared) * spare / self.solution.df_resid if self.solution.variance >= 0 else np.nan
 
     def information(self, per_parameter: float) -> float:
         """−2·log-likelihood plus a price for each coefficient, for σ and for an estimated ρ."""
-        model, rows = self.model, self.model.rows
-        if model.penalised or not self.variance > 0:
+        model = self.model
+        if not (model.supports("least squares") and model.has_residuals):
             return np.nan
-        deviance = rows * (np.log(2 * np.pi * self.solution.rss / rows) + 1) + model.log_determinant
-        return float(deviance + per_parameter * (self.dimension + 1 + (model.options.ar1 == "auto")))
-
-    def sandwich(self, middle: Array) -> Array:
-        """(XᵀX)⁻¹·middle·(XᵀX)⁻¹, padded for `Matrix.quadratic`."""
-        solve = self.solution.factor.solve
-        return np.pad(solve(solve(middle).T), (0, 1))
-
-    @cached_property
-    def working_covariance(self) -> Array:
-        """Of the coefficients on the working columns, padded for `Matrix.quadratic`."""
-        if self.model.penalised:
-            return self.solution.inverse * np.nan
-        if self.robust and self.variance > 0:
-            return self.sandwich(robust_middle(self.model))
-        return self.solution.inverse * self.variance
+        deviance = model.rows * (np.log(2 * np.pi * self.solution.rss / model.rows) + 1) + model.log_determinant
+        parameters = self.solution.dimension + 1 + sum(len(part.estimated) for part in model.parts)
+        return float(deviance + per_parameter * parameters)
 
     def to_reported(self, working: Array) -> Array:
         """A padded covariance of the working coefficients, as one of the reported coefficients."""
-        model, basis = self.model, self.solution.basis
-        half = model.to_reported(basis.to_original(working[:-1, :-1]))
-        return model.to_reported(basis.to_original(half.T))
+        return self.model.from_working(self.model.from_working(working[:-1, :-1]).T)
 
-    def errors_from(self, working: Array) -> Array:
+    def _errors_from(self, working: Array) -> Array:
         return np.asarray(np.sqrt(np.maximum(self.to_reported(working).diagonal(), 0)))
+
+    @cached_property
+    def unit_errors(self) -> Array:
+        """The classical standard errors at σ = 1."""
+        every_one_kept = len(self.model.reported) == len(self.model.kept)
+        return self.solution.unit_errors if every_one_kept else self._errors_from(self.solution.inverse)
 
     @cached_property
     def errors(self) -> Array:
         """NaN where a robust estimator has nothing to go by, as for a level that is a single cluster."""
-        model = self.model
-        unit = self.errors_from(self.solution.inverse) if model.options.pinv else self.solution.unit_errors
-        classical = unit * (np.nan if model.penalised else np.sqrt(self.variance))
-        if not (self.robust and self.variance > 0):
+        classical = self.unit_errors * np.sqrt(self.variance)
+        if not (self.sandwiched and self.variance > 0):
             return np.asarray(classical)
-        robust = self.errors_from(self.working_covariance)
+        robust = self._errors_from(self.model.covariance.working)
         return np.where(robust >= _LOST**0.5 * classical, robust, np.nan)
 
     @property
     def covariance(self) -> Array:
         """Of the reported coefficients."""
-        covariance, lost = self.to_reported(self.working_covariance), np.isnan(self.errors)
+        covariance = self.to_reported(self.model.covariance.working)
+        lost = np.isnan(self.errors)
         covariance[lost] = covariance[:, lost] = np.nan
         return np.asarray((covariance + covariance.T) / 2)
 
-    def mean_variances(self) -> Callable[[Matrix], Array]:
-        """The variance of the fitted mean at each working row, as a function that can travel to workers."""
-        covariance = self.working_covariance
-        floor = self.solution.inverse * (_LOST * self.variance) if self.robust else None
-
-        def variances(working: Matrix) -> Array:
-            found = working.quadratic(covariance)
-            return np.maximum(found, 0) if floor is None else np.where(found >= working.quadratic(floor), found, np.nan)
-
-        return variances
+    def mean_variances(self, working: Matrix) -> Array:
+        """Of the fitted mean at each row."""
+        found = working.quadratic(self.model.covariance.working)
+        if not self.sandwiched:
+            return np.maximum(found, 0)
+        return np.where(found >= _LOST * self.variance * working.quadratic(self.solution.inverse), found, np.nan)
 
     @cached_property
     def tvalues(self) -> Array:
@@ -147,7 +107,7 @@ class Inference:
 
     @property
     def pvalues(self) -> Array:
-        return np.asarray(2 * stdtr(self.df_test, -np.abs(self.tvalues)))
+        return np.asarray(2 * stdtr(self.df, -np.abs(self.tvalues)))
 
     def intervals(self, level: float) -> Array:
         return np.asarray(self.model.coefficients[:, None] + np.outer(self.errors, [-1, 1]) * self.critical(level))
@@ -155,15 +115,16 @@ class Inference:
     @cached_property
     def _scaled_covariance(self) -> Array:
         """Of the kept working coefficients, with the columns at unit length and σ = 1."""
-        factor = self.solution.factor
-        if not self.robust:
-            return factor.scaled_inverse
-        norms = factor.norms[factor.kept]
-        return np.asarray(submatrix(self.working_covariance, factor.kept) * norms / self.variance * norms[:, None])
+        cholesky = self.solution.cholesky
+        if not self.sandwiched:
+            return cholesky.scaled_inverse
+        norms = cholesky.norms[cholesky.kept]
+        covariance = submatrix(self.model.covariance.working, cholesky.kept)
+        return np.asarray(covariance * norms / self.variance * norms[:, None])
 
     def _chi_square(self, directions: Array, distances: Array) -> float:
         """For distances along orthonormal directions (columns) among the scaled working coefficients."""
-        if self.model.penalised or not self.variance > 0 or not len(distances):
+        if not self.variance > 0 or not len(distances):
             return np.nan
         variances, axes = np.linalg.eigh(directions.T @ self._scaled_covariance @ directions)
         if not variances[0] > _LOST * max(variances[-1], 1):  # as with fewer clusters than restrictions
@@ -173,9 +134,8 @@ class Inference:
     @cached_property
     def _effects(self) -> Array:
         """What each scaled working coefficient adds to the user's coefficients."""
-        factor = self.solution.factor
-        units = np.eye(len(factor.norms))[factor.kept] / factor.norms
-        return self.solution.basis.to_original(units)
+        norms = self.solution.cholesky.norms
+        return self.solution.to_original(np.eye(len(norms))[self.model.kept] / norms)
 
     def _wald(self, columns: Array, restrictions: Array, targets: Any = 0.0) -> float:
         """χ² for restrictions·b[columns] = targets. QR keeps nearly parallel restrictions apart."""
@@ -187,7 +147,7 @@ class Inference:
 
     def _f_test(self, chi_square: float, count: int) -> FTest:
         fvalue = max(chi_square, 0.0) / count if count else np.nan
-        return FTest(fvalue, float(fdtrc(count, self.df_test, fvalue)), count, self.df_test)
+        return FTest(fvalue, float(fdtrc(count, self.df, fvalue)), count, self.df)
 
     def test(self, restrictions: Array, targets: Array) -> FTest:
         """For independent restrictions on the kept coefficients."""
@@ -195,11 +155,10 @@ class Inference:
 
     def test_within(self, combinations: Array) -> FTest:
         """Whether these independent combinations (rows) of the working columns would do as well as all of them."""
-        kept, norms = self.model.kept, self.solution.factor.norms
-        coefficients = self.model.response_weights - self.solution.residual_weights
-        coefficients[0] += self.solution.basis.shift[-1]
+        kept = self.model.kept
+        norms = self.solution.cholesky.norms
         directions = np.linalg.qr((combinations * norms)[:, kept].T, "complete")[0][:, len(combinations) :]
-        chi_square = self._chi_square(directions, (coefficients * norms)[kept] @ directions)
+        chi_square = self._chi_square(directions, (self.solution.fitted_weights * norms)[kept] @ directions)
         return self._f_test(chi_square, directions.shape[1])
 
     def _without(self, spans: list[Span]) -> tuple[float, int]:
@@ -210,7 +169,7 @@ class Inference:
         columns = self.model.kept[dropped[self.model.kept]]
         restrictions = np.eye(len(columns))
         if len(columns) and (others := ~dropped[self.solution.aliased]).any():
-            norms = np.sqrt(self.model.gram.diagonal())
+            norms = np.sqrt(self.model.white.products.diagonal())
             own = np.maximum(norms[self.solution.aliased[others], None], 1e-300)
             shares = self.solution.relations[others][:, columns] * norms[columns] / own
             restrictions = null_space(np.where(np.abs(shares) > 1e-7, shares, 0), 1e-7).T * norms[columns]
@@ -218,14 +177,15 @@ class Inference:
 
     def test_terms(self, spans: list[Span], absent: list[Span] | None = None) -> FTest:
         """Whether these terms add anything to the model, itself without the `absent` terms."""
-        (both, count), (before, count_before) = self._without(spans + (absent or [])), self._without(absent or [])
+        (both, count) = self._without(spans + (absent or []))
+        (before, count_before) = self._without(absent or [])
         return self._f_test(both - before, count - count_before)
 
     @cached_property
     def overall(self) -> FTest:
-        if self.robust or self.model.penalised or not self.variance > 0:
+        if self.sandwiched or not self.variance > 0:
             return self.test_within(np.eye(int(self.model.formula.intercept), self.model.layout.width))
-        return self._f_test((self.total - self.solution.rss) / self.variance, len(self.slopes))
+        return self._f_test((self.total - self.solution.rss) / self.variance, len(self.model.slopes))
 
     def type_two(self) -> dict[str, FTest]:
         """Each term after all others, apart from the interactions that contain it."""

@@ -6,13 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ..design.blocks import Block
 from ..design.selection import Rows
 from ..formula.learnt import Standardiser
 from ..formula.nodes import Node
 from ..summaries import Array
-from .inference import Inference
-from .rows import Gauge
 
 LOG_BASES = {np.log: np.e, np.log10: 10.0, np.log2: 2.0, np.log1p: np.e}
 _UNDO: dict[str, Callable[[Any, Any], Any]] = {"+": np.subtract, "-": np.add, "*": np.divide, "/": np.multiply}
@@ -50,11 +47,15 @@ class Retransformation:
     def target(self) -> Node:
         return self.inner.columns[0]
 
-    def bias(self, residuals: Array) -> Array:
-        """Its mean over the rows corrects a back-transformed prediction: Duan's smearing for logs."""
+    def bias(self, residuals: Array, limit: float) -> Array:
+        """Its mean over the rows corrects a back-transformed prediction: Duan's smearing for logs.
+
+        A wild residual counts as none, or one row would raise every prediction.
+        """
         if self.function in LOG_BASES:
-            return np.asarray(np.exp(np.log(LOG_BASES[self.function]) * residuals))
-        return residuals**2 if self.function is np.sqrt else np.zeros_like(residuals)
+            return np.asarray(LOG_BASES[self.function] ** np.where(residuals > limit, 0, residuals))
+        squares = residuals**2 * (self.function is np.sqrt)
+        return np.where(squares > (2 * limit) ** 2, 0, squares)  # a square grows less fast
 
     def undo(self, values: Any, correction: float | None = None) -> Any:
         """Values of the inner expression: its mean with a correction, and otherwise a quantile."""
@@ -66,16 +67,16 @@ class Retransformation:
         node = self.inner
         while node.kind != "column":
             if isinstance(transform := rows.values.state.transforms.get(node), Standardiser):
-                values, node = values * transform.spread + transform.mean, node.args[0]
+                values = values * transform.spread + transform.mean
+                node = node.args[0]
             else:
-                undo, (node, other) = _UNDO[node.value], _operands(node)
+                undo = _UNDO[node.value]
+                (node, other) = _operands(node)
                 values = undo(values, other.value if other.kind == "constant" else rows.number(other))
         return values
 
-    def correction(self, inference: Inference) -> float:
-        gauge = Gauge.of(inference)
 
-        def total(block: Block) -> float:
-            return float(self.bias(gauge.residuals(block)[1]).sum())
-
-        return float(inference.model.data.fold(total)) / inference.model.rows
+def wild_limit(residuals: Array) -> float:
+    """Five SDs from the middle, with the SD taken from nine rows in ten."""
+    middle = np.median(residuals)
+    return float(abs(middle) + 5 * np.quantile(np.abs(residuals - middle), 0.9) / 1.645)

@@ -11,7 +11,7 @@ from ..design.request import EXPRESSIONS
 from ..formula.nodes import quoted
 from ..options import COVARIANCES, flag
 from ..report.plots import PLOTS
-from ..sources.table import INDEX
+from ..sources.raw_rows import INDEX
 from .cell import ALL_OPTIONS, Outline, scope_in_sight
 
 _MAGIC = re.compile(r"\A(?:\s|#.*\n)*%%normeq[^\S\n]+|^(?:[^\n%#]+=)?[ \t]*%normeq[^\S\n]+(?=.*\Z)", re.MULTILINE)

@@ -9,7 +9,6 @@ from typing import Any
 from IPython.core.error import UsageError
 from IPython.core.magic import Magics, line_cell_magic, magics_class, needs_local_scope, no_var_expand
 
-from ..api.base import working
 from ..api.comparison import Comparison
 from ..api.entry import fit_all
 from ..api.extras import Extras
@@ -107,11 +106,8 @@ def run_cell(cell: Cell, namespace: Mapping[str, Any]) -> tuple[Fit | Comparison
     options = {name: value for name, value in values.items() if name in OPTIONS}
     # A suggested cell repeats these as they were typed, since their values cannot be written out.
     typed = {name: at.typed for name, at in cell.options.items() if name not in OPTIONS or OPTIONS[name].evaluated}
-    with working():
-        fits = fit_all(data, cell.models, options, namespace, as_meant(cell.data.typed), typed)
-        result = Comparison(fits) if len(fits) > 1 else fits.popitem()[1]
-        extras.apply(result)
-    return result, extras
+    compared = fit_all(data, cell.models, options, namespace, as_meant(cell.data.typed), typed, extras)
+    return compared if len(cell.models) > 1 else compared.fits.popitem()[1], extras
 
 
 @magics_class

@@ -10,14 +10,14 @@ from ..design.layout import Span
 from ..diagnostics.analysis import Analysis
 from ..diagnostics.conditioning import vifs
 from ..wording import brief, code, count, number, p_value, percent, trimmed
-from .document import Bar, Block, Cell, Column, Fold, Row, Table, Text
+from .document import Bar, Cell, Collapsed, Element, Heading, Row, Table, Text
 from .readings import Readings, baseline_of
 
 _LONG_FACTOR = 8
 _OPEN_ROWS = 24
 _FOLDED_ROWS = 60  # in all; keeps the output small
 _MOST_TESTED = 500
-_ADDS_NOTHING = "adds nothing to the columns above"
+_ADDS_NOTHING = "adds nothing to the other columns"
 _NOISE = 1e-11  # of the response's SD
 
 Writer = Callable[[float, int], str]
@@ -42,40 +42,49 @@ def _interval(low: float, high: float, error: float, write: Writer) -> str:
 
 class Coefficients:
     def __init__(self, analysis: Analysis) -> None:
-        self.analysis, self.model, self.inference = analysis, analysis.model, analysis.inference
+        self.analysis = analysis
+        self.model = analysis.model
+        self.inference = analysis.inference
         self.positions = {column: position for position, column in enumerate(self.model.reported.tolist())}
-        self.tested = analysis.has_residuals and not self.model.penalised
-        self.intervals = self.inference.intervals(self.model.options.level)
-        self.pvalues, self.effects = self.inference.pvalues, analysis.standardised_effects
+        self.tested = self.inference.variance > 0
+        self.intervals = self.inference.intervals(self.model.level)
+        self.pvalues = self.inference.pvalues
+        self.effects = analysis.standardised_effects
         self.readings = Readings(analysis)
 
     @cached_property
     def vifs(self) -> dict[Span, float]:
         """For a term of several columns, each one's share: the generalised VIF to the power 1/columns."""
-        found = zip(self.model.layout.spans, vifs(self.inference), strict=True)
+        found = zip(self.model.layout.spans, vifs(self.model), strict=True)
         return {span: vif ** (1 / max(size, 1)) for span, (vif, size) in found}
 
     @property
-    def _inference_columns(self) -> list[Column]:
-        interval = f"{percent(self.model.options.level)} interval"
-        return [Column("Std. error"), Column(interval, "right"), Column("", "text"), Column("p", "right")] * self.tested
+    def _inference_columns(self) -> list[Heading]:
+        interval = f"{percent(self.model.level)} interval"
+        return [
+            Heading("Std. error"),
+            Heading(interval, "right"),
+            Heading("", "text"),
+            Heading("p", "right"),
+        ] * self.tested
 
     def plain_table(self) -> Table:
         """Every coefficient, for export."""
         rows = [
             Row([code(self.model.layout.names[column]), *self._numbers(column, number)]) for column in self.positions
         ]
-        return Table([Column("Term", "name"), Column("Estimate"), *self._inference_columns], rows)
+        return Table([Heading("Term", "name"), Heading("Estimate"), *self._inference_columns], rows)
 
     def _table(self, rows: list[Row]) -> Table:
-        extras = [Column("VIF"), Column("Std. effect"), Column("Reading", "text")]
-        return Table([Column("Term", "name"), Column("Estimate"), *self._inference_columns, *extras], rows)
+        extras = [Heading("VIF"), Heading("Std. effect"), Heading("Reading", "text")]
+        return Table([Heading("Term", "name"), Heading("Estimate"), *self._inference_columns, *extras], rows)
 
-    def blocks(self) -> list[Block]:
+    def blocks(self) -> list[Element]:
         """The table, with long factors and the terms that do not fit folded beneath it."""
         rows = [self._row(0, None)] if 0 in self.positions else []
-        folds: list[Block] = []
-        budget, spans = _FOLDED_ROWS, self.model.layout.spans
+        folds: list[Element] = []
+        budget = _FOLDED_ROWS
+        spans = self.model.layout.spans
         for index, span in enumerate(spans):
             if len(rows) >= _OPEN_ROWS and len(later := spans[index:]) > 2:
                 brief = [self._summary(s) if s.size > 1 else self._row(s.start, s) for s in later[:budget]]
@@ -93,11 +102,11 @@ class Coefficients:
             folds.append(self._fold(f"{code(span.label)}: {count(span.size, 'coefficient')}", levels, span.size))
         return [self._table(rows), *folds]
 
-    def _fold(self, title: str, rows: list[Row], total: int) -> Fold:
-        blocks: list[Block] = [self._table(rows)] if rows else []
+    def _fold(self, title: str, rows: list[Row], total: int) -> Collapsed:
+        blocks: list[Element] = [self._table(rows)] if rows else []
         if total > len(rows):
             blocks.append(Text(f"The result's {code('.table')} has {'the rest' if rows else 'them'}.", "muted"))
-        return Fold(title, blocks)
+        return Collapsed(title, blocks)
 
     def _baseline_row(self, span: Span) -> list[Row]:
         if (baseline := baseline_of(span)) is None:
@@ -122,17 +131,20 @@ class Coefficients:
 
     def _estimate(self, column: int) -> float:
         """In an exact fit, what is only rounding is zero."""
-        estimate, deviations = float(self.model.coefficients[self.positions[column]]), self.analysis.deviations
-        if self.analysis.has_residuals:
+        estimate = float(self.model.coefficients[self.positions[column]])
+        deviations = self.model.moments.deviations
+        if self.model.has_residuals:
             return estimate
-        size = max(deviations[-1], 1e-3 * abs(self.model.solution.basis.shift[-1]))
+        size = max(deviations[-1], 1e-3 * abs(self.model.moments.means[-1]))
         return estimate if abs(estimate) * (deviations[column] or 1) > _NOISE * size else 0.0
 
     def _numbers(self, column: int, write: Writer = brief) -> list[Cell]:
-        position, estimate = self.positions[column], self._estimate(column)
+        position = self.positions[column]
+        estimate = self._estimate(column)
         if not self.tested:
-            return [write(estimate, 4) if self.model.penalised else trimmed(estimate, 7)]
-        error, (low, high) = self.inference.errors[position], self.intervals[position]
+            return [write(estimate, 4) if self.model.has_residuals else trimmed(estimate, 7)]
+        error = self.inference.errors[position]
+        (low, high) = self.intervals[position]
         reach = max(abs(low), abs(high))
         bar = Bar(low / reach, estimate / reach, high / reach) if reach > 0 else ""
         shown = write(estimate, digits_for(estimate, error))

@@ -11,12 +11,11 @@ from .. import threads
 from ..design.levels import level_text
 from ..diagnostics.analysis import Analysis
 from ..diagnostics.conditioning import MOST_SPECTRUM_COLUMNS, correlated_pairs, spectrum
-from ..diagnostics.residual_tests import run_tests
 from ..diagnostics.sample import largest
-from ..model.estimation import Model
+from ..model.fitted import Model
 from ..version import __version__
 from ..wording import code, count, listing, number, p_value
-from .document import Block, Column, Fold, Row, Table, Text, facts
+from .document import Collapsed, Element, Heading, Row, Table, Text, facts
 
 _TEST_NAMES = {
     "breusch_pagan": "Breusch–Pagan",
@@ -26,48 +25,52 @@ _TEST_NAMES = {
 }
 
 
-def folded_sections(analysis: Analysis, passed: Sequence[str]) -> list[Block]:
+def folded_sections(analysis: Analysis, passed: Sequence[str]) -> list[Element]:
     model = analysis.model
-    influence = [_influential(analysis)] if analysis.has_residuals and not model.penalised else []
-    return [_checks(analysis, passed), *influence, _conditioning(model), _audit(model)]
+    influence = [_influential(analysis)] if model.has_residuals and model.supports("least squares") else []
+    return [_checks(analysis, passed), *influence, _conditioning(model), _audit(analysis)]
 
 
-def _checks(analysis: Analysis, passed: Sequence[str]) -> Fold:
-    blocks: list[Block] = [Text(f"✓ {statement}") for statement in passed]
+def _checks(analysis: Analysis, passed: Sequence[str]) -> Collapsed:
+    blocks: list[Element] = [Text(f"✓ {statement}") for statement in passed]
     tests = [
         Row([_TEST_NAMES[name], number(statistic), p_value(pvalue)])
-        for name, (statistic, pvalue) in run_tests(analysis).items()
+        for name, (statistic, pvalue) in analysis.tests.items()
         if np.isfinite(statistic)
     ]
     if tests:
-        blocks.append(Table([Column("Test", "name"), Column("Statistic"), Column("p", "right")], tests))
+        blocks.append(Table([Heading("Test", "name"), Heading("Statistic"), Heading("p", "right")], tests))
         blocks.append(
             Text("A small p is no warning by itself: with many rows, harmless flaws are significant too.", "muted")
         )
-    return Fold(f"{count(len(passed), 'check')} passed", blocks)
+    return Collapsed(f"{count(len(passed), 'check')} passed", blocks)
 
 
-def _influential(analysis: Analysis) -> Fold:
-    rows, gauge = analysis.scan.notable, analysis.gauge
-    standardised = gauge.standardised(rows.errors, rows.leverage)
-    cooks = np.nan_to_num(gauge.cooks(standardised, rows.leverage))
+def _influential(analysis: Analysis) -> Collapsed:
+    rows = analysis.scan.notable
+    statistics = analysis.statistics
+    standardised = statistics.standardised(rows.errors, rows.leverage)
+    cooks = np.nan_to_num(statistics.cooks(standardised, rows.leverage))
     top = np.array(sorted(largest(cooks, 5), key=lambda row: -cooks[row]))
-    values = (rows.fitted + rows.residuals, rows.fitted, gauge.studentised(standardised), rows.leverage, cooks)
+    values = (rows.fitted + rows.residuals, rows.fitted, statistics.studentised(standardised), rows.leverage, cooks)
     titles = (code(analysis.model.formula.response.label), "Fitted", "Studentised", "Leverage", "Cook's D")
     body = [
         Row([code(level_text(label)), *(number(v[row]) for v in values)])
         for row, label in zip(top, rows.labels[top], strict=True)
     ]
-    return Fold("Most influential rows", [Table([Column("Row", "name"), *map(Column, titles)], body)])
+    return Collapsed("Most influential rows", [Table([Heading("Row", "name"), *map(Heading, titles)], body)])
 
 
-def _conditioning(model: Model) -> Fold:
+def _conditioning(model: Model) -> Collapsed:
     columns = count(model.layout.column_count, "column")
-    pairs = [("Rank", f"{len(model.kept):,} of {columns}{', under the penalty' * model.penalised}")]
+    pairs = [
+        ("Rank", f"{len(model.kept):,} of {columns}{', under the penalty' * (model.solution.penalty is not None)}")
+    ]
     if found := spectrum(model):
         values = list(map(number, found.singular_values))
         shown = values if len(values) <= 8 else [*values[:3], "…", *values[-3:]]
-        raw, scaled = _condition(found.raw_condition), _condition(found.scaled_condition)
+        raw = _condition(found.raw_condition)
+        scaled = _condition(found.scaled_condition)
         pairs += [
             ("Singular values", f"{', '.join(shown)} (columns centred and scaled)"),
             ("Condition of XᵀX", f"{raw} as typed, {scaled} centred and scaled"),
@@ -77,15 +80,16 @@ def _conditioning(model: Model) -> Fold:
         pairs.append(("Singular values", f"not computed beyond {MOST_SPECTRUM_COLUMNS:,} columns"))
     if correlated := correlated_pairs(model, 3):
         pairs.append(("Most correlated", "; ".join(f"{code(a)} and {code(b)} ({r:.3f})" for a, b, r in correlated)))
-    return Fold("Conditioning", [facts(*pairs)])
+    return Collapsed("Conditioning", [facts(*pairs)])
 
 
 def _condition(value: float) -> str:
     return f"{value:.1e}".replace("e+0", "e").replace("e+", "e") if 1e5 < value < np.inf else number(value)
 
 
-def _audit(model: Model) -> Fold:
-    solution, refined = model.solution, model.solution.passes > 1
+def _audit(analysis: Analysis) -> Collapsed:
+    solution = analysis.model.solution
+    refined = solution.passes > 1
     digits = int(np.clip(-np.log10(max(solution.error, 1e-16)), 0, 15))
     route = "scaled Cholesky in float64"
     if refined:
@@ -98,6 +102,8 @@ def _audit(model: Model) -> Fold:
         ("Correct digits", f"about {digits}, by the error estimate of the worst coefficient or standard error"),
         ("Versions", f"{versions}, Python {platform.python_version()}"),
         ("BLAS", f"{listing(libraries) or 'the system library'}; up to {count(threads.workers(), 'thread')}"),
-        ("Cell", code(model.cell)),
+        ("Cell", code(analysis.cell)),
     )
-    return Fold(f"Audit: {'precise' if refined else 'usual'} route, about {count(digits, 'correct digit')}", [table])
+    return Collapsed(
+        f"Audit: {'precise' if refined else 'usual'} route, about {count(digits, 'correct digit')}", [table]
+    )

@@ -14,7 +14,7 @@ class Text(NamedTuple):
     style: Style = "plain"
 
 
-class Code(NamedTuple):
+class Snippet(NamedTuple):
     text: str
 
 
@@ -32,7 +32,7 @@ class Picture(NamedTuple):
     caption: str = ""
 
 
-class Column(NamedTuple):
+class Heading(NamedTuple):
     title: str
     align: Literal["text", "name", "number", "right"] = "number"  # numbers line up on their decimal points
 
@@ -50,7 +50,7 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True)
 class Table:
-    columns: Sequence[Column]
+    columns: Sequence[Heading]
     rows: Sequence[Row]
 
     @property
@@ -79,14 +79,14 @@ class Table:
         return Table([self.columns[position] for position in positions], rows)
 
 
-class Fold(NamedTuple):
+class Collapsed(NamedTuple):
     summary: str
-    blocks: Sequence["Block"]
+    blocks: Sequence["Element"]
 
 
-Block = Text | Code | Picture | Table | Fold
-Cell = str | Bar | list[Block]
-Document = list[Block]
+Element = Text | Snippet | Picture | Table | Collapsed
+Cell = str | Bar | list[Element]
+Document = list[Element]
 
 
 def pieces(text: str) -> Iterator[tuple[str, bool]]:
@@ -104,4 +104,4 @@ def unmarked(text: str) -> str:
 
 
 def facts(*pairs: tuple[str, str]) -> Table:
-    return Table([Column("", "name"), Column("", "text")], [Row(pair) for pair in pairs])
+    return Table([Heading("", "name"), Heading("", "text")], [Row(pair) for pair in pairs])

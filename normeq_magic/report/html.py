@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from html import escape
 
 from ..errors import display_width
-from .document import Bar, Block, Cell, Code, Column, Fold, Picture, Row, Table, Text, pieces, unmarked
+from .document import Bar, Cell, Collapsed, Element, Heading, Picture, Row, Snippet, Table, Text, pieces, unmarked
 from .typesetting import Medium, set_table
 
 _RULE = "1px solid rgba(128,128,128,.4)"
@@ -35,12 +35,16 @@ _SPACE = re.compile(r"\s|e-")  # where a number could be broken
 
 # In CSS pixels. Widths are those of DejaVu Sans at 12px, the widest of the usual fonts.
 _ROOM = 710  # for a cell's output, in a JupyterLab window of 900
-_GAP, _BAR = 12, 48
-_DIGIT, _POINT, _LETTER, _BOLD_LETTER = 7.64, 3.82, 6.8, 7.6
+_GAP = 12
+_BAR = 48
+_DIGIT = 7.64
+_POINT = 3.82
+_LETTER = 6.8
+_BOLD_LETTER = 7.6
 _LONGEST_UNBROKEN = 24  # characters of a name or of code
 
 
-def render(blocks: Sequence[Block]) -> str:
+def render(blocks: Sequence[Element]) -> str:
     style = "font-size:13px;line-height:1.4;max-width:980px;overflow-wrap:break-word;font-variant-numeric:tabular-nums"
     parts = [_block(block) for block in blocks]
     for position, block in enumerate(blocks[1:], 1):
@@ -49,7 +53,7 @@ def render(blocks: Sequence[Block]) -> str:
     return f'<div class="normeq tex2jax_ignore mathjax_ignore" style="{style}">{"".join(parts)}</div>'
 
 
-def page(blocks: Sequence[Block]) -> str:
+def page(blocks: Sequence[Element]) -> str:
     title = next((unmarked(block.text) for block in blocks if isinstance(block, Text)), "")
     return (
         '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8"><meta name="color-scheme" content="light dark">'
@@ -74,15 +78,15 @@ def _inline(text: str) -> str:
     return "".join(_code(piece) if code else escape(piece) for piece, code in pieces(text))
 
 
-def _blocks(blocks: Sequence[Block]) -> str:
+def _blocks(blocks: Sequence[Element]) -> str:
     return "".join(map(_block, blocks))
 
 
-def _block(block: Block) -> str:
+def _block(block: Element) -> str:
     match block:
         case Text(text, style):
             return f'<div style="{_STYLES[style]}">{_inline(text)}</div>'
-        case Code(text):
+        case Snippet(text):
             box = "margin:2px 0 4px;padding:2px 8px;border-radius:4px;background:rgba(128,128,128,.14)"
             return f'<div style="{box}">{_code(text)}</div>'
         case Picture(png, alt, caption):
@@ -91,14 +95,14 @@ def _block(block: Block) -> str:
             fitted = "display:block;max-width:100%;height:auto;margin:10px 0 6px;border-radius:4px"
             image = f'<img src="{source}" alt="{escape(unmarked(alt))}" width="{width}" style="{fitted}">'
             return image + (_block(Text(caption, "muted")) if caption else "")
-        case Fold(summary, blocks):
+        case Collapsed(summary, blocks):
             opener = f'<summary style="cursor:pointer;display:list-item">{_inline(summary)}</summary>'
             inside = f'<div style="margin:3px 0 10px 14px">{_blocks(blocks)}</div>'
             return f'<details style="margin:2px 0">{opener}{inside}</details>'
     return "".join(map(_table, [block] if block.nested else set_table(block, _BROWSER)))
 
 
-def _width(column: Column, cells: Sequence[Cell]) -> float:
+def _width(column: Heading, cells: Sequence[Cell]) -> float:
     """Titles may wrap at each word, long names anywhere, and text once."""
     title = max(map(display_width, unmarked(column.title).split()), default=0) * _BOLD_LETTER
     texts = [unmarked(cell) for cell in cells if isinstance(cell, str)]
@@ -151,10 +155,10 @@ def _placed(position: int, flush_left: bool, above: int = 2) -> str:
     return f"text-align:{'left' if flush_left else 'right'};padding:{above}px 0 {above}px {_GAP if position else 0}px"
 
 
-def _row(row: Row, columns: Sequence[Column]) -> str:
+def _row(row: Row, columns: Sequence[Heading]) -> str:
     cells = [_cell(cell, position, columns[position]) for position, cell in enumerate(row.cells)]
     if spare := len(columns) - len(cells):
-        cells[-1] = _cell(row.cells[-1], len(cells) - 1, Column("", "text"), f' colspan="{spare + 1}"')
+        cells[-1] = _cell(row.cells[-1], len(cells) - 1, Heading("", "text"), f' colspan="{spare + 1}"')
     style = "background:none" + ";opacity:.72" * row.muted + f";border-top:{_RULE}" * row.ruled
     markup = f'<tr style="{style}">{"".join(cells)}</tr>'
     if row.note:
@@ -164,20 +168,23 @@ def _row(row: Row, columns: Sequence[Column]) -> str:
     return markup
 
 
-def _cell(cell: Cell, position: int, column: Column, attributes: str = "") -> str:
+def _cell(cell: Cell, position: int, column: Heading, attributes: str = "") -> str:
     if not cell:
         return '<td style="padding:0"></td>'
     style = _placed(position, column.flush_left, 5 if isinstance(cell, list) else 2)
     if isinstance(cell, Bar):
         content = _bar(cell)
     elif isinstance(cell, list):
-        content, style = _blocks(cell), style + ";vertical-align:top" + ";width:1px" * (position == 0)
+        content = _blocks(cell)
+        style = style + ";vertical-align:top" + ";width:1px" * (position == 0)
     elif column.align == "text":
         content = _inline(_AMOUNT_OF.sub("\u00a0", cell))
     elif column.align == "name" and display_width(unmarked(cell)) > _LONGEST_UNBROKEN:
-        content, style = _inline(cell), style + f";word-break:break-all;min-width:{_LONGEST_UNBROKEN * _LETTER:.0f}px"
+        content = _inline(cell)
+        style = style + f";word-break:break-all;min-width:{_LONGEST_UNBROKEN * _LETTER:.0f}px"
     else:
-        content, style = _inline(cell), style + ";white-space:pre" * bool(_SPACE.search(cell))
+        content = _inline(cell)
+        style = style + ";white-space:pre" * bool(_SPACE.search(cell))
     return f'<td{attributes} style="{style}">{content}</td>'
 
 

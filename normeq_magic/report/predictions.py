@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..wording import code, count, number, percent
 from .coefficients import digits_for
-from .document import Block, Column, Fold, Row, Table, Text
+from .document import Collapsed, Element, Heading, Row, Table, Text
 
 _SHOWN = 10
 
@@ -23,7 +23,8 @@ class Predictions(NamedTuple):
     def cells(self, original: bool) -> tuple[list[str], list[str]]:
         """The estimates and the intervals of the rows shown."""
         names = [name + ("_original" if original else "") for name in ("predicted", "lower", "upper")]
-        estimates, intervals = [], []
+        estimates = []
+        intervals = []
         for values in self.table.iloc[:_SHOWN][names].to_numpy():
             error = (values[2] - values[1]) / 4
             centre, low, high = (number(value, digits_for(value, error)) for value in values)
@@ -42,40 +43,45 @@ def _remarks(*tables: pd.DataFrame) -> list[str]:
     return list(map(str, np.select([outside, missing], ["▲ extrapolated", "missing input"], "")))
 
 
-def _table(columns: list[tuple[Column, list[str]]]) -> Table:
+def _table(columns: list[tuple[Heading, list[str]]]) -> Table:
     rows = zip(*(cells for _, cells in columns), strict=True)
     return Table([column for column, _ in columns], [Row(cells) for cells in rows])
 
 
-def predictions_section(predictions: Predictions, held_in: str = ".predictions") -> list[Block]:
+def predictions_section(predictions: Predictions, held_in: str = ".predictions") -> list[Element]:
     table, response, original, level, kind = predictions
     if table.empty:
         return [Text("There are no rows to predict.", "muted")]
-    columns = [(Column("Row", "name"), predictions.labels)]
+    columns = [(Heading("Row", "name"), predictions.labels)]
     for name in (response, original) if original else (response,):
         estimates, intervals = predictions.cells(original=name == original)
-        columns += [(Column(code(name)), estimates), (Column(f"{percent(level)} {kind} interval", "right"), intervals)]
+        columns += [
+            (Heading(code(name)), estimates),
+            (Heading(f"{percent(level)} {kind} interval", "right"), intervals),
+        ]
     notes = [f"{code(original)} is the mean, corrected for retransformation."] if original else []
     if outside := int(table["extrapolated"].sum()):
         notes.append(f"{count(outside, 'row lies', 'rows lie')} beyond the data that was fitted.")
     whole = f"All {len(table):,} rows are" if len(table) > _SHOWN else "The table is"
     notes.append(f"{whole} in {code(held_in)}.")
-    return [_table([*columns, (Column("", "text"), _remarks(table))]), Text(" ".join(notes), "muted")]
+    return [_table([*columns, (Heading("", "text"), _remarks(table))]), Text(" ".join(notes), "muted")]
 
 
-def compared_predictions(by_label: Mapping[str, Predictions]) -> list[Block]:
+def compared_predictions(by_label: Mapping[str, Predictions]) -> list[Element]:
     """Side by side in original units, with each model's intervals folded."""
     first = next(iter(by_label.values()))
     if first.table.empty:
         return predictions_section(first)
     units = {label: found.original or found.response for label, found in by_label.items()}
     shared = len(set(units.values())) == 1
-    columns = [(Column("Row", "name"), first.labels)]
-    folds: list[Block] = []
+    columns = [(Heading("Row", "name"), first.labels)]
+    folds: list[Element] = []
     for label, found in by_label.items():
         title = code(label) if shared else f"{code(label)}: {code(units[label])}"
-        columns.append((Column(title), found.cells(original=bool(found.original))[0]))
-        folds.append(Fold(f"{code(label)}: intervals", predictions_section(found, f".fits[{label!r}].predictions")))
+        columns.append((Heading(title), found.cells(original=bool(found.original))[0]))
+        folds.append(
+            Collapsed(f"{code(label)}: intervals", predictions_section(found, f".fits[{label!r}].predictions"))
+        )
     remarks = _remarks(*(found.table for found in by_label.values()))
     caption = [Text(f"Each is the predicted mean of {code(first.original or first.response)}.", "muted")]
-    return [_table([*columns, (Column("", "text"), remarks)]), *(caption if shared else []), *folds]
+    return [_table([*columns, (Heading("", "text"), remarks)]), *(caption if shared else []), *folds]

@@ -32,7 +32,8 @@ def _log_base(node: Node) -> float | None:
 
 class Readings:
     def __init__(self, analysis: Analysis) -> None:
-        self.analysis, self.model = analysis, analysis.model
+        self.analysis = analysis
+        self.model = analysis.model
         self.dropped = dropped_columns(self.model)
         self.uses = Counter(name for span in self.model.layout.spans for name in span.inputs)
 
@@ -51,7 +52,7 @@ class Readings:
 
     def of(self, column: int, span: Span, estimate: float) -> str:
         inference = self.analysis.inference
-        if not inference.variance >= 0 or not inference.total or not self._moves_alone(column, span):
+        if not self.model.solution.variance >= 0 or not inference.total or not self._moves_alone(column, span):
             return ""
         [node] = span.term
         if (baseline := baseline_of(span)) is not None:
@@ -63,7 +64,7 @@ class Readings:
         if node.kind == "learnt" and node.value == "scale":
             return f"+1 SD of {code(node.args[0].label)} goes with {self._change(estimate)}"
         node = node.args[0] if node.kind == "learnt" else node
-        step, words = self._step(node, self.analysis.deviations[column], estimate)
+        step, words = self._step(node, self.model.moments.deviations[column], estimate)
         return f"+{words} {code(node.label)} goes with {self._change(step * estimate)}"
 
     def _step(self, node: Node, spread: float, estimate: float) -> tuple[float, str]:

@@ -3,15 +3,17 @@
 from collections.abc import Sequence
 
 from ..algebra.descent import CONVERGED, Trajectory
-from ..model.estimation import Model
+from ..model.fitted import Model
 from ..model.teaching import Derivation
 from ..summaries import Array
 from ..wording import code, count, names, number, trimmed
-from .document import Block, Column, Document, Picture, Row, Table, Text
+from . import plots
+from .document import Document, Element, Heading, Row, Table, Text
 
 _DIGITS = 6
 _MATRIX_SIDE = 6  # rows or columns shown, the dots included
 _DESCENT_ROWS = 20
+_MEANINGS = {"Ω⁻¹": "Ω is the covariance of the errors.", "W": "W holds the weights on its diagonal."}
 
 
 def _elided(size: int, most: int = _MATRIX_SIDE) -> list[int | None]:
@@ -25,7 +27,8 @@ def _entry(value: float) -> str:
 
 
 def _matrix(values: Array, row_names: Sequence[str], column_names: Sequence[str], more_rows: bool = False) -> Table:
-    columns, rows = _elided(len(column_names)), []
+    columns = _elided(len(column_names))
+    rows = []
     for i in _elided(len(row_names)) + [None] * more_rows:
         if i is None:
             rows.append(Row(["⋮", *("⋱" if j is None else "⋮" for j in columns)]))
@@ -33,21 +36,24 @@ def _matrix(values: Array, row_names: Sequence[str], column_names: Sequence[str]
             entries = ("⋯" if j is None else _entry(values[i, j]) for j in columns)
             rows.append(Row([code(row_names[i]), *entries]))
     titles = ("⋯" if j is None else code(column_names[j]) for j in columns)
-    return Table([Column("", "name"), *(Column(title, "right") for title in titles)], rows)
+    return Table([Heading("", "name"), *(Heading(title, "right") for title in titles)], rows)
 
 
 def _dropped(model: Model) -> list[str]:
-    return [model.layout.names[column] for column in sorted([*model.solution.aliased, *model.solution.empty])]
+    return [model.layout.names[column] for column in model.solution.dropped]
+
+
+def _between(model: Model) -> str:
+    """What stands between Xᵀ and X."""
+    if not model.supports("independent rows"):
+        return "Ω⁻¹"
+    return "W" if model.survey.selection.weights or not model.design.only_weighted else ""
 
 
 def _symbols(model: Model) -> list[str]:
-    sentences = []
-    if model.options.generalised:
-        sentences.append("Ω is the covariance of the errors.")
-    elif model.options.weights:
-        sentences.append("W holds the weights on its diagonal.")
-    if model.penalised:
-        sentences.append(f"λ is {trimmed(model.ridge or 0)}, and D holds each predictor's variance on its diagonal.")
+    sentences = [_MEANINGS[between]] if (between := _between(model)) else []
+    if ridge := model.parameters.get("ridge"):
+        sentences.append(f"λ is {trimmed(ridge)}, and D holds each predictor's variance on its diagonal.")
     return sentences
 
 
@@ -68,13 +74,18 @@ def _one_unknown(name: str, right: Array, lower: Array, solved: Array, end: int)
 
 
 def steps_document(model: Model, found: Derivation) -> Document:
-    terms, options = [model.layout.names[column] for column in model.kept], model.options
-    between = "Ω⁻¹" if options.generalised else "W" if options.weights else ""
-    xtx, xty = f"Xᵀ{between}X", f"Xᵀ{between}y"
-    system = f"{xtx} + λD" if model.penalised else xtx
-    loss = "penalised squared error" if model.penalised else "squared error"
+    terms = [model.layout.names[column] for column in model.kept]
+    between = _between(model)
+    penalised = model.solution.penalty is not None
+    xtx = f"Xᵀ{between}X"
+    xty = f"Xᵀ{between}y"
+    system = f"{xtx} + λD" if penalised else xtx
+    loss = "penalised squared error" if penalised else "squared error"
     aim = f"The {loss} of {code(model.formula.text)} is least where ({system}) θ = {xty}."
-    blocks: list[Block] = [Text("The normal equation, step by step", "title"), Text(" ".join([aim, *_symbols(model)]))]
+    blocks: list[Element] = [
+        Text("The normal equation, step by step", "title"),
+        Text(" ".join([aim, *_symbols(model)])),
+    ]
     numbers = iter(range(1, 8))
 
     def step(title: str, explanation: str, table: Table) -> None:
@@ -107,7 +118,7 @@ def steps_document(model: Model, found: Derivation) -> Document:
         _one_unknown("θ", found.forward, found.cholesky, found.theta, -1),
         _matrix(found.theta[:, None], terms, ["θ"]),
     )
-    if options.pinv and _dropped(model):
+    if len(model.reported) > len(model.kept):
         spread = "then spreads θ over the aliased columns too, as the shortest vector with the same fit."
         blocks.append(Text(f"{code('--pinv')} {spread}"))
     blocks.append(Text("The solver takes these steps on centred and scaled columns, which keeps more digits.", "muted"))
@@ -128,8 +139,9 @@ def _outcome(path: Trajectory) -> Text:
     return Text(f"It stalled: {reached}, still over {CONVERGED:g}. {advice}", "alarm")
 
 
-def descent_document(model: Model, path: Trajectory, params: Array, picture: Picture) -> Document:
-    exact, rows = model.solution.coefficients[model.kept], []
+def descent_document(model: Model, path: Trajectory, params: Array) -> Document:
+    exact = model.solution.coefficients[model.kept]
+    rows = []
     for i in _elided(len(exact), _DESCENT_ROWS):
         if i is None:
             rows.append(Row(["⋮"] * 3))
@@ -140,6 +152,6 @@ def descent_document(model: Model, path: Trajectory, params: Array, picture: Pic
         Text("Gradient descent beside the normal equation", "title"),
         Text(f"From θ = 0 at rate {trimmed(path.rate, 3)}, with the columns and the response standardised.", "muted"),
         _outcome(path),
-        Table([Column("Term", "name"), Column("Descent"), Column("Normal equation")], rows),
-        picture,
+        Table([Heading("Term", "name"), Heading("Descent"), Heading("Normal equation")], rows),
+        plots.descent_picture(path),
     ]

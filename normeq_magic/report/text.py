@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from ..errors import display_width
-from .document import Block, Cell, Code, Column, Fold, Picture, Table, Text, unmarked
+from .document import Cell, Collapsed, Element, Heading, Picture, Snippet, Table, Text, unmarked
 from .typesetting import Medium, set_table, without_bars
 
 WIDTH = 100
@@ -13,7 +13,7 @@ _LABEL_WIDTH = 11  # of "▲ Warning" and its gap
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
-def render(blocks: Sequence[Block]) -> str:
+def render(blocks: Sequence[Element]) -> str:
     text = "\n".join(line.rstrip() for line in _lines(blocks, WIDTH))
     return re.sub(r"\n{3,}", "\n\n", text).strip("\n")
 
@@ -41,7 +41,7 @@ def _wrapped(text: str, width: int) -> list[str]:
     return lines
 
 
-def _lines(blocks: Sequence[Block], width: int) -> Iterator[str]:
+def _lines(blocks: Sequence[Element], width: int) -> Iterator[str]:
     for block in blocks:
         match block:
             case Text(text, "title" | "heading" as style):
@@ -51,9 +51,9 @@ def _lines(blocks: Sequence[Block], width: int) -> Iterator[str]:
                 yield from ["", *_wrapped(_printable(text), width), ""]
             case Text(text):
                 yield from _wrapped(_printable(text), width)
-            case Code(text):
+            case Snippet(text):
                 yield from ("    " + _printable(line) for line in text.split("\n"))
-            case Fold(summary, inner):
+            case Collapsed(summary, inner):
                 yield from ["", *_wrapped(_plain(summary), width), *("  " + line for line in _lines(inner, width - 2))]
             case Picture():
                 yield from ["", 'For the plots, use a notebook, .plot() or .to_html("report.html").']
@@ -76,7 +76,7 @@ def _labelled_blocks(table: Table, width: int) -> Iterator[str]:
             margin = ""
 
 
-def _room(column: Column, cells: Sequence[Cell]) -> int:
+def _room(column: Heading, cells: Sequence[Cell]) -> int:
     return max(display_width(_plain(cell)) for cell in (column.title, *cells)) + _GAP
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from .document import Cell, Column, Table
+from .document import Cell, Heading, Table
 
 _TAILS = {
     "number": re.compile(r"(?<=\d)(\.\d+(e-?\d+)?|e-?\d+|)$"),  # what follows the units digit
@@ -16,7 +16,7 @@ _NARROW = ".,-"
 @dataclass(frozen=True)
 class Medium:
     room: float
-    width: Callable[[Column, Sequence[Cell]], float]  # the least that a column needs, its gap included
+    width: Callable[[Heading, Sequence[Cell]], float]  # the least that a column needs, its gap included
     digit_space: str
     point_space: str
 

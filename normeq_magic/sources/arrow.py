@@ -7,8 +7,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from ..errors import NormeqError
+from ..wording import code
+from .base import Source
 from .columns import Column, from_arrow
 from .memory import InMemory
+from .raw_rows import RawRows
 
 pa.array(pd.PeriodIndex([], freq="D"))  # pandas tells Arrow of its periods and intervals only on first use
 
@@ -45,10 +49,10 @@ def polars_to_arrow(frame: Any) -> pa.Table:
 
 
 def split_names(schema: pa.Schema) -> tuple[list[str], list[str]]:
-    """The columns, and the named index levels that pandas stores among them."""
+    """The columns, and the index levels that pandas stores among them."""
     index = (schema.pandas_metadata or {}).get("index_columns", [])
     named = [name for name in schema.names if not name.startswith(("__index_level_", "__null_dask_index"))]
-    return [name for name in named if name not in index], [name for name in named if name in index]
+    return [name for name in named if name not in index], [name for name in schema.names if name in index]
 
 
 def named_ranges(schema: pa.Schema) -> dict[str, range]:
@@ -80,10 +84,33 @@ class ArrowTable(InMemory):
         self.index_names = [*levels, *self.ranges]
 
     def _hold(self, name: str) -> Any:
-        return self.ranges[name] if name in self.ranges else pa.table(self.whole.select([name]))
+        if span := self.ranges.get(name):
+            return pa.table({name: np.arange(span.start, span.stop, span.step)})
+        return pa.table(self.whole.select([name]))
 
     def _convert(self, held: Any, name: str) -> Column:
-        return np.arange(held.start, held.stop, held.step) if isinstance(held, range) else column_of(held, name)
+        return column_of(held, name)
+
+
+class ArrowPieces(ArrowTable):
+    """Rows from the parts of a stream, which may differ in their columns and types."""
+
+    def __init__(self, pieces: list[pa.Table], stream: Source, labels: pd.Index) -> None:
+        self.whole = pieces
+        self.row_count = len(labels)
+        self.names = stream.names
+        self.index_names = stream.index_names
+        self.table = RawRows.of({}, labels)
+
+    def _hold(self, name: str) -> Any:
+        def own(piece: pa.Table) -> pa.Table:
+            filled = name in piece.column_names and piece.column(name).null_count < len(piece)
+            return piece.select([name]) if filled else pa.table({name: pa.nulls(len(piece))})
+
+        try:
+            return pa.concat_tables(map(own, self.whole), promote_options="permissive")
+        except (pa.ArrowException, KeyError) as error:
+            raise NormeqError(f"The parts of {code(name)} cannot be joined: {error}") from error
 
 
 class PolarsFrame(InMemory):
@@ -94,6 +121,9 @@ class PolarsFrame(InMemory):
 
     def _hold(self, name: str) -> Any:
         return self.whole.get_column(name)
+
+    def _own_rows(self, held: Any) -> Any:
+        return held if self.positions is None else held.gather(self.positions)
 
     def _convert(self, held: Any, name: str) -> Column:
         return column_of(polars_to_arrow(held.to_frame()), name)

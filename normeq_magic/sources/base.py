@@ -1,9 +1,8 @@
 """What the engine asks of data: map a function over its parts and merge the results in order."""
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from typing import Any, Self
 
 import numpy as np
@@ -11,15 +10,13 @@ import pandas as pd
 
 from .. import progress
 from ..errors import NormeqError
-from ..summaries import Summary, merge
+from ..summaries import Array, Summary, merge
 from ..threads import map_in_order
 from ..wording import code
-from .columns import as_series, kind_of
-from .table import INDEX, Table
+from .raw_rows import INDEX, RawRows
 
 PART_ROWS = 1 << 17
-_MOST_DATE_COLUMNS = 3
-Conversion = Callable[[Table], Table]
+Conversion = Callable[[RawRows], RawRows]
 
 
 class SourceError(NormeqError):
@@ -36,23 +33,16 @@ class Source(ABC):
     conversions: tuple[Conversion, ...] = ()
 
     @abstractmethod
-    def read(self, part_rows: int) -> Generator[Table, None, None]:
+    def read(self, part_rows: int) -> Generator[RawRows, None, None]:
         """The selected columns, part by part. Sources with parts of their own may ignore the size."""
 
     @abstractmethod
-    def head(self) -> Table:
+    def head(self) -> RawRows:
         """A few rows that show the columns' types and rough sizes."""
 
-    def possible_dates(self) -> list[str]:
-        """Columns that may give the rows a time order, although the model does not use them."""
-        found = []
-        for name in (*self.index_names, *self.names):
-            with suppress(NormeqError):  # a fault in a column that the model does not use is no concern of the fit
-                cells = self.select([name]).head()[name]
-                written = [] if kind_of(cells) == "number" else list(map(str, as_series(cells[:8])))
-                if written and re.match(r"\d{4}-\d\d", written[0]) and written == sorted(set(written)):
-                    found.append(name)
-        return found[:_MOST_DATE_COLUMNS]
+    @abstractmethod
+    def excerpt(self, names: Sequence[str], positions: Array) -> "Source":
+        """Some rows, in memory. Any of these columns can be selected, and a faulty one fails then."""
 
     def stored(self, names: Iterable[str]) -> list[str]:
         """What to select for these names: each once, and never none. The row labels come with any column."""
@@ -84,10 +74,12 @@ class Source(ABC):
         names = [name for name in self.names if name in self.selected]
         return vars(self) | {"names": names, "index_names": [name for name in self.selected if name not in names]}
 
-    def fold(self, task: Callable[[int, Table], Summary], part_rows: int = PART_ROWS, threads: bool = True) -> Summary:
+    def fold(
+        self, task: Callable[[int, RawRows], Summary], part_rows: int = PART_ROWS, threads: bool = True
+    ) -> Summary:
         """Merge, in row order, the task's summary of each numbered part."""
 
-        def run(numbered: tuple[int, Table]) -> tuple[int, Summary]:
+        def run(numbered: tuple[int, RawRows]) -> tuple[int, Summary]:
             number, part = numbered
             return len(part), summarise_part(task, number, part, self.conversions)
 
@@ -104,19 +96,19 @@ class Source(ABC):
                     progress.advance(done)
         return total  # type: ignore[no-any-return]
 
-    def lazy_rows(self, task: Callable[[int, Table], pd.DataFrame | None], empty: pd.DataFrame) -> Any:
+    def lazy_rows(self, task: Callable[[int, RawRows], pd.DataFrame | None], empty: pd.DataFrame) -> Any:
         """A frame of the task's rows that is computed on demand, or None if the source has none."""
         return None
 
 
-def convert(part: Table, conversions: Sequence[Conversion]) -> Table:
+def convert(part: RawRows, conversions: Sequence[Conversion]) -> RawRows:
     for conversion in conversions:
         part = conversion(part)
     return part
 
 
 def summarise_part(
-    task: Callable[[int, Table], Summary], number: int, part: Table, conversions: Sequence[Conversion]
+    task: Callable[[int, RawRows], Summary], number: int, part: RawRows, conversions: Sequence[Conversion]
 ) -> Summary:
     with np.errstate(all="ignore"):  # rows that give NaN or infinity are counted, not warned about
         return task(number, convert(part, conversions))

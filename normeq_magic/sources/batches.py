@@ -7,10 +7,12 @@ from contextlib import closing
 import pandas as pd
 import pyarrow as pa
 
-from .arrow import column_of
-from .base import PART_ROWS
-from .stream import Part, Stream, thinned
-from .table import Table
+from .. import progress
+from ..summaries import Array
+from .arrow import ArrowPieces, column_of
+from .base import PART_ROWS, Source
+from .raw_rows import RawRows
+from .stream import Part, Stream, positions_within, thinned
 
 _PART_CELLS = 1 << 21
 _LEAST_PART_ROWS = 1 << 12
@@ -37,6 +39,14 @@ def regrouped(batches: Iterable[pa.Table], size: int) -> Iterator[pa.Table]:
         yield pa.concat_tables(waiting)
 
 
+def _copied(table: pa.Table, positions: Array) -> pa.Table:
+    """A copy of these rows. Arrow cannot take from a view of text, and a slice would keep the whole part alive."""
+    plain = [
+        field.with_type(pa.large_string()) if str(field.type) == "string_view" else field for field in table.schema
+    ]
+    return table.cast(pa.schema(plain, table.schema.metadata)).take(positions)
+
+
 class ArrowStream(Stream):
     @abstractmethod
     def tables(self, names: Sequence[str], size: int) -> Generator[tuple[str, pa.Table], None, None]:
@@ -48,10 +58,22 @@ class ArrowStream(Stream):
         with closing(self.tables(self.selected, part_size(self.selected))) as tables:
             for place, data in tables:
                 columns = {name: column_of(data, name) for name in self.selected}
-                yield Part(place, Table.of(columns, pd.RangeIndex(first_row, first_row + data.num_rows)))
+                yield Part(place, RawRows.of(columns, pd.RangeIndex(first_row, first_row + data.num_rows)))
                 first_row += data.num_rows
 
-    def read(self, part_rows: int) -> Generator[Table, None, None]:
+    def excerpt(self, names: Sequence[str], positions: Array) -> Source:
+        pieces = []
+        first_row = 0
+        progress.begin(self.row_count, "rows")
+        with closing(self.tables(names, part_size(names))) as tables:
+            for _, data in tables:
+                if len(own := positions_within(positions, first_row, data.num_rows)):
+                    pieces.append(_copied(data, own))
+                first_row += data.num_rows
+                progress.advance(first_row)
+        return ArrowPieces(pieces, self, pd.Index(positions[positions < first_row]))
+
+    def read(self, part_rows: int) -> Generator[RawRows, None, None]:
         with closing(self.parts()) as parts:
             yield from map(self.types.conformed, parts)
 

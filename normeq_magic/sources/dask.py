@@ -5,21 +5,24 @@ import uuid
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
+from operator import methodcaller
 from typing import Any, NamedTuple
 
 import cloudpickle
 import dask.config
 import dask.dataframe as dd
 import dask.utils
+import numpy as np
 import pandas as pd
 
 from ..errors import NormeqError
-from ..summaries import Summary, merge
-from .base import PART_ROWS, Conversion, summarise_part
+from ..summaries import Array, Summary, merge
+from .base import PART_ROWS, Conversion, Source, summarise_part
 from .columns import from_series
+from .memory import PandasFrame
+from .raw_rows import RawRows
 from .scheduling import Graph, compute, reading_frame
-from .stream import Checksums, Part, Stream, Types, check_same, checksums, thinned
-from .table import Table
+from .stream import Checksums, Part, Stream, Types, check_same, checksums, positions_within, thinned
 
 _FAN_IN = 8
 _REMEDY = "call .persist() on the frame, or write it to Parquet and fit that"
@@ -29,7 +32,7 @@ def _to_part(names: Sequence[str], number: int, frame: pd.DataFrame) -> Part:
     """A name that is no column is the index's."""
     stored = {str(label): series for label, series in frame.items()}
     columns = {name: from_series(stored[name] if name in stored else frame.index.to_series(), name) for name in names}
-    return Part(f"partition {number}", Table.of(columns, frame.index))
+    return Part(f"partition {number}", RawRows.of(columns, frame.index))
 
 
 def _checksums(names: Sequence[str], frame: pd.DataFrame) -> Checksums:
@@ -48,7 +51,7 @@ class _Seen(NamedTuple):
 class _Job:
     """What a pass does to each partition."""
 
-    task: Callable[[int, Table], Any]
+    task: Callable[[int, RawRows], Any]
     names: Sequence[str]
     types: Types
     conversions: Sequence[Conversion]
@@ -171,14 +174,23 @@ class DaskFrame(Stream):
             self._partitions = _Partitions(self._projected())
         self._seen = {}
 
-    def read(self, part_rows: int) -> Generator[Table, None, None]:
+    def excerpt(self, names: Sequence[str], positions: Array) -> Source:
+        """Other columns may come in other partitions, so their lengths are found first."""
+        with reading_frame():
+            partitions = _Partitions(self.frame[[label for label in self.frame.columns if str(label) in names]])
+        lengths = list(partitions.each(lambda _: len))
+        starts = np.cumsum([0, *lengths])
+        chosen = [positions_within(positions, *part) for part in zip(starts, lengths, strict=False)]
+        return PandasFrame(pd.concat(partitions.each(lambda number: methodcaller("take", chosen[number]))))
+
+    def read(self, part_rows: int) -> Generator[RawRows, None, None]:
         raise TypeError("The partitions stay on the workers: use fold.")
 
     def _samples(self) -> Generator[Part, None, None]:
         samples = self._partitions.each(lambda number: partial(_sample, self.selected, number))
         yield from (_raised(sample) for sample in samples if sample is not None)
 
-    def _mapped(self, function: Callable[..., Any], task: Callable[[int, Table], Any]) -> tuple[Graph, list[Any]]:
+    def _mapped(self, function: Callable[..., Any], task: Callable[[int, RawRows], Any]) -> tuple[Graph, list[Any]]:
         """The graph that calls the function on each partition, and the keys of those calls."""
         name = _fresh_name("part")
         job_key = _fresh_name("job")
@@ -189,10 +201,12 @@ class DaskFrame(Stream):
         # As one node of the graph, the job travels to each worker once.
         return self._partitions.graph | calls | {job_key: self._job(task)}, list(calls)
 
-    def _job(self, task: Callable[[int, Table], Any]) -> bytes:
+    def _job(self, task: Callable[[int, RawRows], Any]) -> bytes:
         return _Job(task, self.selected, self.types, self.conversions).packed()
 
-    def fold(self, task: Callable[[int, Table], Summary], part_rows: int = PART_ROWS, threads: bool = True) -> Summary:
+    def fold(
+        self, task: Callable[[int, RawRows], Summary], part_rows: int = PART_ROWS, threads: bool = True
+    ) -> Summary:
         graph, leaves = self._mapped(_summary, task)
         level = leaves
         while len(level) > 1:
@@ -204,7 +218,7 @@ class DaskFrame(Stream):
         self._seen.update(seen)
         return total  # type: ignore[no-any-return]
 
-    def lazy_rows(self, task: Callable[[int, Table], pd.DataFrame | None], empty: pd.DataFrame) -> Any:
+    def lazy_rows(self, task: Callable[[int, RawRows], pd.DataFrame | None], empty: pd.DataFrame) -> Any:
         meta = empty.set_axis(self.frame._meta.index)
         unchanged = len(self._partitions.keys) == self.frame.npartitions and not self._partitions.shuffled
         if unchanged and not self.frame.known_divisions:

@@ -11,13 +11,14 @@ from ..errors import NormeqError
 from ..summaries import Array
 from .base import Conversion, Source
 from .columns import Coded, Column, from_series
-from .table import Table
+from .raw_rows import RawRows
 
 
 class InMemory(Source):
     whole: Any  # a shallow copy of the user's table, from which any column can be selected
     held: Mapping[str, Any] = {}  # the columns selected so far, as `_hold` gave them
     order: Array | None = None  # where each row stood before sorting
+    positions: Array | None = None  # of its rows in the whole, where it is an excerpt
 
     @abstractmethod
     def _hold(self, name: str) -> Any:
@@ -26,13 +27,20 @@ class InMemory(Source):
     @abstractmethod
     def _convert(self, held: Any, name: str) -> Column: ...
 
+    def _own_rows(self, held: Any) -> Any:
+        return held if self.positions is None else held.take(self.positions)
+
     def _index(self) -> pd.Index:
         return pd.RangeIndex(self.row_count)
 
+    def excerpt(self, names: Sequence[str], positions: Array) -> Self:
+        in_whole = positions if self.positions is None else self.positions[positions]
+        return self._with(table=self.table.take(positions), held={}, positions=in_whole, row_count=len(positions))
+
     @cached_property
-    def table(self) -> Table:
+    def table(self) -> RawRows:
         """The selected columns."""
-        return Table.of({}, self._index())
+        return RawRows.of({}, self._index())
 
     def select(self, names: Sequence[str]) -> Self:
         source = super().select(names)
@@ -41,16 +49,16 @@ class InMemory(Source):
         known = self.table.columns
         held = {
             **self.held,
-            **{name: self._hold(name) for name in names if name not in self.held and name not in known},
+            **{name: self._own_rows(self._hold(name)) for name in names if name not in self.held and name not in known},
         }
         columns = {name: known[name] if name in known else self._convert(held[name], name) for name in names}
-        return source._with(held=held, table=Table.of(columns, self.table.index))
+        return source._with(held=held, table=RawRows.of(columns, self.table.index))
 
     def __getstate__(self) -> dict[str, Any]:
         """Only the selected columns, without the categories of rows that were never passed in."""
         columns = dict(self.table.columns)
         columns |= {key: cells.pruned() for key, cells in columns.items() if isinstance(cells, Coded)}
-        table = Table.of(columns, own_labels(self.table.index))
+        table = RawRows.of(columns, own_labels(self.table.index))
         return self._only_selected() | {"whole": None, "held": {}, "table": table}
 
     def converted(self, conversion: Conversion) -> Self:
@@ -59,10 +67,10 @@ class InMemory(Source):
     def sorted_by(self, order: Array) -> Self:
         return self._with(table=self.table.take(order), order=order)
 
-    def head(self) -> Table:
+    def head(self) -> RawRows:
         return self.table.spaced(64)
 
-    def read(self, part_rows: int) -> Generator[Table, None, None]:
+    def read(self, part_rows: int) -> Generator[RawRows, None, None]:
         for start in range(0, len(self.table), part_rows):
             yield self.table.rows(start, start + part_rows)
 
@@ -86,7 +94,7 @@ class PandasFrame(InMemory):
 
     def _hold(self, name: str) -> Any:
         if name not in self.labels:
-            return self.table.index.get_level_values(name).to_series()
+            return self.whole.index.get_level_values(name).to_series()
         series = self.whole[self.labels[name]]
         # Under copy-on-write, our shallow copy makes pandas copy before the next edit.
         edited_in_place = pd.__version__.startswith("2.") and pd.options.mode.copy_on_write is not True

@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 
 from ..errors import NormeqError
+from ..summaries import Array
 from ..wording import code
 from .base import Source, SourceError, convert
 from .columns import Coded, Column, as_floats, as_stored, is_long, kind_of, missing
-from .table import Table
+from .raw_rows import RawRows
 
 _HEAD_ROWS = 256
 Checksums = dict[Hashable, int]
@@ -21,7 +22,7 @@ Checksums = dict[Hashable, int]
 
 class Part(NamedTuple):
     place: str  # for messages: a file's path, or "partition 3"
-    table: Table
+    table: RawRows
 
 
 class Types:
@@ -37,7 +38,7 @@ class Types:
             self.examples.setdefault(name, (part.place, _blank_like(part.table[name], 0)))
         return len(filled) == len(part.table.columns)
 
-    def conformed(self, part: Part) -> Table:
+    def conformed(self, part: Part) -> RawRows:
         """A column with no values in this part is stored under any type, so it takes the others'."""
         table = part.table
         for name, (place, example) in self.examples.items():
@@ -69,14 +70,20 @@ def _blank_like(column: Column, rows: int) -> Column:
     return np.full(rows, np.nan) if kind_of(column) == "number" else column.take(np.full(rows, -1), allow_fill=True)
 
 
-def thinned(table: Table) -> Table:
+def thinned(table: RawRows) -> RawRows:
     """A copy of a few evenly spread rows, and of each column's first value, however sparse it is."""
     gaps = (missing(table[name]) for name in table.columns)
     firsts = np.array([absent.argmin() for absent in gaps if absent is not None], int)
     return table.take(np.union1d(np.arange(0, len(table), max(1, len(table) // _HEAD_ROWS)), firsts))
 
 
-def checksums(table: Table) -> Checksums:
+def positions_within(positions: Array, first_row: int, rows: int) -> Array:
+    """Those of some sorted positions that fall in one part, counted from its start."""
+    start, stop = np.searchsorted(positions, [first_row, first_row + rows])
+    return np.asarray(positions[start:stop] - first_row)
+
+
+def checksums(table: RawRows) -> Checksums:
     """For each column, a number that changes with its values or their order."""
 
     def checksum(column: Column) -> int:
@@ -113,7 +120,7 @@ def reading(what: str, hint: str = "") -> Iterator[None]:
 
 class Stream(Source):
     types: Types
-    _head: Table
+    _head: RawRows
 
     @abstractmethod
     def _samples(self) -> Generator[Part, None, None]:
@@ -142,5 +149,5 @@ class Stream(Source):
             raise NormeqError("The data has no rows.")
         self._head = self.types.conformed(head)
 
-    def head(self) -> Table:
+    def head(self) -> RawRows:
         return convert(self._head, self.conversions)

@@ -11,7 +11,7 @@ from ..errors import NormeqError
 from ..formula.nodes import Node
 from ..sources.base import Source
 from ..sources.columns import Coded, Column, Kind, is_empty, kind_of
-from ..sources.table import Table
+from ..sources.raw_rows import RawRows
 from ..wording import code
 from .census import cell_traits
 from .reading import Reading
@@ -36,7 +36,7 @@ class _AsFitted:
     reading: Reading | None  # None: the fit's column was not text
     zone: Any
 
-    def __call__(self, table: Table) -> Table:
+    def __call__(self, table: RawRows) -> RawRows:
         cells = table[self.column.value]
         if isinstance(cells, Coded):
             cells = self._read(cells.pruned())

@@ -12,7 +12,7 @@ from ..formula.operators import truth
 from ..sources.base import Source
 from ..sources.columns import LONG, Coded, Column, whole_numbers
 from ..sources.memory import InMemory, PandasFrame
-from ..sources.table import Table
+from ..sources.raw_rows import RawRows
 from ..wording import code, count
 from .census import Census, has_digits, take_census
 from .spelling import Numbers, plain
@@ -59,7 +59,7 @@ class Reading:
 class _Conversion:
     readings: Sequence[Reading]
 
-    def __call__(self, table: Table) -> Table:
+    def __call__(self, table: RawRows) -> RawRows:
         return table.adding({(r.column.value, r.column.usage): r.apply(table[r.column.value]) for r in self.readings})
 
 
@@ -80,8 +80,8 @@ def read_text(source: Source, columns: Iterable[Node], where: Node | None) -> tu
 def _censuses(source: Source, columns: Sequence[Node], where: Node | None) -> dict[str, Census]:
     names = {node.value for node in columns}
 
-    def survey(_: int, part: Table) -> dict[str, Census]:
-        table = part if where is None else part.take(np.flatnonzero(truth(Values(part, State()).factor(where))))
+    def survey(_: int, part: RawRows) -> dict[str, Census]:
+        table = part if where is None else part.take(np.flatnonzero(truth(Values(part, State()).component(where))))
         return {name: take_census(cells) for name in names if isinstance(cells := table[name], Coded)}
 
     return (source.fold(survey) or {}) if columns else {}

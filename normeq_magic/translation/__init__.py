@@ -1,29 +1,29 @@
 """Source text that reproduces a fit in statsmodels or R.
 
-`Facts` alone reads the fit. A `Script` collects the lines, and spells expressions in its language. `prepare` writes
+`Recipe` alone reads the fit. A `Script` collects the lines, and spells expressions in its language. `prepare` writes
 the steps from the data to the rows fitted, and each language's `write_fit` adds the estimator.
 """
 
 import numpy as np
 
 from ..errors import NormeqError
-from ..model.estimation import Model
+from ..model.estimation import Training
 from . import python_fit, r_fit
-from .facts import Facts
 from .preparation import prepare
 from .python_script import PythonScript
 from .r_script import RScript
+from .recipe import Recipe
 
 _LANGUAGES = {"statsmodels": (PythonScript, python_fit.write_fit), "r": (RScript, r_fit.write_fit)}
 
 
-def translate(model: Model, language: str) -> str:
+def translate(training: Training, language: str) -> str:
     """Code that reads the fit's data without changing it, sets `result` alone, and shows it."""
     if str(language).casefold() not in _LANGUAGES:
         raise NormeqError(f"There is no translation to {language!r}.", 'The choices are "statsmodels" and "r".')
     script_type, write_fit = _LANGUAGES[language.casefold()]
     with np.errstate(all="ignore"):
-        script = script_type(Facts(model))
+        script = script_type(Recipe(training))
         prepare(script)
         shown = write_fit(script)
     return f"{script.text()}\n{shown}"

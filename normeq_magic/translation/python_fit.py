@@ -4,7 +4,7 @@ import itertools
 from functools import partial
 
 from ..design.layout import Span
-from .design import Errors, Estimator, formula_text, has_margins, settings, write_matrix
+from .design import ErrorsText, EstimatorText, formula_text, has_margins, settings, write_matrix
 from .script import Script
 
 _MOST_TERMS = 200  # patsy parses by recursion
@@ -29,9 +29,9 @@ fit = elastic_net.RegularizedResults({model}, pd.Series(stacked.fit(method="qr")
 _SCALES = """sd = np.sqrt(np.average((X - np.average(X, 0, {weights})) ** 2, 0, {weights}))
 sd = np.where(X.nunique() > 1, sd, X.abs().max() * (X.columns != "Intercept"))  # a constant counts by its size"""
 _ESTIMATORS = {
-    "least squares": Estimator("fit = {model}.fit({options})"),
-    "minimum norm": Estimator(_BY_SVD + _INVERTED),
-    "ridge": Estimator(_RIDGE, needs_matrix=True, before=_SCALES, shown="result.params"),
+    "least squares": EstimatorText("fit = {model}.fit({options})"),
+    "minimum norm": EstimatorText(_BY_SVD + _INVERTED),
+    "ridge": EstimatorText(_RIDGE, needs_matrix=True, before=_SCALES, shown="result.params"),
 }
 
 _ROW_TRANSFORMS = {
@@ -63,46 +63,46 @@ _BY_TIME = """pulls = np.zeros(({step}[-1] + 1, len(inverse)))  # gaps are zeros
 pulls[{step}] = (inverse * errors).T
 covariance = sandwich_covariance.S_hac_simple(pulls, {lags})"""
 _ERRORS = {
-    "classical": Errors("", ""),
-    "HC0": Errors('cov_type="HC0", use_t=True', _BY_ROW),
-    "HC1": Errors('cov_type="HC1", use_t=True', _BY_ROW + " * fit.nobs / fit.df_resid"),
-    "HC2": Errors('cov_type="HC2", use_t=True', _BY_LEVERAGE % 1),
-    "HC3": Errors('cov_type="HC3", use_t=True', _BY_LEVERAGE % 2),
-    "HAC": Errors('cov_type="HAC", cov_kwds={{"maxlags": {lags}}}, use_t=True', _BY_TIME),
-    "cluster": Errors('cov_type="cluster", cov_kwds={{"groups": {groups}}}, use_t=True', _BY_CLUSTER),
+    **dict.fromkeys(("none", "classical"), ErrorsText("", "")),
+    "HC0": ErrorsText('cov_type="HC0", use_t=True', _BY_ROW),
+    "HC1": ErrorsText('cov_type="HC1", use_t=True', _BY_ROW + " * fit.nobs / fit.df_resid"),
+    "HC2": ErrorsText('cov_type="HC2", use_t=True', _BY_LEVERAGE % 1),
+    "HC3": ErrorsText('cov_type="HC3", use_t=True', _BY_LEVERAGE % 2),
+    "HAC": ErrorsText('cov_type="HAC", cov_kwds={{"maxlags": {lags}}}, use_t=True', _BY_TIME),
+    "cluster": ErrorsText('cov_type="cluster", cov_kwds={{"groups": {groups}}}, use_t=True', _BY_CLUSTER),
 }
 
 
 def write_fit(script: Script) -> str:
     """Gives the line that shows the result."""
-    facts = script.facts
-    estimator = script.look_up(_ESTIMATORS, facts.estimator)
-    errors = script.look_up(_ERRORS, facts.errors)
-    if facts.estimator == "least squares" and facts.ill_conditioned:
-        estimator = Estimator(_BY_QR + _INVERTED)
-    written_out = errors.written_out and (facts.errors_need_care or _INVERTED in estimator.text)
+    recipe = script.recipe
+    estimator = script.look_up(_ESTIMATORS, recipe.estimator)
+    errors = script.look_up(_ERRORS, recipe.errors)
+    if recipe.estimator == "least squares" and recipe.ill_conditioned:
+        estimator = EstimatorText(_BY_QR + _INVERTED)
+    written_out = errors.written_out and (recipe.errors_need_care or _INVERTED in estimator.text)
     fields = settings(script)
     options = "" if written_out else errors.library.format_map(fields)
     script.lines.append(estimator.text.format(model=_model(script, estimator), options=options, **fields))
-    if estimator.shown or facts.rows == facts.rank:  # with no residuals, statsmodels may fail to make its table
+    if estimator.shown or recipe.rows == recipe.rank:  # with no residuals, statsmodels may fail to make its table
         return estimator.shown or "result.params"
     if written_out:
         script.lines.append((_WRITTEN_OUT % errors.written_out).format_map(fields))
-    return "result.summary()" if facts.level == 0.95 else f"result.summary(alpha={1 - facts.level:.12g})"
+    return "result.summary()" if recipe.level == 0.95 else f"result.summary(alpha={1 - recipe.level:.12g})"
 
 
-def _model(script: Script, estimator: Estimator) -> str:
+def _model(script: Script, estimator: EstimatorText) -> str:
     """Where statsmodels has no model that transforms the rows as we do, they are transformed first."""
-    facts = script.facts
-    if facts.row_transforms == ("error_cov",) and facts.errors == "classical" and not estimator.needs_matrix:
+    recipe = script.recipe
+    if recipe.row_transforms == ("error_cov",) and recipe.errors == "classical" and not estimator.needs_matrix:
         write_matrix(script)
         return "sm.GLS(y, X, sigma=error_cov)"
-    if estimator.needs_matrix or facts.row_transforms not in ((), ("weights",)):
-        transforms = (script.look_up(_ROW_TRANSFORMS, name) for name in facts.row_transforms)
+    if estimator.needs_matrix or recipe.row_transforms not in ((), ("weights",)):
+        transforms = (script.look_up(_ROW_TRANSFORMS, name) for name in recipe.row_transforms)
         write_matrix(script, estimator.before, *transforms)
         return "sm.OLS(y, X)"
-    kind = "WLS" if facts.row_transforms else "OLS"
-    weighting = f", weights={settings(script)['weights']}" if facts.row_transforms else ""
+    kind = "WLS" if recipe.row_transforms else "OLS"
+    weighting = f", weights={settings(script)['weights']}" if recipe.row_transforms else ""
     if formula := formula_text(script, partial(_patsy_agrees, script)):
         return f"smf.{kind.lower()}({script.literal(formula)}, data=df{weighting})"
     write_matrix(script)
@@ -115,8 +115,10 @@ def _patsy_agrees(script: Script, spans: list[Span]) -> bool:
     groups = [group for group, _ in itertools.groupby([frozenset(), *numeric])]
     return (
         len(spans) <= _MOST_TERMS
-        and _FORMULA_NAMES.isdisjoint([*script.facts.names, *script.facts.index_names])
-        and not any(factor.kind == "learnt" and factor.value == "poly" for span in spans for factor in span.term)
+        and _FORMULA_NAMES.isdisjoint([*script.recipe.names, *script.recipe.index_names])
+        and not any(
+            component.kind == "learnt" and component.value == "poly" for span in spans for component in span.term
+        )
         and len(groups) == len(set(groups))
-        and has_margins(spans, script.facts.formula.intercept)
+        and has_margins(spans, script.recipe.formula.intercept)
     )

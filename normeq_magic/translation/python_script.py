@@ -7,6 +7,7 @@ import math
 import re
 import textwrap
 import unicodedata
+from decimal import Decimal
 from pathlib import PurePath
 from typing import Any
 
@@ -51,6 +52,7 @@ _PHRASES = {
     "steps": "step = np.rint(({0} - {0}.min()) / {1}).to_numpy(int)  # each row's place in time",
     "listed steps": "step = np.delete(np.arange({0} + 1), {1})  # the steps of time that have a row",
     "ones": "None",
+    "combination": "df.groupby([{0}], observed=True).ngroup()",
     "groups": "pd.factorize({0})[0]",
     "intercept": 'pd.Series(1.0, df.index, name="Intercept")',
     "numbers": "pd.DataFrame(np.asarray({0}, float), df.index, {1})",
@@ -103,13 +105,13 @@ class PythonScript(Script):
 
     def text(self) -> str:
         """Defaults are evaluated before `result` is bound, so the user's objects may have any names."""
-        frame = self.look_up(_TO_PANDAS, self.facts.source)
-        files = self.facts.files
+        frame = self.look_up(_TO_PANDAS, self.recipe.source)
+        files = self.recipe.files
         if files and not (len(files) == 1 and PurePath(*files).name in self.inputs["df"]):
             del self.inputs["df"]  # pandas takes no glob, and reads a folder in another order and with other types
             frame = f"pd.concat(pd.read_parquet(path).assign(**keys) for path, keys in {self.literal(files)}.items())"
         # A formula of plain columns can read even a dict as it is.
-        if self.facts.source != "PandasFrame" or re.search(r"df\[|\(df|\bI\(", "\n".join(self.lines)):
+        if self.recipe.source != "PandasFrame" or re.search(r"df\[|\(df|\bI\(", "\n".join(self.lines)):
             self.lines.insert(0, f"df = {frame}")
         body = re.sub(r"(?m)^fit = (.*)\nreturn fit\Z", r"return \1", "\n".join([*self.lines, "return fit"]))
         body = textwrap.indent("\n".join([*self.definitions_used(), "", body]), "    ")
@@ -129,6 +131,8 @@ class PythonScript(Script):
                 return text if '"' in text else f'"{text[1:-1]}"'
             case float() if not math.isfinite(value):
                 return repr(value).replace("inf", "np.inf").replace("nan", "np.nan")
+            case Decimal():
+                return str(value)
             case None | int() | float():
                 return repr(value)
             case slice():
@@ -146,21 +150,21 @@ class PythonScript(Script):
         return name if plain and name != "Intercept" else f"Q({name!r})"
 
     def load(self, raw: Node) -> tuple[str, Type]:
-        facts = self.facts
+        recipe = self.recipe
         name = raw.value
-        stored = facts.stored(name)
-        if facts.is_row_labels(name):
-            labelled = facts.source in ("PandasFrame", "DaskFrame")
+        stored = recipe.stored(name)
+        if recipe.is_row_labels(name):
+            labelled = recipe.source in ("PandasFrame", "DaskFrame")
             self.assign(name, "df.index.to_flat_index()" if labelled else self.say("row numbers"))
-        elif name in facts.index_names:
+        elif name in recipe.index_names:
             self.assign(name, f"df.index.get_level_values({self.literal(name)})")
         elif stored is not None and not isinstance(stored.name, str):
-            self.assign(name, f"df.iloc[:, {facts.names.index(name)}]")
-        conversion = _conversion(stored, facts.sample[raw])
-        if conversion and facts.is_long(raw):
-            if facts.may_lack(raw):
+            self.assign(name, f"df.iloc[:, {recipe.names.index(name)}]")
+        conversion = _conversion(stored, recipe.sample[raw])
+        if conversion and recipe.is_long(raw):
+            if recipe.may_lack(raw):
                 raise self.refusal(name, "its whole numbers have gaps, and are too long for floats")
-            conversion = f'{{0}}.astype("{facts.sample[raw].dtype.kind}8")'
+            conversion = f'{{0}}.astype("{recipe.sample[raw].dtype.kind}8")'
         if conversion:
             self.assign(name, conversion.format(self.reference(name)))
         return name, "float" if conversion.endswith("(float)") else self.type_of(raw)
@@ -184,7 +188,7 @@ class PythonScript(Script):
             return self._outside(node)
         if node.kind not in OPAQUE:  # foreign code was given plain text and float64
             value = self.value(node)
-            if value.type == "text" and self.facts.sample[node].declared:
+            if value.type == "text" and self.recipe.sample[node].declared:
                 return self.say("plain text", value)
             numbers = self.type_of(node) in ("float", "int", "other number")
             return str(self.as_float(value) if numbers else value)
@@ -207,9 +211,9 @@ class PythonScript(Script):
         return f"your_{node.text}"
 
     def categories(self, node: Node) -> str | None:
-        labels = self.facts.levels[node].labels
+        labels = self.recipe.levels[node].labels
         value = self.value(node)
-        declared = getattr(self.facts.sample[node], "declared", False)
+        declared = getattr(self.recipe.sample[node], "declared", False)
         if not declared and labels.is_monotonic_increasing and value.type not in ("date", "duration"):
             return None
         if value.type == "text":

@@ -3,7 +3,7 @@
 from functools import partial
 
 from ..design.layout import Span
-from .design import Errors, Estimator, formula_text, has_margins, settings, write_matrix
+from .design import ErrorsText, EstimatorText, formula_text, has_margins, settings, write_matrix
 from .script import Script
 
 _SCALES = """sd <- sqrt(diag(cov.wt(X, {weights}, method = "ML")$cov))
@@ -19,9 +19,9 @@ fit <- list(coefficients = estimates, df.residual = nrow(X) - {rank})"""
 _RIDGE = """# Ridge is least squares with one more row for each penalty. It has no standard errors.
 fit <- lm.fit(rbind(X, diag(sqrt({penalty}) * sd, ncol(X))), c(y, 0 * sd), tol = 0)"""
 _ESTIMATORS = {
-    "least squares": Estimator("fit <- lm({model})"),
-    "minimum norm": Estimator(_BY_SVD, needs_matrix=True),
-    "ridge": Estimator(_RIDGE, needs_matrix=True, before=_SCALES, shown="coef(result)"),
+    "least squares": EstimatorText("fit <- lm({model})"),
+    "minimum norm": EstimatorText(_BY_SVD, needs_matrix=True),
+    "ridge": EstimatorText(_RIDGE, needs_matrix=True, before=_SCALES, shown="coef(result)"),
 }
 
 _ROW_TRANSFORMS = {
@@ -53,21 +53,22 @@ for (lag in seq_len({lags})) {{
 }}"""
 _VCOV_HC = 'fit$covariance <- sandwich::vcovHC(fit, type = "{errors}")'
 _ERRORS = {
-    "classical": Errors("", "fit$covariance <- tcrossprod(inverse) * sum(errors^2) / fit$df.residual"),
-    "HC0": Errors(_VCOV_HC, "fit$covariance <- crossprod(t(inverse) * errors)"),
-    "HC1": Errors(_VCOV_HC, "fit$covariance <- crossprod(t(inverse) * errors) * nrow(Q) / fit$df.residual"),
-    "HC2": Errors(_VCOV_HC, _BY_LEVERAGE % 1),
-    "HC3": Errors(_VCOV_HC, _BY_LEVERAGE % 2),
-    "HAC": Errors("fit$covariance <- sandwich::NeweyWest(fit, lag = {lags}, prewhite = FALSE)", _BY_TIME),
-    "cluster": Errors('fit$covariance <- sandwich::vcovCL(fit, cluster = {groups}, type = "HC1")', _BY_CLUSTER),
+    "none": ErrorsText("", ""),
+    "classical": ErrorsText("", "fit$covariance <- tcrossprod(inverse) * sum(errors^2) / fit$df.residual"),
+    "HC0": ErrorsText(_VCOV_HC, "fit$covariance <- crossprod(t(inverse) * errors)"),
+    "HC1": ErrorsText(_VCOV_HC, "fit$covariance <- crossprod(t(inverse) * errors) * nrow(Q) / fit$df.residual"),
+    "HC2": ErrorsText(_VCOV_HC, _BY_LEVERAGE % 1),
+    "HC3": ErrorsText(_VCOV_HC, _BY_LEVERAGE % 2),
+    "HAC": ErrorsText("fit$covariance <- sandwich::NeweyWest(fit, lag = {lags}, prewhite = FALSE)", _BY_TIME),
+    "cluster": ErrorsText('fit$covariance <- sandwich::vcovCL(fit, cluster = {groups}, type = "HC1")', _BY_CLUSTER),
 }
 
 
 def write_fit(script: Script) -> str:
     """Gives the lines that show the result."""
-    facts = script.facts
-    estimator = script.look_up(_ESTIMATORS, facts.estimator)
-    errors = script.look_up(_ERRORS, facts.errors)
+    recipe = script.recipe
+    estimator = script.look_up(_ESTIMATORS, recipe.estimator)
+    errors = script.look_up(_ERRORS, recipe.errors)
     fields = settings(script)
     script.lines.append(estimator.text.format(model=_model(script, estimator), **fields))
     if estimator.shown:
@@ -75,28 +76,28 @@ def write_fit(script: Script) -> str:
     if estimator.needs_matrix:  # sandwich needs an lm
         covariance = errors.written_out
     else:
-        covariance = f"{_FROM_QR}\n{errors.written_out}" if facts.errors_need_care else errors.library
+        covariance = f"{_FROM_QR}\n{errors.written_out}" if recipe.errors_need_care else errors.library
     if covariance:
         script.lines.append(covariance.format_map(fields))
-    arguments = f"result, vcov. = result$covariance, df = {facts.df}" if covariance else "result"
+    arguments = f"result, vcov. = result$covariance, df = {recipe.df}" if covariance else "result"
     table, intervals = ("lmtest::coeftest", "lmtest::coefci") if covariance else ("summary", "confint")
-    return f"{table}({arguments})" + f"\n{intervals}({arguments}, level = {facts.level})" * (facts.level != 0.95)
+    return f"{table}({arguments})" + f"\n{intervals}({arguments}, level = {recipe.level})" * (recipe.level != 0.95)
 
 
-def _model(script: Script, estimator: Estimator) -> str:
+def _model(script: Script, estimator: EstimatorText) -> str:
     """The arguments of `lm`. It would drop, without a word, a row whose level is spelt otherwise in R."""
-    facts = script.facts
-    tolerance = ", tol = 0" if facts.nearly_aliased else ""
-    if estimator.needs_matrix or facts.row_transforms not in ((), ("weights",)):
-        transforms = (script.look_up(_ROW_TRANSFORMS, name) for name in facts.row_transforms)
+    recipe = script.recipe
+    tolerance = ", tol = 0" if recipe.nearly_aliased else ""
+    if estimator.needs_matrix or recipe.row_transforms not in ((), ("weights",)):
+        transforms = (script.look_up(_ROW_TRANSFORMS, name) for name in recipe.row_transforms)
         write_matrix(script, estimator.before, *transforms)
         return f"y ~ 0 + X{tolerance}, na.action = na.fail"
-    weights = facts.expressions.get("weights")
+    weights = recipe.expressions.get("weights")
     if formula := formula_text(script, partial(_r_agrees, script)):
         weighting = f", weights = {script.number(weights, bare=True).text}" if weights else ""
-        strict = ", na.action = na.fail" if len(script.columns) > len(facts.columns) else ""
+        strict = ", na.action = na.fail" if len(script.columns) > len(recipe.columns) else ""
         return f"{formula}{weighting}{tolerance}{strict}, data = df"
-    centred = facts.formula.intercept and facts.rank > 1
+    centred = recipe.formula.intercept and recipe.rank > 1
     write_matrix(script, "X <- X[, -1, drop = FALSE]  # lm adds the intercept" if centred else "")
     weighting = f", weights = {script.number(weights).text}" if weights else ""
     return f"y ~ {'X' if centred else '0 + X'}{weighting}{tolerance}, na.action = na.fail"
@@ -104,10 +105,10 @@ def _model(script: Script, estimator: Estimator) -> str:
 
 def _r_agrees(script: Script, spans: list[Span]) -> bool:
     """R orders an interaction by each factor's first mention, and refuses a factor with one level."""
-    order = list(dict.fromkeys(factor for span in spans for factor in span.term))
+    order = list(dict.fromkeys(component for span in spans for component in span.term))
     wide = [[coding.node for coding in span.codings if coding.size > 1] for span in spans]
     return (
-        all(factors == sorted(factors, key=order.index) for factors in wide)
-        and all(len(script.facts.levels[factor]) > 1 for factor in order if factor in script.facts.levels)
-        and (not script.facts.dropped or has_margins(spans, script.facts.formula.intercept))
+        all(components == sorted(components, key=order.index) for components in wide)
+        and all(len(script.recipe.levels[component]) > 1 for component in order if component in script.recipe.levels)
+        and (not script.recipe.dropped or has_margins(spans, script.recipe.formula.intercept))
     )

@@ -48,6 +48,7 @@ _PHRASES = {
     "steps": "step <- round(({0} - min({0})) / {1})  # each row's place in time",
     "listed steps": "step <- setdiff(0:{0}, {1})  # the steps of time that have a row",
     "ones": "rep(1, nrow(df))",
+    "combination": 'as.numeric(interaction({0}, drop = TRUE, sep = "\\r"))',
     "groups": "match({0}, unique({0}))",
     "intercept": "Intercept = rep(1, nrow(df))",
     "numbers": "matrix(as.numeric({0}), nrow(df), dimnames = list(NULL, {1}))",
@@ -140,9 +141,9 @@ class RScript(Script):
     def load(self, raw: Node) -> tuple[str, Type]:
         name = raw.value
         type_ = self.type_of(raw)
-        if self.facts.is_row_labels(name):
+        if self.recipe.is_row_labels(name):
             raise self.refusal(name, "a data frame in R has no pandas index")
-        if self.facts.is_long(raw):
+        if self.recipe.is_long(raw):
             raise self.refusal(name, "R would round its whole numbers")
         if not name.isprintable() or re.search(r"[`\\]|^(\.*|\.\.\d+)$", name):  # beyond backticks
             name = self.fresh_name(name)
@@ -178,7 +179,7 @@ class RScript(Script):
             plain = all(n.kind in ("column", "constant", "function") or _is_arithmetic(n) for n in subject.walk())
             return plain and (name != "fillna" or type_ not in ("date", "duration"))
         if name == "np.where" and not any(inner.handles_gaps for inner in subject.walk()):
-            return not any(column.value in guarded and self.facts.may_lack(column) for column in subject.columns)
+            return not any(column.value in guarded and self.recipe.may_lack(column) for column in subject.columns)
         if name == "between":
             return type_ != "text"
         return type_ == "date" if name.startswith("dt.") else type_ not in ("date", "duration")
@@ -194,12 +195,12 @@ class RScript(Script):
         return f'as.POSIXlt(.POSIXct({self.value(node)}, tz = "{zone}"))'
 
     def categories(self, node: Node) -> str | None:
-        levels = self.facts.levels[node]
+        levels = self.recipe.levels[node]
         value = self.value(node)
         if value.type != "text":
             base = levels.labels.sort_values().get_loc(levels.labels[0])
             return f"relevel(factor({value.text}), ref = {base + 1})" if base else None
-        if not self.facts.sample[node].declared and _sorted_in_any_locale(levels.texts):
+        if not self.recipe.sample[node].declared and _sorted_in_any_locale(levels.texts):
             return None
         booleans = {} if levels.labels.inferred_type == "string" else {"True": "TRUE", "False": "FALSE"}
         texts = [booleans.get(text, text) for text in levels.texts]

@@ -5,11 +5,9 @@ import re
 import numpy as np
 import pandas as pd
 
-from ..design.reading import Reading
 from ..sources.columns import Coded
 from ..summaries import Array
 from ..text.reading import Reading
-from ..text.spelling import Numbers
 from .script import Code, Script
 
 _MOST_LISTED = 5000
@@ -29,11 +27,11 @@ _CLOCKS = ("", " %H:%M", " %H:%M:%S", "T%H:%M:%S", "T%H:%M:%SZ", " %I:%M %p", " 
 
 
 def read(script: Script, reading: Reading, cells: str) -> Code:
-    labels = script.facts.labels(reading.column)
+    labels = script.recipe.labels(reading.column)
     texts = np.array([str(label) for label in labels], object)
     wanted = np.asarray(reading.apply(Coded(np.arange(len(labels)), labels)))
     dated = wanted.dtype.kind == "M"
-    if found := (_as_dates if dated else _as_numbers)(script, cells, texts, wanted):
+    if found := (_as_dates if dated else _as_numbers)(script, cells, texts, wanted if dated else wanted.astype(float)):
         return found
     known = ~pd.isna(wanted)
     if known.sum() > _MOST_LISTED:

@@ -14,7 +14,7 @@ from ..formula.nodes import Node
 from ..formula.operators import COMPARISONS, MEMBERSHIP, as_date, compare
 from ..sources.columns import Coded, kind_of
 from ..wording import code, listing
-from .facts import Facts
+from .recipe import Recipe
 
 Type = Literal["float", "int", "other number", "bool", "text", "date", "duration"]
 Entry = TypeVar("Entry")
@@ -39,9 +39,9 @@ class Script(ABC):
     phrases: ClassVar[Mapping[str, str]]  # templates for `str.format`
     definitions: ClassVar[Mapping[str, str]]  # the import or function behind each name that the lines may use
 
-    def __init__(self, facts: Facts) -> None:
-        self.facts = facts
-        self.inputs = {"df": facts.data_name}  # what the lines call each of the user's objects
+    def __init__(self, recipe: Recipe) -> None:
+        self.recipe = recipe
+        self.inputs = {"df": recipe.data_name}  # what the lines call each of the user's objects
         self.lines: list[str] = []
         self.columns: dict[Hashable, tuple[str, Type]] = {}  # where the frame holds each value
 
@@ -99,7 +99,7 @@ class Script(ABC):
     def fresh_name(self, stem: str) -> str:
         name = "_".join(re.findall(r"[^\W_]+", stem))[:40]
         name = name if name[:1].isalpha() else f"x_{name}"
-        taken = {*self.facts.names, *self.facts.index_names, *self.definitions, *dict(self.columns.values())}
+        taken = {*self.recipe.names, *self.recipe.index_names, *self.definitions, *dict(self.columns.values())}
         while name in taken:
             name += "_"
         return name
@@ -117,11 +117,11 @@ class Script(ABC):
         return self.held(key, bare)
 
     def type_of(self, node: Node) -> Type:
-        value = self.facts.sample[node]
+        value = self.recipe.sample[node]
         return kind if (kind := kind_of(value)) != "number" else _NUMBERS.get(str(value.dtype), "other number")
 
     def zone(self, node: Node) -> Any:
-        return getattr(self.facts.sample[node], "tz", None)
+        return getattr(self.recipe.sample[node], "tz", None)
 
     def value(self, node: Node, bare: bool = False) -> Code:
         if node in self.columns:
@@ -131,6 +131,9 @@ class Script(ABC):
                 return self._constant(node.value)
             case "category":
                 return self.value(node.args[0], bare)
+            case "combination":
+                parts = (self.value(arg) for arg in node.args)
+                return self.hold(node, node.text, Code(self.say("combination", ", ".join(map(str, parts)))), bare)
             case "learnt":
                 return self._learnt(node, bare)
             case "function":
@@ -149,7 +152,7 @@ class Script(ABC):
             return self._constant(node.value / _DAY if _is_duration(node.value) else node.value)
         value = self.value(node, bare)
         if value.type in ("date", "duration"):
-            origin = pd.Timestamp(self.facts.learnt.origin or 0, tz="UTC" if self.zone(node) else None)
+            origin = pd.Timestamp(self.recipe.learnt.origin or 0, tz="UTC" if self.zone(node) else None)
             days = self.say(f"{value.type} in days", self.value(node), self.literal(origin))
             return self.hold(("days", node), f"{node.text} days", Code(days), bare)
         return value if value.type == "int" else self.as_float(value)
@@ -168,9 +171,9 @@ class Script(ABC):
             return conditions[0]
         return Code((" & " if word == "and" else " | ").join(map(str, conditions)), "bool", compound=True)
 
-    def factor(self, node: Node, bare: bool = False) -> Code:
+    def component(self, node: Node, bare: bool = False) -> Code:
         """A factor of the model, as the categories or numbers that it is coded from."""
-        if node not in self.facts.levels:
+        if node not in self.recipe.levels:
             return self.number(node, bare)
         if ordered := self.categories(node):
             inner = node.args[0] if node.kind == "category" else node
@@ -236,8 +239,8 @@ class Script(ABC):
         if value.type == "text" and sign not in ("==", "!="):
             if subject.kind != "column" or other.kind != "constant":
                 raise self.refusal(node.text, "the order of text differs between libraries")
-            labels = self.facts.labels(subject)
-            every = Coded(np.arange(len(labels)), labels, self.facts.sample[subject].declared)
+            labels = self.recipe.labels(subject)
+            every = Coded(np.arange(len(labels)), labels, self.recipe.sample[subject].declared)
             return self._among(value, labels[compare(sign, every, other.value)].tolist())
         if other.kind == "constant":
             sides = [str(value), self.literal(self.comparable(subject, other.value))]
@@ -251,14 +254,14 @@ class Script(ABC):
 
     def _learnt(self, node: Node, bare: bool) -> Code:
         """Means, SDs and knots are written in, since they may come from rows that another term then leaves out."""
-        transform: Any = self.facts.learnt.transforms[node]
+        transform: Any = self.recipe.learnt.transforms[node]
         values = self.number(node.args[0], bare)
         degree = node.keywords.get("degree", 0)
         if node.value == "bs":
             least, *inner, greatest = transform.knots[degree:-degree].tolist()
             return Code(self.say("bs", values.text, *map(self.literal, (inner, least, greatest, degree))))
         if node.value == "poly":
-            if not node.keywords["raw"] and transform.rows != self.facts.rows:
+            if not node.keywords["raw"] and transform.rows != self.recipe.rows:
                 raise self.refusal(node.text, "it has learnt from rows that another term then leaves out")
             return Code(self.say("raw poly" if node.keywords["raw"] else "poly", values, degree))
         centred = Code(f"{values} - {self._constant(transform.mean)}", compound=True)

@@ -193,7 +193,7 @@ INDEXES = {
 def test_a_date_index_puts_shuffled_rows_in_order(df, index, options):
     m = fit(INDEXES[index](df).sample(frac=1, random_state=0), "y ~ x", **options)
     np.testing.assert_allclose(m.bse, fit(df, "y ~ x", **options).bse)
-    assert "--time" not in m._model.cell
+    assert "--time" not in m._analysis.cell
 
 
 @pytest.mark.parametrize(
@@ -221,3 +221,12 @@ def test_shuffled_dates_that_cannot_be_sorted_are_refused(df, tmp_path):
             fit(data, "y ~ x", cov="HAC")
     with pytest.raises(NormeqError, match="share a"):
         fit(shuffled.set_axis(shuffled.index.floor("2D")), "y ~ x", cov="HAC")
+
+
+@pytest.mark.parametrize("options", [{"cov": "HAC"}, {"ar1": True}])
+@pytest.mark.parametrize("days", [np.delete(np.arange(63), [5, 6, 30]), np.arange(60) ** 2], ids=["gaps", "irregular"])
+def test_shuffled_rows_give_what_sorted_ones_give(df, days, options):
+    pa = pytest.importorskip("pyarrow")
+    shuffled = df[["y", "x"]].set_axis(pd.to_datetime(days, unit="D")).sample(frac=1, random_state=0)
+    for data in (shuffled, pa.table(shuffled)):
+        np.testing.assert_allclose(fit(data, "y ~ x", **options).bse, fit(df, "y ~ x", **options).bse)

@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from normeq_magic import fit
-from normeq_magic.model.estimation import Model
+from normeq_magic.model.estimation import Training
 from normeq_magic.sources.base import SourceError
 from tests.diagnostics.reading import codes, fitted, found, warned
 from tests.diagnostics.simulated import case, with_columns, with_total
@@ -188,7 +188,7 @@ def test_a_fault_in_the_data_is_not_taken_for_a_fix_that_failed(frame, monkeypat
         raise SourceError("The file has changed.")
 
     result = fit(frame.assign(k=1), "y ~ x + k")
-    monkeypatch.setattr(Model, "refit", fail)
+    monkeypatch.setattr(Training, "refit", fail)
     with pytest.raises(SourceError):
         _ = result.findings
 

@@ -41,7 +41,7 @@ def test_wording(written, expected):
 def test_the_verdict(rng):
     assert "no reason to doubt the coefficients, intervals or predictions." in report(fitted(case(rng, 200)))
     assert "no reason to doubt the coefficients or predictions." in report(fitted(case(rng, 200), ridge=1))
-    assert "too few rows to check" in report(fitted(case(rng, 8, formula="y ~ x")))
+    assert "(too few rows to check)" in report(fitted(case(rng, 8, formula="y ~ x")))
     serial = fitted(case(rng, 300, errors=ar1(0.6)), time="t")
     assert "with the intervals (autocorrelation); the coefficients and predictions pass the checks." in report(serial)
 

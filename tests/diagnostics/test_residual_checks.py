@@ -4,7 +4,7 @@ import pytest
 import statsmodels.formula.api as smf
 
 from normeq_magic import fit
-from normeq_magic.model.estimation import Model
+from normeq_magic.model.estimation import Training
 from normeq_magic.wording import number, percent
 from tests.diagnostics.reading import codes, fitted, found, warned
 from tests.diagnostics.simulated import FLAWS, HEALTHY, ar1, case, mistyped, shifted_rows, with_columns
@@ -175,8 +175,8 @@ def test_a_relation_that_changes_over_time(rng):
 
 
 def test_healthy_data_needs_no_refit_and_flawed_data_few(rng, ames, monkeypatch):
-    refits, refit = [], Model.refit
-    monkeypatch.setattr(Model, "refit", lambda *args, **changes: refits.append(1) or refit(*args, **changes))
+    refits, refit = [], Training.refit
+    monkeypatch.setattr(Training, "refit", lambda *args, **changes: refits.append(1) or refit(*args, **changes))
     assert not fitted(with_columns(rng, 30_000, 15)).findings
     assert not refits
     assert len(fit(ames, HOUSES).findings) == 3

@@ -92,30 +92,45 @@ def test_ridge_scales_by_the_training_rows(frame):
     assert_equals_refitting(fit(frame, FORMULA, ridge=30), frame.y, predictions)
 
 
-def test_the_ridge_penalty_is_chosen_without_the_held_out_rows(rng):
+def test_the_ridge_penalty_has_the_least_held_out_error(rng):
     frame, formula, _ = with_columns(rng, 60, 25)
-    result, penalties = fit(frame, formula, ridge="auto"), []
-
-    def predictions(train):
-        own = fit(frame[train], formula, ridge="auto")
-        penalties.append(own.ridge)
-        return own.predict(frame)
-
-    assert_equals_refitting(result, frame.y, predictions)
-    assert not np.allclose(penalties, result.ridge, rtol=0.05)
+    chosen = fit(frame, formula, ridge="auto").ridge
+    errors = [fit(frame, formula, ridge=chosen * times).cv.rmse for times in (1, 0.01, 0.5, 2, 100)]
+    assert np.argmin(errors) == 0
 
 
-@pytest.mark.parametrize("column", ["level", "alias"])
-def test_a_column_that_only_one_fold_determines_is_passed_over_there(frame, column):
+def test_the_ridge_penalty_is_chosen_without_the_held_out_rows(rng):
+    """Then the first fold's error is a quadratic in whatever is added to its responses."""
+    frame, formula, _ = with_columns(rng, 60, 25)
+    first = fit(frame, formula).cv.folds == 1
+    fits = [fit(frame.assign(y=frame.y + shift * first), formula, ridge="auto") for shift in (-30, 0, 30)]
+    low, middle, high = (1 - result.cv.r2[0] for result in fits)
+    assert fits[0].ridge > 2 * fits[1].ridge
+    assert_allclose((low - 2 * middle + high) * frame.y[first].var(ddof=0), 2 * 30**2)
+
+
+@pytest.mark.parametrize("rare", ["a baseline", "z later level"])
+def test_a_level_that_only_one_fold_has_gets_the_average_effect_there(frame, rare):
     first = fit(frame, FORMULA).cv.folds == 1
-    rare = first & (first.cumsum() <= 3)
-    frame = frame.assign(level=np.where(rare, "rare", "common"), alias=2 * frame.x + rare)
-    x = design(frame, ["x", "u", "g", column])
+    odd = first & (first.cumsum() <= 3)
+    frame = frame.assign(g=frame.g.mask(odd, rare))
 
     def predictions(train):
-        return least_squares(x if rare[train].any() else design(frame), frame.y)(train)
+        x = pd.get_dummies(frame[["x", "u", "g"]], dtype=float)
+        if not odd[train].any():
+            x.loc[odd, x.columns[2:]] = x[train].mean().to_numpy()[2:]
+        return x @ np.linalg.lstsq(x[train], frame.y[train])[0]
 
-    assert_equals_refitting(fit(frame, f"{FORMULA} + {column}"), frame.y, predictions)
+    assert_equals_refitting(fit(frame, FORMULA), frame.y, predictions)
+
+
+def test_ridge_tends_to_least_squares_in_folds_that_leave_the_fit_open(frame):
+    first = fit(frame, FORMULA).cv.folds == 1
+    odd = first & (first.cumsum() <= 3)
+    frame = frame.assign(alias=2 * frame.x + odd, g=frame.g.mask(frame.index == 7, "A"), total=frame.x + frame.u)
+    plain = fit(frame, f"{FORMULA} + alias + total").cv.r2
+    assert_allclose(fit(frame, f"{FORMULA} + alias + total", ridge=1e-8).cv.r2, plain, rtol=1e-6)
+    assert_allclose(fit(frame, "y ~ total + alias + g + u + x").cv.r2, plain)
 
 
 def test_rows_left_out_are_in_no_fold(frame):

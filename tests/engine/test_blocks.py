@@ -50,9 +50,12 @@ def test_a_column_that_labels_the_rows_is_named(ames):
 @pytest.mark.parametrize("added", ["area^2", "log(age)", "log(lot)", "I(frontage)", "C(quality)"])
 def test_a_trial_fit_equals_the_fit_that_its_cell_gives(ames, added):
     formula = "price ~ area + age + lot + neighborhood"
-    first, wanted = (fit(ames, text, weights="1 / area")._model for text in (formula, f"{formula} + {added}"))
+    first, wanted = (
+        fit(ames, text, weights="1 / area")._analysis.training for text in (formula, f"{formula} + {added}")
+    )
     first = replace(first, snapshot=wanted.snapshot)
-    tried = first.refit(wanted.formula)
+    wanted = wanted.model
+    tried = first.refit(wanted.formula).model
     assert (tried.rows, tried.names) == (wanted.rows, wanted.names)
     assert_allclose(tried.coefficients, wanted.coefficients, rtol=1e-9)
 
@@ -75,7 +78,7 @@ def test_the_residual_density_counts_every_row():
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"x": rng.normal(size=70_000)})
     model = fit(frame.assign(y=1e6 + frame.x + rng.normal(size=70_000)), "y ~ x")
-    density = model._analysis.scan.sums.density.coarsened(0.5, 0.7)
+    density = model._analysis.scan.density.coarsened(0.5, 0.7)
     wanted = np.histogram2d(model.resid, model.fittedvalues, [density.up.edges, density.across.edges])[0]
     assert_array_equal(density.counts, wanted)
     assert wanted.sum() == 70_000

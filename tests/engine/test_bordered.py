@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 from normeq_magic import fit
 from normeq_magic.algebra import cholesky
-from normeq_magic.algebra.cholesky import Factor
+from normeq_magic.algebra.cholesky import Cholesky
 
 LEVELS = 320
 
@@ -29,10 +29,10 @@ def design(kind):
 @pytest.mark.parametrize("kind", ["clean", "alias after the levels", "empty level", "nested in an earlier factor"])
 def test_it_agrees_with_working_left_to_right(kind, monkeypatch):
     gram = design(kind).T @ design(kind)
-    quick = Factor.of(gram, np.arange(len(gram)))
+    quick = Cholesky.of(gram, np.arange(len(gram)))
     monkeypatch.setattr(cholesky, "_LEAST_BORDERED", np.inf)
-    plain = Factor.of(gram, np.arange(len(gram)))
-    assert (type(quick) is Factor) == (kind == "nested in an earlier factor")
+    plain = Cholesky.of(gram, np.arange(len(gram)))
+    assert (type(quick) is Cholesky) == (kind == "nested in an earlier factor")
     assert quick.skipped.tolist() == plain.skipped.tolist()
     assert_allclose(quick.relations(), plain.relations(), atol=1e-10)
     assert_allclose(quick.inverse(len(gram) + 1), plain.inverse(len(gram) + 1), atol=1e-11)

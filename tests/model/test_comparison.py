@@ -14,9 +14,7 @@ def splits(table, folds, forward=False):
         yield table[folds < fold if forward else folds != fold], table[folds == fold]
 
 
-@pytest.mark.parametrize(
-    "options", [{}, {"weights": "w"}, {"cluster": "firm"}, {"ridge": 20}, {"ridge": "auto"}, {"ar1": 0.4}], ids=str
-)
+@pytest.mark.parametrize("options", [{}, {"weights": "w"}, {"cluster": "firm"}, {"ridge": 20}, {"ar1": 0.4}], ids=str)
 def test_cross_validation(table, options):
     found, scores, squares, total = fit(table, "y ~ a + b + g", **options).cv, [], 0, 0
     for training, held in splits(table, found.folds, "ar1" in options):

@@ -7,7 +7,7 @@ from IPython.core.error import UsageError
 from numpy.testing import assert_allclose
 
 from normeq_magic import Comparison, NormeqError, fit
-from normeq_magic.model.estimation import Model
+from normeq_magic.model.estimation import Training
 from normeq_magic.notebook.cell import ALL_OPTIONS, parse_cell
 from normeq_magic.notebook.magic import run_cell
 from normeq_magic.options import flag
@@ -246,21 +246,21 @@ def flawed():
     ],
 )
 def test_every_suggested_cell_gives_the_fit_that_was_tried(run, shell, monkeypatch, cell):
-    tried, refit = {}, Model.refit
+    tried, refit = {}, Training.refit
 
     def recording(*args, **keywords):
-        model = refit(*args, **keywords)
-        tried[model.cell] = model
-        return model
+        training = refit(*args, **keywords)
+        tried[training.changed().cell()] = training.model
+        return training
 
     shell.user_ns.update(odd=flawed(), np=np)
     with monkeypatch.context() as patch:
-        patch.setattr(Model, "refit", recording)
+        patch.setattr(Training, "refit", recording)
         remedies = [remedy for finding in run(f"%%normeq {cell}").findings for remedy in finding.remedies]
     assert remedies
     for remedy in remedies:
         again = run(remedy.cell)
-        assert again._model.cell == remedy.cell
+        assert again._analysis.cell == remedy.cell
         if remedy.cell in tried:
             assert_allclose(again.params, tried[remedy.cell].coefficients, rtol=1e-8)
 
@@ -272,4 +272,4 @@ def test_a_cell_suggested_by_fit_keeps_options_that_name_odd_columns(run, shell,
     shops = np.arange(400) % 50
     shell.user_ns["odd"] = odd = flawed().assign(**{"it's²": 1 + shops, "shop #": shops, "a (b": shops})
     first = fit(odd, "`US$ #1, net` ~ `面积 --cv`", **options)
-    assert_allclose(run(first._model.cell).bse, first.bse)
+    assert_allclose(run(first._analysis.cell).bse, first.bse)

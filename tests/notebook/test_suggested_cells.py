@@ -41,13 +41,13 @@ def test_a_cell_repeats_its_fit(shared_shell, names, level, several):
     again = shared_shell.user_ns.pop("again")
     again = again.fits["one"] if several else again
     assert_series_equal(again.bse, first.bse)
-    assert again._model.options.level == 2 / 3
+    assert again._model.request.options.level == 2 / 3
 
 
 @pytest.mark.parametrize("name", ["count (#)", "价格～元", "a，b", "第＃号；", "a #;'\"--cv"])
 def test_names_in_expected_signs_and_bare_names_survive(shared_shell, ames, name):
     frame = shared_shell.user_ns["frame"] = ames.rename(columns={"area": name})
     first = fit(frame, f"price ~ {backticked(name) if name.startswith('a ') else name}", expect=f"{name} < 0")
-    shared_shell.run_cell(first._model.cell + " --out auto;").raise_error()
+    shared_shell.run_cell(first._analysis.cell + " --out auto;").raise_error()
     assert_series_equal(shared_shell.user_ns["auto"].params, first.params)
-    assert shared_shell.user_ns["auto"]._model.cell.endswith("--out auto")
+    assert shared_shell.user_ns["auto"]._analysis.cell.endswith("--out auto")

@@ -123,12 +123,12 @@ def test_a_million_rows_keep_their_extremes_in_a_small_page():
     result = fit(data, "y ~ .")
     points = points_of(result)
     assert points.rows.labels[points.worst(np.abs(points.studentised), 0)[0]] == 123_457
-    result._plots = list(plots.PLOTS)[1:]
+    result._additions = result._additions._replace(plots=list(plots.PLOTS)[1:])
     assert "counts all 1,000,000 rows" in result._repr_html_()
     assert len((result._repr_html_() + repr(result)).encode()) < 300_000
 
 
 def test_hundreds_of_coefficients_with_every_plot_make_a_small_page():
     result = fit(simulated(5000, 200).assign(group=np.arange(5000) % 100), "y ~ . - group + C(group)")
-    result._plots = list(plots.PLOTS)[1:]
+    result._additions = result._additions._replace(plots=list(plots.PLOTS)[1:])
     assert len((result._repr_html_() + repr(result)).encode()) < 300_000

@@ -2,9 +2,9 @@ import pytest
 
 from normeq_magic.errors import display_width
 from normeq_magic.report import export, html, text
-from normeq_magic.report.document import Bar, Code, Column, Fold, Row, Table, Text
+from normeq_magic.report.document import Bar, Collapsed, Heading, Row, Snippet, Table, Text
 
-NAME = Column("Term", "name")
+NAME = Heading("Term", "name")
 
 
 def lines(columns, rows):
@@ -13,7 +13,7 @@ def lines(columns, rows):
 
 def test_numbers_line_up_on_their_units_digit():
     rows = [["a", "-19,153"], ["`面积`", "0.0929"], ["c", "1.5e-9"], ["d", "2e20"]]
-    assert lines([NAME, Column("Size")], rows) == [
+    assert lines([NAME, Heading("Size")], rows) == [
         "Term          Size",
         "a     -19,153",
         "面积        0.0929",
@@ -26,12 +26,12 @@ def test_numbers_line_up_on_their_units_digit():
     ("cells", "mark"), [(["-63,557 to -44,976", "59.6 to 66.6"], " to "), (["1 (0.25)", "76,514 (3)"], "(")]
 )
 def test_pairs_of_numbers_line_up_between_the_two(cells, mark):
-    _, first, second = lines([NAME, Column("", "right")], [["a", cell] for cell in cells])
+    _, first, second = lines([NAME, Heading("", "right")], [["a", cell] for cell in cells])
     assert first.index(mark) == second.index(mark)
 
 
 def test_an_empty_column_is_left_out_and_a_spanning_cell_stays():
-    columns = [NAME, Column("Estimate"), Column("VIF"), Column("p")]
+    columns = [NAME, Heading("Estimate"), Heading("VIF"), Heading("p")]
     assert lines(columns, [["a", "1", "", "2"], ["b", "dropped for a long reason"]]) == [
         "Term  Estimate  p",
         "a            1  2",
@@ -40,20 +40,20 @@ def test_an_empty_column_is_left_out_and_a_spanning_cell_stays():
 
 
 def test_closing_text_goes_under_its_row_when_there_is_no_room():
-    columns, words = [NAME, Column("x" * 60), Column("Reading", "text")], "word " * 9
+    columns, words = [NAME, Heading("x" * 60), Heading("Reading", "text")], "word " * 9
     assert lines(columns, [["a", "1", "short"]])[1].endswith("1  short")
     assert lines(columns, [["a", "1", words]])[2] == "    " + words.strip()
 
 
 def test_a_wide_table_continues_below_with_its_names():
     numbers = [f"{n},000,000,000" for n in range(12)]
-    shown = lines([NAME, *(Column(f"m{n}") for n in range(12))], [["a", *numbers]])
+    shown = lines([NAME, *(Heading(f"m{n}") for n in range(12))], [["a", *numbers]])
     assert max(map(len, shown)) <= text.WIDTH
     assert [word for line in shown if line.startswith("a ") for word in line.split()[1:]] == numbers
 
 
 def test_a_continued_table_leaves_out_rows_with_nothing_more_to_say():
-    columns = [NAME, Column("x" * 60), Column("y" * 60)]
+    columns = [NAME, Heading("x" * 60), Heading("y" * 60)]
     shown = lines(columns, [["a", "1", "2"], ["b", "3", ""], ["c", "dropped"]])
     assert [line.split() for line in shown[1:]] == [
         ["a", "1"],
@@ -67,7 +67,7 @@ def test_a_continued_table_leaves_out_rows_with_nothing_more_to_say():
 
 @pytest.mark.parametrize(("digits", "bars"), [(70, True), (80, False)])
 def test_bars_give_way_before_a_table_is_split(digits, bars):
-    table = Table([NAME, Column("", "text"), Column("Size")], [Row(["a", Bar(0, 0.5, 1), "1" * digits])])
+    table = Table([NAME, Heading("", "text"), Heading("Size")], [Row(["a", Bar(0, 0.5, 1), "1" * digits])])
     page = html.render([table])
     assert page.count("<table") == 1
     assert ("height:3px" in page) == bars
@@ -78,9 +78,9 @@ def test_chinese_text_wraps_by_the_cells_that_it_fills():
 
 
 def everywhere(words):
-    table = Table([Column(words, "name"), Column(words, "text")], [Row([words, words]), Row([words])])
-    nested = Table([Column("", "text")] * 2, [Row([[Text(words)], [Code(words)]])])
-    return [Text(words, "title"), Text(f"`{words}`"), Code(words), table, nested, Fold(words, [Text(words)])]
+    table = Table([Heading(words, "name"), Heading(words, "text")], [Row([words, words]), Row([words])])
+    nested = Table([Heading("", "text")] * 2, [Row([[Text(words)], [Snippet(words)]])])
+    return [Text(words, "title"), Text(f"`{words}`"), Snippet(words), table, nested, Collapsed(words, [Text(words)])]
 
 
 def test_markup_in_any_part_is_escaped():
@@ -95,7 +95,7 @@ def test_control_characters_cannot_reach_a_terminal():
 
 
 EXPORTED = Table(
-    [NAME, Column("95% interval", "right"), Column("", "text"), Column("p", "right")],
+    [NAME, Heading("95% interval", "right"), Heading("", "text"), Heading("p", "right")],
     [
         Row(["`a_b|$<u>`", "-2 to -1", Bar(-1, -0.7, -0.5), "<0.001"]),
         Row(["R²", "1e-7", "", "–"], ruled=True),

@@ -11,6 +11,7 @@ import pyarrow.dataset as ds
 import pytest
 
 from normeq_magic import NormeqError, fit, progress
+from normeq_magic.sources.files import ParquetFiles
 from tests.sources.kinds import as_kind, assert_same_estimates, assert_same_rows, cut, write_files
 from tests.sources.test_files import damage
 
@@ -25,11 +26,12 @@ READERS = {
 
 
 @pytest.mark.parametrize("reader", READERS)
-def test_only_the_columns_used_are_read(reader, sales, tmp_path):
+def test_a_fault_in_a_column_that_is_not_used_stops_nothing(reader, sales, tmp_path):
     for path in write_files(cut(sales, [200]), tmp_path).iterdir():
         damage(path, "agent")
     model = fit(READERS[reader](tmp_path), FORMULA)
-    assert [f.code for f in model.findings] == [f.code for f in fit(sales, FORMULA).findings]
+    alone = fit(sales[["price", "area", "age", "town"]].reset_index(drop=True), FORMULA)
+    assert [f.code for f in model.findings] == [f.code for f in alone.findings]
     with pytest.raises(NormeqError, match="could not be read"):
         fit(READERS[reader](tmp_path), "price ~ agent")
 
@@ -167,3 +169,18 @@ def test_polars_own_types(lazy, sales):
     )
     same = sales.assign(town=pd.Categorical(sales.town, order), agent=[f"agent {n % 3}" for n in sales.agent])
     assert_same_estimates(fit(frame.lazy() if lazy else frame, f"{FORMULA} + agent"), fit(same, f"{FORMULA} + agent"))
+
+
+@pytest.mark.parametrize("rows", [3000, 130_000])
+def test_a_report_reads_the_data_twice_however_many_fixes_it_tries(rows, tmp_path, monkeypatch):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(1, 9, rows)
+    frame = pd.DataFrame({"x": x, "twice": 2 * x, "y": np.exp(x / 3 + rng.normal(size=rows) / 3)})
+    frame.to_parquet(tmp_path / "a.parquet")
+    model = fit(tmp_path / "a.parquet", "y ~ x + twice")
+    reads, tables = [], ParquetFiles.tables
+    monkeypatch.setattr(ParquetFiles, "tables", lambda *arguments: reads.append(1) or tables(*arguments))
+    assert sum(len(finding.remedies) for finding in model.findings) >= 3
+    assert len(reads) == 2
+    assert [f.message for f in model.findings] == [f.message for f in fit(frame, model.formula).findings]
+    assert ("in a sample of" in " ".join(f.message for f in model.findings)) == (rows > 100_000)

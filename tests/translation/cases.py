@@ -233,6 +233,7 @@ OPTIONS = [
     case("y ~ x + z + total", cluster="size", weights="w0", level=0.9),
     case("y ~ x", cluster="blanks"),
     case("y ~ x", cluster="year // 3"),
+    case("y ~ x", cluster="firm^blanks"),
     case("y ~ x + holes", cov="HAC"),
     case("y ~ x", cov="HAC", lags=0),
     case("y ~ g + x", cov="HAC", lags=3, time="t", weights="w"),

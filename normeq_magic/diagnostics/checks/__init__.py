@@ -1,8 +1,6 @@
-"""The checks, in the order in which they run. A new one is a function that yields findings, listed here."""
+"""The checks. Each is given the findings of those before it, and what they left of the residuals."""
 
-from ..analysis import Analysis
-from ..finding import Finding
-from ..review import Review
+from ..verdict import ASPECTS, Check
 from . import (
     aliases,
     collinearity,
@@ -20,44 +18,30 @@ from . import (
 )
 
 CHECKS = (
-    data.missing_rows,
-    data.typed_text,
-    data.dates,
-    levels.check,
-    data.row_numbers,
-    data.idle_terms,
-    data.outliers_removed,
-    data.scales,
-    data.approximations,
-    aliases.constant_columns,
-    aliases.exact,
-    near_aliases.check,
-    degenerate.no_residuals,
-    degenerate.few_rows,
-    degenerate.lost_digits,
-    degenerate.leverage_one,
-    degenerate.few_clusters,
-    degenerate.binary_response,
-    collinearity.check,
-    signs.check,
-    influence.check,
-    curvature.check,
-    serial.check,
-    variance.check,
-    normality.check,
-    overfit.check,
+    Check(data.missing_rows),
+    Check(data.typed_text),
+    Check(data.dates),
+    Check(levels.check),
+    Check(data.row_numbers),
+    Check(data.idle_terms),
+    Check(data.outliers_removed),
+    Check(data.scales),
+    Check(data.approximations),
+    Check(aliases.constant_columns),
+    Check(aliases.exact),
+    Check(near_aliases.check, ("standard errors",)),
+    Check(degenerate.no_residuals),
+    Check(degenerate.few_rows, ("residuals",)),
+    Check(degenerate.lost_digits, ("residuals",)),
+    Check(degenerate.leverage_one, ("residuals",)),
+    Check(degenerate.few_clusters, ("residuals",)),
+    Check(degenerate.binary_response, ("residuals",)),
+    Check(collinearity.check, ("standard errors", "residuals")),
+    Check(signs.check),
+    Check(influence.check, ("spare rows", "least squares", "many values"), ASPECTS),
+    Check(curvature.check, ("spare rows", "many values"), ("coefficients", "predictions")),
+    Check(serial.check, ("spare rows",), ("intervals",)),
+    Check(variance.check, ("spare rows", "least squares"), ("intervals", "predictions")),
+    Check(normality.check, ("spare rows", "least squares", "many values"), ("predictions",)),
+    Check(overfit.check, ("residuals",), ("predictions",)),
 )
-
-
-def run_checks(analysis: Analysis) -> tuple[tuple[Finding, ...], list[str]]:
-    """The findings, worst first, and the checks passed."""
-    review = Review(analysis)
-    _ = analysis.scan  # first, so that cross-validation shares its pass
-    for check in CHECKS:
-        for result in check(review):
-            if isinstance(result, Finding):
-                review.findings.append(result)
-            else:
-                review.passed.append(result.statement)
-    ranked = sorted(review.findings, key=lambda finding: (finding.severity != "warning", -finding.consequence))
-    return tuple(ranked), review.passed

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ...design.layout import Span
-from ...model.estimation import Model
+from ...model.fitted import Model
 from ...summaries import Array
-from ...wording import code, count, names
+from ...wording import count, names
 from ..finding import Finding, Passed, Remedy
 from ..review import Results, Review
-from .equations import equation, members, variation
+from .equations import equation, members
 
 _SHOWN = 3
 _MOST_UNTANGLED = 300  # relations
@@ -19,19 +19,18 @@ _MOST_UNTANGLED = 300  # relations
 class Dropped(NamedTuple):
     constant: list[int]
     empty_cells: list[int]  # of interactions
-    relations: dict[int, Array]  # for each other column, weights on the shifted columns that give zero
+    relations: dict[int, Array]  # for each other column, weights on the user's columns that give zero
 
 
 def dropped_columns(model: Model) -> Dropped:
-    solution, spans, spreads = model.solution, model.layout.span_of, variation(model)
+    solution = model.solution
+    spans = model.layout.span_of
     found = Dropped([], [], {})
     for column in solution.empty.tolist():
         is_cell = spans[column].sparse and len(spans[column].term) > 1
         (found.empty_cells if is_cell else found.constant).append(column)
     for column, relation in zip(solution.aliased.tolist(), solution.relations, strict=True):
-        # Indicators are not shifted, so their spread is the root of a difference that has cancelled.
-        rounding = 1e-7 if spans[column].sparse else 1e-14 * abs(solution.basis.shift[column])
-        if model.formula.intercept and spreads[column] <= rounding:
+        if model.variation[column] <= 1e-14 * model.moments.sizes[column]:
             found.constant.append(column)
         else:
             found.relations[column] = relation
@@ -49,7 +48,8 @@ def constant_columns(review: Review) -> Results:
     model = review.model
     if not (columns := dropped_columns(model).constant):
         return
-    spans, one = whole_terms(model, columns), len(columns) == 1
+    spans = whole_terms(model, columns)
+    one = len(columns) == 1
     cleared = sum(span.size for span in spans) == len(columns)
     yield Finding(
         "constant-column",
@@ -62,13 +62,15 @@ def constant_columns(review: Review) -> Results:
 
 
 def exact(review: Review) -> Results:
-    model, pinv = review.model, review.options.pinv
+    model = review.model
+    pinv = model.estimator.keeps_aliases
     _, cells, relations = dropped_columns(model)
     if not cells and not relations:
         yield Passed("No column is a combination of the others.")
         return
     columns = sorted([*cells, *relations])
-    labels, sentences = _labels(model, columns), []
+    labels = _labels(model, columns)
+    sentences = []
     subject = names(labels) if len(labels) <= _SHOWN else count(len(columns), "column")
     if model.solution.surplus:
         sentences.append(f"There are more columns than the {count(model.rows, 'row')} can determine.")
@@ -91,7 +93,8 @@ def exact(review: Review) -> Results:
 
 def _labels(model: Model, columns: list[int]) -> list[str]:
     """A term's own name where all its columns are meant."""
-    whole, layout = set(whole_terms(model, columns)), model.layout
+    whole = set(whole_terms(model, columns))
+    layout = model.layout
     return list(
         dict.fromkeys(layout.span_of[c].label if layout.span_of[c] in whole else layout.names[c] for c in columns)
     )
@@ -109,8 +112,8 @@ def _equations(model: Model, relations: dict[int, Array]) -> str:
 
 
 def _fate(review: Review, one: bool) -> str:
-    if review.options.pinv:
-        return f"{code('--pinv')} picks the shortest of many equally good solutions"
+    if review.model.estimator.keeps_aliases:
+        return "`--pinv` picks the shortest of many equally good solutions"
     return "It was dropped" if one else "They were dropped"
 
 
@@ -123,12 +126,17 @@ def redundant_terms(review: Review, relations: dict[int, Array]) -> list[Span]:
     involved = [
         other for column, relation in relations.items() for other in (column, *members(model, column, relation))
     ]
-    weights = np.array(list(relations.values())) * variation(model)
+    weights = np.array(list(relations.values())) * model.variation
     weights /= np.maximum(np.abs(weights).max(axis=1, keepdims=True), 1e-300)
     chosen: list[Span] = []
     for span in sorted(
         dict.fromkeys(model.layout.span_of[column] for column in involved),
-        key=lambda span: (span.start not in review.row_numbers, span not in aliased, span.size, -span.start),
+        key=lambda span: (
+            span.start not in review.columns_in("row-number"),
+            span not in aliased,
+            span.size,
+            -span.start,
+        ),
     ):
         # Columns can go if the relations give each of them in terms of those that stay.
         columns = np.concatenate([own.columns for own in (*chosen, span)])
@@ -138,14 +146,15 @@ def redundant_terms(review: Review, relations: dict[int, Array]) -> list[Span]:
 
 
 def _same_fit_without(review: Review, spans: list[Span]) -> tuple[Remedy, ...]:
-    model = review.model
-    tried = review.attempt(model.formula.without([span.term for span in spans])) if spans else None
-    if tried is None or tried.rows < model.rows:
+    tried = review.trials.attempt(review.model.formula.without([span.term for span in spans])) if spans else None
+    if tried is None:
         return ()
-    gone = model.layout.width - tried.layout.width
-    if tried.rows == model.rows and (len(tried.kept) != len(model.kept) or gone < sum(span.size for span in spans)):
+    before = review.trials.base.model
+    after = tried.model
+    without = f"Without {names(span.label for span in spans)}"
+    if after.rows > before.rows:
+        return (review.trials.remedy(f"{without}, the rows go from {before.rows:,} to {after.rows:,}.", tried.cell),)
+    gone = before.layout.width - after.layout.width
+    if after.rows < before.rows or len(after.kept) != len(before.kept) or gone < sum(span.size for span in spans):
         return ()  # another term was coded differently in its place
-    outcome = (
-        "the fit is the same" if tried.rows == model.rows else f"the rows go from {model.rows:,} to {tried.rows:,}"
-    )
-    return (Remedy(f"Without {names(span.label for span in spans)}, {outcome}.", tried.cell),)
+    return (Remedy(f"{without}, the fit is the same.", tried.cell),)

@@ -5,20 +5,20 @@ from functools import cached_property
 
 import numpy as np
 
-from ...algebra.cholesky import Factor, centred
+from ...algebra.cholesky import Cholesky
 from ...design.layout import Span
-from ...model.estimation import Model
-from ...model.inference import Inference
+from ...model.fitted import Model
 from ...summaries import Array
 from ...wording import code, goes, listing, names, number
+from ..analysis import Analysis
 from ..conditioning import generalised_vifs
 from ..finding import Finding, Passed, Remedy
 from ..review import Results, Review
 from .aliases import dropped_columns, whole_terms
 from .equations import members
-from .remedies import ridge
+from .remedies import held_out_change, ridge
 
-MOST_VIF = 10
+MOST_VIF = 10  # intervals are then over three times as wide
 _MOST_DROPPED = 6
 _AFFORDABLE = 1.05  # of the held-out error
 
@@ -29,23 +29,24 @@ class _Overlap:
 
     model: Model
     spans: list[Span]
-    factor: Factor
+    cholesky: Cholesky
 
     @classmethod
     def of(cls, model: Model, spans: list[Span]) -> "_Overlap":
         columns = np.append(0, np.intersect1d(np.concatenate([span.columns for span in spans]), model.kept))
-        if np.array_equal(columns, model.kept) and not model.solution.basis.precise:
-            return cls(model, spans, model.solution.factor)
-        return cls(model, spans, Factor.of(model.gram, columns, 1e-14, model.rows))
+        if np.array_equal(columns, model.kept) and model.solution.passes == 1:
+            return cls(model, spans, model.solution.cholesky)
+        return cls(model, spans, model.white.about_means(columns, 1e-14))
 
     @cached_property
     def inverse(self) -> Array:
         solution = self.model.solution
-        return solution.inverse[:-1, :-1] if self.factor is solution.factor else self.factor.inverse(len(solution.gram))
+        own = self.cholesky is solution.cholesky
+        return solution.inverse[:-1, :-1] if own else self.cholesky.inverse(len(solution.gram))
 
     @cached_property
     def generalised(self) -> dict[Span, tuple[float, int]]:
-        found = generalised_vifs(centred(self.model.gram), self.inverse, self.factor.kept, self.spans)
+        found = generalised_vifs(self.model.white.centred(), self.inverse, self.cholesky.kept, self.spans)
         return dict(zip(self.spans, found, strict=True))
 
     @cached_property
@@ -64,8 +65,8 @@ class _Overlap:
 
 def check(review: Review) -> Results:
     model = review.model
-    spans = [span for span in _main_terms(model) if span.start not in review.near_aliases]
-    if len(spans) < 2 or model.penalised or not review.analysis.has_residuals:
+    spans = [span for span in _main_terms(model) if span.start not in review.columns_in("near-alias")]
+    if len(spans) < 2:
         return
     overlap = _Overlap.of(model, spans)
     if not overlap.high:
@@ -74,7 +75,8 @@ def check(review: Review) -> Results:
     remedies = _drop_some(review, overlap)
     if remedies and any(earlier.code == "aliased" and earlier.fix == remedies[0].cell for earlier in review.findings):
         return  # one column causes both, and it has been named
-    first, widening = overlap.high[0], number(np.sqrt(overlap.worst), 2)
+    first = overlap.high[0]
+    widening = number(np.sqrt(overlap.worst), 2)
     involved = [span.label for span in dict.fromkeys([first, *_partners(review, overlap, first), *overlap.high])]
     width = "its interval is" if overlap.generalised[first][1] == 1 else "its intervals are about"
     yield Finding(
@@ -92,11 +94,12 @@ def check(review: Review) -> Results:
 
 
 def _main_terms(model: Model) -> list[Span]:
-    """The first term that each variable appears in."""
+    """The terms that bring in a variable, other than as a product with an earlier one."""
     seen: set[str] = set()
     spans = []
     for span in model.layout.spans:
-        if not span.inputs & seen:
+        product = len(span.term) > 1 or span.term[0].value == "*"
+        if not (span.inputs & seen if product else span.inputs <= seen):
             spans.append(span)
             seen |= span.inputs
     return spans
@@ -104,7 +107,7 @@ def _main_terms(model: Model) -> list[Span]:
 
 def _partners(review: Review, overlap: _Overlap, span: Span) -> list[Span]:
     """The terms that weigh most in predicting this one."""
-    deviations = review.analysis.deviations
+    deviations = review.model.moments.deviations
     column = span.columns[(overlap.inverse.diagonal() * deviations**2)[span.columns].argmax()]
     squares = (overlap.inverse[column] * deviations) ** 2
     weights = {other: squares[other.columns].sum() for other in overlap.spans if other is not span}
@@ -114,13 +117,17 @@ def _partners(review: Review, overlap: _Overlap, span: Span) -> list[Span]:
 
 def _weakest(review: Review, overlap: _Overlap) -> Span:
     """Of the terms with a high VIF: one that numbers the rows, or else the one that explains least."""
+    row_numbers = review.columns_in("row-number")
     variances = overlap.inverse.diagonal()
-    strengths = (overlap.inverse @ review.model.gram[-1]) ** 2 / np.where(variances > 0, variances, np.inf)
-    return min(overlap.high, key=lambda span: (span.start not in review.row_numbers, strengths[span.columns].sum()))
+    strengths = (overlap.inverse[:, 1:] @ review.model.white.centred(np.array([-1]))[0, 1:]) ** 2 / np.where(
+        variances > 0, variances, np.inf
+    )
+    return min(overlap.high, key=lambda span: (span.start not in row_numbers, strengths[span.columns].sum()))
 
 
 def _drop_some(review: Review, start: _Overlap) -> tuple[Remedy, ...]:
-    model, overlap = review.model, start
+    model = review.model
+    overlap = start
     dropped: list[Span] = []
     while 0 < len(overlap.high) <= 3 * (_MOST_DROPPED - len(dropped)):
         dropped.append(_weakest(review, overlap))
@@ -129,37 +136,39 @@ def _drop_some(review: Review, start: _Overlap) -> tuple[Remedy, ...]:
         return ()
     dropped += _stand_ins(review, dropped)
     gone = frozenset[str]().union(*(span.inputs for span in dropped if span in start.vifs))
+    gone = gone.difference(*(span.inputs for span in overlap.spans))
     terms = [span.term for span in model.layout.spans if span in dropped or span.inputs & gone]
-    if (tried := review.attempt(model.formula.without(terms))) is None:
+    if (tried := review.trials.attempt(model.formula.without(terms))) is None:
         return ()
-    near = {model.layout.names[column] for column in review.near_aliases}
-    spans = [span for span in _main_terms(tried) if span.label not in near]
-    before, after = review.held_out_rmse(), review.analysis.held_out_after(tried)
-    if not spans or after is None or not after.rmse <= _AFFORDABLE * before:
+    near = {model.layout.names[column] for column in review.columns_in("near-alias")}
+    spans = [span for span in _main_terms(tried.model) if span.label not in near]
+    base = review.trials.base
+    if not spans or not tried.held_out_rmse <= _AFFORDABLE * base.held_out_rmse:
         return ()
-    if (left := _Overlap.of(tried, spans)).high:
+    if (left := _Overlap.of(tried.model, spans)).high:
         return ()
     changes = [
         f"the largest VIF falls to {number(left.worst, 2)}",
-        *_error_change(review, start, tried),
-        f"held-out RMSE {goes(before, after.rmse)}",
+        *_error_change(base, start, tried),
+        held_out_change(base, tried),
     ]
-    return (Remedy(f"Without {names(dict.fromkeys(s.label for s in dropped))}, {listing(changes)}.", tried.cell),)
+    without = names(dict.fromkeys(span.label for span in dropped))
+    return (review.trials.remedy(f"Without {without}, {listing(changes)}.", tried.cell),)
 
 
 def _stand_ins(review: Review, dropped: list[Span]) -> list[Span]:
     """The aliases that would take a dropped term's place. They may take that of a row number."""
     model = review.model
-    gone = {column for span in dropped for column in span.columns.tolist()} - set(review.row_numbers)
+    gone = {column for span in dropped for column in span.columns.tolist()} - set(review.columns_in("row-number"))
     relations = dropped_columns(model).relations.items()
     aliases = [column for column, relation in relations if gone.intersection(members(model, column, relation))]
-    return whole_terms(model, [*aliases, *review.near_aliases])
+    return whole_terms(model, [*aliases, *review.columns_in("near-alias")])
 
 
-def _error_change(review: Review, start: _Overlap, tried: Model) -> list[str]:
+def _error_change(base: Analysis, start: _Overlap, tried: Analysis) -> list[str]:
     """A phrase for the worst-hit slope that stays, if there is one."""
-    name = next((span.label for span in start.high if span.label in tried.names), None)
+    name = next((span.label for span in start.high if span.label in {*base.model.names} & {*tried.model.names}), None)
     if name is None:
         return []
-    before, after = (fit.errors[fit.model.names.index(name)] for fit in (review.inference, Inference(tried)))
+    before, after = (fit.inference.errors[fit.model.names.index(name)] for fit in (base, tried))
     return [f"the error of {code(name)} {goes(before, after)}"]

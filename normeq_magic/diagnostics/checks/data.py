@@ -6,11 +6,10 @@ import numpy as np
 
 from ...formula.nodes import OPAQUE, Node
 from ...formula.operators import COMPARISONS
-from ...model.estimation import Model
-from ...model.inference import Inference
 from ...text.reading import Reading
-from ...text.spelling import Dates, Numbers, plain
+from ...text.spelling import Dates
 from ...wording import code, contrasted, count, listing, names, number, percent, r_squared, rounded, trimmed
+from ..analysis import Analysis
 from ..finding import Finding, Passed, Remedy
 from ..review import Results, Review
 
@@ -21,7 +20,8 @@ _FAR_APART = 1e6
 
 
 def missing_rows(review: Review) -> Results:
-    model, left_out = review.model, review.model.data.totals.left_out
+    model = review.model
+    left_out = review.analysis.data.left_out
     lost = sum(rows for reason, rows in left_out.items() if reason.kind in ("missing", "undefined"))
     if not lost:
         yield Passed("No row lacks a value.")
@@ -48,7 +48,8 @@ def missing_rows(review: Review) -> Results:
 
 def _without_gaps(review: Review, gaps: dict[str, int], bearable: float, lost: int) -> tuple[Remedy, ...]:
     """Leave out the emptiest columns, if the rows then lost are few."""
-    model, formula = review.model, review.model.formula
+    model = review.model
+    formula = review.model.formula
     subjects = [name for name, rows in gaps.items() if rows > bearable] or list(gaps)[:1]
     terms = [term for term in formula.terms if any({node.text, *node.inputs} & {*subjects} for node in term)]
     if (
@@ -57,17 +58,18 @@ def _without_gaps(review: Review, gaps: dict[str, int], bearable: float, lost: i
         or not 0 < len(terms) < len(formula.terms)
     ):
         return ()
-    tried = review.attempt(formula.without(terms))
-    if tried is None or lost - (tried.rows - model.rows) > bearable:
+    tried = review.trials.attempt(formula.without(terms))
+    before = review.trials.base.model.rows
+    if tried is None or lost - (tried.model.rows / before - 1) * model.rows > bearable:
         return ()
-    outcome = f"Without {names(subjects)}, the rows go from {model.rows:,} to {tried.rows:,}"
-    return (Remedy(f"{outcome} and {_r2_change(review, tried)}.", tried.cell),)
+    outcome = f"Without {names(subjects)}, the rows go from {before:,} to {tried.model.rows:,}"
+    return (review.trials.remedy(f"{outcome} and {_r2_change(review, tried)}.", tried.cell),)
 
 
 def typed_text(review: Review) -> Results:
     readings = {reading.column.value: reading for reading in review.model.survey.readings.values()}
     readings = {name: reading for name, reading in readings.items() if not _plain_dates(review, reading)}
-    sentences = list(map(_how_read, list(readings.values())[:_MOST_DESCRIBED]))
+    sentences = list(map(Reading.describe, list(readings.values())[:_MOST_DESCRIBED]))
     if len(readings) > _MOST_DESCRIBED:
         sentences.append(f"The text in {names(list(readings)[_MOST_DESCRIBED:])} was read likewise.")
     if sentences:
@@ -76,32 +78,15 @@ def typed_text(review: Review) -> Results:
 
 def _plain_dates(review: Review, reading: Reading) -> bool:
     """Year-first dates leave nothing to say beyond the note on elapsed days."""
-    modelled = reading.column in review.model.formula.factors
+    modelled = reading.column in review.model.formula.components
     year_first = re.match(r".\d{4}-\d\d-\d\d", reading.example)
     return modelled and isinstance(reading.parser, Dates) and not reading.markers and bool(year_first)
 
 
-def _how_read(reading: Reading) -> str:
-    name, parser, example = code(reading.column.value), reading.parser, reading.example
-    if parser is None:
-        return f"{name} holds digits, read as categories; for numbers, write {code(f'I({reading.column.text})')}."
-    meaning = _meaning(parser, example) if example else ""
-    shown = f" ({code(example)} is {meaning})" if meaning and not example[1:].startswith(meaning) else ""
-    markers = f", with {count(reading.markers, 'cell')} such as n/a as missing" if reading.markers else ""
-    return f"{name} is read as {'dates' if isinstance(parser, Dates) else 'numbers'}{shown}{markers}."
-
-
-def _meaning(parser: Numbers | Dates, example: str) -> str:
-    """Of a cell that is given in quotes."""
-    [value] = parser([plain(example[1:-1])])
-    if isinstance(parser, Dates):
-        return "" if np.isnat(value) else str(value.astype("M8[D]"))
-    return f"{value:.15g}" if np.isfinite(value) else ""
-
-
 def dates(review: Review) -> Results:
-    model, kinds = review.model, review.model.survey.kinds
-    nodes = [column for node in (model.formula.response, *model.formula.factors) for column in _as_numbers(node)]
+    model = review.model
+    kinds = review.model.survey.kinds
+    nodes = [column for node in (model.formula.response, *model.formula.components) for column in _as_numbers(node)]
     timed = {node.value: kinds[node] for node in nodes if kinds.get(node) in ("date", "duration")}
     if timed:
         origin = model.survey.state.origin
@@ -124,11 +109,12 @@ def row_numbers(review: Review) -> Results:
     spans = [span for span in model.layout.spans if span.is_column and _counts_rows(review, span.term[0])]
     if not spans:
         return
-    review.row_numbers += [span.start for span in spans]
-    one, remedies = len(spans) == 1, []
+    one = len(spans) == 1
+    remedies = []
     others_stay = len(spans) < len(model.layout.spans) and review.inference.total
-    if others_stay and (tried := review.attempt(model.formula.without([span.term for span in spans]))):
-        remedies.append(Remedy(f"Without {'it' if one else 'them'}, {_r2_change(review, tried)}.", tried.cell))
+    if others_stay and (tried := review.trials.attempt(model.formula.without([span.term for span in spans]))):
+        outcome = f"Without {'it' if one else 'them'}, {_r2_change(review, tried)}."
+        remedies.append(review.trials.remedy(outcome, tried.cell))
     yield Finding(
         "row-number",
         "note",
@@ -136,6 +122,7 @@ def row_numbers(review: Review) -> Results:
         "The dot in the formula takes in every column. A row number suits a trend over time, but little else.",
         remedies=tuple(remedies),
         consequence=2,
+        columns=tuple(span.start for span in spans),
     )
 
 
@@ -143,7 +130,9 @@ def _counts_rows(review: Review, node: Node) -> bool:
     """From 0 or 1, and without being named in the formula."""
     sample = review.analysis.scan.sample
     values = sample.variables.get(node)
-    if values is None or len(values) < 4 or values[-1] - values[0] < len(values) - 1:
+    if values is None or review.model.survey.kinds.get(node) != "number" or len(values) < 4:
+        return False
+    if values[-1] - values[0] < len(values) - 1:
         return False
     places = sample.labels.to_numpy() if sample.labels.dtype.kind in "iu" else sample.ranks
     start = values[0] - places[0]
@@ -151,8 +140,8 @@ def _counts_rows(review: Review, node: Node) -> bool:
     return start in (0, 1) and not named and np.array_equal(values, places + start)
 
 
-def _r2_change(review: Review, tried: Model) -> str:
-    before, after = (r_squared(fit.rsquared) for fit in (review.inference, Inference(tried)))
+def _r2_change(review: Review, tried: Analysis) -> str:
+    before, after = (r_squared(fit.inference.rsquared) for fit in (review.trials.base, tried))
     return f"R² stays at {after}" if before == after else f"R² goes from {before} to {after}"
 
 
@@ -163,15 +152,20 @@ def idle_terms(review: Review) -> Results:
 
 
 def outliers_removed(review: Review) -> Results:
-    model, fences, everything = review.model, review.model.survey.selection.fences, review.analysis.with_outliers
-    if fences is None or everything is None:
+    if review.analysis.with_outliers is None:
         return
-    limits = f"{code(fences.response.label)} outside {trimmed(fences.low)} to {trimmed(fences.high)}"
-    dropped, before = everything.rows - model.rows, dict(zip(everything.names, everything.coefficients, strict=True))
+    model = review.model
+    everything = review.analysis.with_outliers.model
+    limits = " or ".join(
+        f"{code(fences.response.label)} outside {trimmed(fences.low)} to {trimmed(fences.high)}"
+        for fences in model.survey.selection.fences
+    )
+    dropped = everything.rows - model.rows
+    before = dict(zip(everything.names, everything.coefficients, strict=True))
     if not dropped:
         yield Passed(f"No row has {limits}.")
         return
-    scales = review.inference.errors if not model.penalised else np.abs(model.coefficients)
+    scales = review.inference.errors if model.supports("standard errors") else np.abs(model.coefficients)
     moves = [
         (abs(after - before[name]) / scale, f" That moved {code(name)} {contrasted(before[name], after)}.")
         for name, after, scale in zip(model.names, model.coefficients, scales, strict=True)
@@ -189,9 +183,10 @@ def outliers_removed(review: Review) -> Results:
 
 def scales(review: Review) -> Results:
     spans = (span for span in review.model.layout.spans if span.is_column)
-    spreads = {span.label: spread for span in spans if (spread := review.analysis.deviations[span.start]) > 0}
+    spreads = {span.label: spread for span in spans if (spread := review.model.moments.deviations[span.start]) > 0}
     if spreads and max(spreads.values()) > _FAR_APART * min(spreads.values()):
-        large, small = max(spreads, key=spreads.__getitem__), min(spreads, key=spreads.__getitem__)
+        large = max(spreads, key=spreads.__getitem__)
+        small = min(spreads, key=spreads.__getitem__)
         evidence = (
             f"The SD of {code(large)} is {rounded(spreads[large])}, and that of {code(small)} is "
             f"{number(spreads[small])}. The solver rescales them, so no digits are lost."

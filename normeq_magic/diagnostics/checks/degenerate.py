@@ -8,25 +8,29 @@ from ..finding import Finding, Passed
 from ..review import Results, Review
 from .equations import equation
 
-_ENOUGH_CLUSTERS = 30
-_OUTSIDE_UNIT = 0.01
-_ENOUGH_DIGITS = 6
+_ENOUGH_CLUSTERS = 30  # with fewer, cluster errors tend to be too small
+_OUTSIDE_UNIT = 0.01  # of the rows: more are no accident of the ends
+_ENOUGH_DIGITS = 6  # more than any table shows
 
 
 def no_residuals(review: Review) -> Results:
-    model, response = review.model, code(review.model.formula.response.label)
-    if not review.inference.variance >= 0:
-        kind, title = "no-residual-df", "No residual degrees of freedom are left"
+    model = review.model
+    response = code(review.model.formula.response.label)
+    if not model.solution.variance >= 0:
+        kind = "no-residual-df"
+        title = "No residual degrees of freedom are left"
         evidence = (
             f"With {count(len(model.kept), 'coefficient')} for {count(model.rows, 'row')}, any data would be "
             "fitted exactly. There are no standard errors, intervals or tests."
         )
     elif not review.inference.total:
-        kind, title = "constant-response", f"{response} does not vary in the rows used"
+        kind = "constant-response"
+        title = f"{response} does not vary in the rows used"
         evidence = "There is nothing to explain, so R² and the tests are undefined."
     elif model.solution.perfect:
-        kind, title = "perfect-fit", "The fit is exact"
-        relation = model.solution.basis.to_shifted(model.solution.residual_weights)
+        kind = "perfect-fit"
+        title = "The fit is exact"
+        relation = model.solution.to_original(model.solution.residual_weights)
         evidence = (
             f"In every row, {equation(model, model.layout.width - 1, relation)}, so no test applies. "
             f"Check whether {response} was computed from the predictors."
@@ -37,7 +41,7 @@ def no_residuals(review: Review) -> Results:
 
 
 def few_rows(review: Review) -> Results:
-    if review.analysis.has_residuals and not review.can_judge_residuals:
+    if not review.can_judge_residuals:
         model = review.model
         size = f"{count(len(model.kept), 'coefficient')} for {count(model.rows, 'row')}"
         evidence = f"With {size}, a flaw in the model would not show in its residuals."
@@ -46,7 +50,7 @@ def few_rows(review: Review) -> Results:
 
 def lost_digits(review: Review) -> Results:
     digits = -np.log10(max(review.model.solution.error, 1e-16))
-    if review.analysis.has_residuals and digits < _ENOUGH_DIGITS:
+    if digits < _ENOUGH_DIGITS:
         yield Finding(
             "lost-digits",
             "warning",
@@ -60,28 +64,31 @@ def lost_digits(review: Review) -> Results:
 
 
 def leverage_one(review: Review) -> Results:
-    alone, rows = review.analysis.scan.sums.alone, review.analysis.scan.sample
-    if not alone or not review.inference.robust or not review.analysis.has_residuals:
+    alone = review.analysis.scan.tally.alone
+    rows = review.analysis.scan.sample
+    if not alone or review.model.covariance.middle is None:
         return
-    one, subject = alone == 1, "Such a row" if alone == 1 else "Such rows"
+    one = alone == 1
+    subject = "Such a row" if alone == 1 else "Such rows"
     if len(rows) == review.model.rows:
         subject = f"{'Row' if one else 'Rows'} {names(map(level_text, rows.labels[rows.leverage == 1]), 4)}"
+    title = f"{count(alone, 'row')} {'has' if one else 'have'} leverage 1"
+    evidence = (
+        f"{subject} {'is' if one else 'are'} fitted exactly, as a row alone in its level is. "
+        f"Robust errors cannot see {'its' if one else 'their'} variance"
+    )
+    if review.model.covariance.sees_lone_rows:
+        yield Finding("leverage-one", "note", title, f"{evidence}, so the pooled one stands in.")
+        return
+    evidence += f", so they are too small for the coefficients that rest on {'it' if one else 'them'}."
     yield Finding(
-        "leverage-one",
-        "warning",
-        f"{count(alone, 'row')} {'has' if one else 'have'} leverage 1",
-        f"{subject} {'is' if one else 'are'} fitted exactly, as a row alone in its level is. Robust errors cannot see "
-        f"{'its' if one else 'their'} variance, so they are too small for the coefficients that rest on "
-        f"{'it' if one else 'them'}.",
-        affects=("intervals",),
-        cause="leverage of 1",
-        consequence=1.5,
+        "leverage-one", "warning", title, evidence, affects=("intervals",), cause="leverage of 1", consequence=1.5
     )
 
 
 def few_clusters(review: Review) -> Results:
     clusters = review.model.survey.clusters
-    if clusters is None or not review.inference.robust or not review.analysis.has_residuals:
+    if clusters is None or "groups" not in review.model.covariance.allows_for:
         return
     if len(clusters) >= _ENOUGH_CLUSTERS:
         yield Passed(f"{count(len(clusters), 'cluster')} are enough for cluster errors.")
@@ -89,7 +96,7 @@ def few_clusters(review: Review) -> Results:
     yield Finding(
         "few-clusters",
         "warning",
-        f"{code(review.model.request.expressions['cluster'].label)} has only {count(len(clusters), 'cluster')}",
+        f"{code(clusters.node.label)} has only {count(len(clusters), 'cluster')}",
         f"With fewer than about {_ENOUGH_CLUSTERS}, cluster errors tend to be too small, "
         f"although the intervals use t with {count(len(clusters) - 1, 'degree')} of freedom.",
         affects=("intervals",),
@@ -99,8 +106,9 @@ def few_clusters(review: Review) -> Results:
 
 
 def binary_response(review: Review) -> Results:
-    outside, rows = review.analysis.scan.sums.outside_unit, review.model.rows
-    if not review.binary or not review.analysis.has_residuals:
+    outside = review.analysis.scan.tally.outside_unit
+    rows = review.model.rows
+    if not review.analysis.binary:
         return
     beyond = f"The fit puts {count(outside, 'row')} ({percent(outside / rows)}) outside 0 to 1. " if outside else ""
     yield Finding(

@@ -6,18 +6,19 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from ...algebra.cholesky import Factor
+from ...algebra.cholesky import Cholesky
+from ...algebra.solution import left_out, variances_given
 from ...design.levels import level_text
 from ...formula.nodes import Node
-from ...model.estimation import Model
-from ...model.inference import Inference
+from ...sources.memory import InMemory
 from ...summaries import Array
 from ...wording import code, contrasted, count, goes, names, number
+from ..analysis import Analysis
 from ..finding import Finding, Passed, Remedy
-from ..review import Residuals, Results, Review
+from ..residuals import Residuals
+from ..review import Results, Review
 from ..sample import Sample, largest
-from .bends import best_bend
-from .sandwiches import as_reported, errors_given, loadings
+from .missing_terms import best_addition
 from .spread import unequal_groupings
 
 _BY_CHANCE = 0.005  # that any row of healthy data counts as an outlier
@@ -37,20 +38,23 @@ class _Removal:
     rows: Sample
     surprises: Array  # each row's error under the fit without them all, in standard errors
     pulls: Array  # each row's share of the change in the reported coefficients
+    variance: float  # of the errors without them
 
     @classmethod
     def of(cls, review: Review, rows: Sample) -> "_Removal":
         """A row that the rest could not be fitted without, such as the last of its level, stays in."""
-        design, solution = rows.white.to_array().T, review.model.solution
+        design = rows.white.to_array().T
+        solution = review.model.solution
         directions = design @ solution.inverse[:-1, :-1]
-        most = max(int(review.inference.df_resid) - 3, 0)
-        factor = Factor.of(np.eye(len(rows)) - directions @ design.T, np.arange(len(rows)), 1e-8, most)
-        gone, inverse = factor.kept, factor.inverse(len(rows))
+        most = max(int(review.model.solution.df_resid) - 3, 0)
+        cholesky = Cholesky.of(np.eye(len(rows)) - directions @ design.T, np.arange(len(rows)), 1e-8, most)
+        gone = cholesky.kept
+        inverse = cholesky.inverse(len(rows))
         misses = inverse @ rows.errors
         variance = max(solution.rss - misses @ rows.errors, 1e-14 * solution.rss)
-        variance /= review.inference.df_resid - len(gone)
+        variance /= review.model.solution.df_resid - len(gone)
         surprises = misses[gone] / np.sqrt(variance * inverse.diagonal()[gone])
-        return cls(rows[gone], surprises, as_reported(review.model, directions[gone] * misses[gone, None]))
+        return cls(rows[gone], surprises, review.model.from_working(directions[gone] * misses[gone, None]), variance)
 
 
 class _Move(NamedTuple):
@@ -60,33 +64,33 @@ class _Move(NamedTuple):
 
 
 def check(review: Review) -> Results:
-    if not review.can_judge_residuals or review.model.penalised or review.binary:
-        return
     outliers = _outliers(review)
     move = _largest_move(review, _Removal.of(review, outliers)) if len(outliers) else None
     if move is not None and move.size > 1:
         rest = review.residuals.without(move.removal.rows.ranks)
         if not _on_a_curve(review, move.removal.rows, rest) and not _in_a_wide_spread(review, move.removal, rest):
             yield _finding(review, move)
-            review.residuals = rest
+            yield rest
             return
     yield Passed("No few outlying rows move a coefficient by more than chance does.")
 
 
 def _threshold(review: Review) -> float:
     """The studentised residual that healthy data of this size seldom reaches."""
-    return float(-stdtrit(review.inference.df_resid - 1, _BY_CHANCE / 2 / review.model.rows))
+    return float(-stdtrit(review.model.solution.df_resid - 1, _BY_CHANCE / 2 / review.model.rows))
 
 
 def _outliers(review: Review) -> Sample:
     """Rows that stand out alone, and remote rows that stand out once they can no longer mask each other."""
-    rows, gauge, threshold = review.analysis.scan.notable, review.analysis.gauge, _threshold(review)
+    rows = review.analysis.scan.notable
+    statistics = review.analysis.statistics
+    threshold = _threshold(review)
     leverage = np.where(rows.leverage < 1, rows.leverage, 0)
-    sizes = np.abs(gauge.studentised(gauge.standardised(rows.errors, rows.leverage)))
+    sizes = np.abs(statistics.studentised(statistics.standardised(rows.errors, rows.leverage)))
     alone = np.flatnonzero(sizes > threshold)
     alone = alone[largest(sizes[alone] ** 2 * leverage[alone], 4 * _FEW)]
     remote = largest(leverage, min(_FEW, review.model.rows // 8))
-    remote = remote[leverage[remote] > min(_REMOTE * review.inference.dimension / review.model.rows, 0.25)]
+    remote = remote[leverage[remote] > min(_REMOTE * review.model.solution.dimension / review.model.rows, 0.25)]
     suspects = np.union1d(alone, remote)
     if not len(suspects):
         return rows[suspects]
@@ -100,11 +104,13 @@ def _outliers(review: Review) -> Sample:
 
 def _largest_move(review: Review, outliers: _Removal) -> _Move | None:
     """For the coefficients that the outliers pull most, those of them that pull the same way."""
-    model, errors = review.model, review.inference.errors
+    model = review.model
+    errors = review.inference.errors
     slopes = (errors > 0) & ((model.reported > 0) | (len(model.reported) == 1))
     pulled = np.where(slopes, np.abs(outliers.pulls).sum(axis=0) / errors, 0)
     positions = np.array([position for position in largest(pulled, _MOST_COEFFICIENTS) if pulled[position]], int)
-    loads, moves = loadings(model, positions), []
+    loads = model.loadings(positions)
+    moves = []
     groups = (_pulling(side * outliers.pulls[:, position]) for position in positions for side in (1, -1))
     for group in filter(None, dict.fromkeys(groups)):
         removal = _Removal.of(review, outliers.rows[np.array(group)])
@@ -122,25 +128,26 @@ def _pulling(pulls: Array) -> tuple[int, ...]:
 
 def _chance(review: Review, loads: Array, rows: Sample) -> Array:
     """The classical error, or the robust one without these rows: heavy tails move a coefficient that much."""
-    model, scan = review.model, review.analysis.scan
+    model = review.model
+    scan = review.analysis.scan
 
     def variances(sample: Sample) -> Array:
-        left_out = np.where(sample.leverage < 1, sample.errors / (1 - sample.leverage), 0)
-        return np.asarray(((sample.white.times(loads) * left_out) ** 2).sum(axis=1))
+        return np.asarray(((sample.white.times(loads) * left_out(sample.errors, sample.leverage)) ** 2).sum(axis=1))
 
-    if scan.sums.hc3_middle is not None:
-        robust = errors_given(loads, scan.sums.hc3_middle) ** 2 - variances(rows)
+    if scan.hc3_middle is not None:
+        robust = variances_given(loads, scan.hc3_middle) - variances(rows)
     else:
         others = scan.sample[np.flatnonzero(~np.isin(scan.sample.ranks, rows.ranks))]
         robust = variances(others) * model.rows / len(scan.sample)
-    classical = errors_given(loads, model.solution.gram) ** 2 * review.inference.variance
+    classical = variances_given(loads, model.solution.gram) * review.inference.variance
     return np.asarray(np.sqrt(np.maximum(classical, robust)))
 
 
 def _on_a_curve(review: Review, rows: Sample, rest: Residuals) -> bool:
-    """Whether the other rows show a bend that accounts for these too."""
-    before, own = review.residuals, np.isin(rest.sample.ranks, rows.ranks)
-    found = best_bend(review, rest) if own.any() else None
+    """Whether the other rows show a addition that accounts for these too."""
+    before = review.residuals
+    own = np.isin(rest.sample.ranks, rows.ranks)
+    found = best_addition(review, rest) if own.any() else None
     if found is None:
         return False
     after = before.extended(before.unexplained(before.whitened(found[0].columns)))
@@ -158,12 +165,18 @@ def _in_a_wide_spread(review: Review, removal: _Removal, rest: Residuals) -> boo
 
 
 def _finding(review: Review, move: _Move) -> Finding:
-    model, rows, one = review.model, move.removal.rows, len(move.removal.rows) == 1
-    name, before = model.names[move.position], model.coefficients[move.position]
-    after, remedies = before - move.removal.pulls[:, move.position].sum(), []
-    if (tried := _without_rows(review, rows)) and name in tried.names:
-        after = tried.coefficients[tried.names.index(name)]
-        sigmas = np.sqrt([review.inference.variance, Inference(tried).variance])
+    model = review.model
+    rows = move.removal.rows
+    one = len(move.removal.rows) == 1
+    name = model.names[move.position]
+    before = model.coefficients[move.position]
+    after = before - move.removal.pulls[:, move.position].sum()
+    remedies = []
+    if (tried := _without_rows(review, rows)) and name in tried.model.names:
+        sigmas = np.sqrt([model.solution.variance, move.removal.variance])
+        if not review.trials.sampled:
+            after = tried.model.coefficients[tried.model.names.index(name)]
+            sigmas[1] = np.sqrt(tried.model.solution.variance)
         remedies.append(Remedy(f"Without {'it' if one else 'them'}, the residual SD {goes(*sigmas)}.", tried.cell))
     errors = abs(after - before) / review.inference.errors[move.position]
     return Finding(
@@ -180,13 +193,19 @@ def _finding(review: Review, move: _Move) -> Finding:
     )
 
 
-def _without_rows(review: Review, rows: Sample) -> Model | None:
+def _without_rows(review: Review, rows: Sample) -> Analysis | None:
     model = review.model
     labels = [label if isinstance(label, int | float) else level_text(label) for label in rows.labels.tolist()]
-    where = review.parse(f"index not in {labels!r}")
-    if where is None or "index" in model.snapshot.names:  # a column called index hides the row labels
+    where = review.trials.parse(f"index not in {labels!r}")
+    if (
+        where is None or "index" in review.analysis.training.snapshot.names
+    ):  # a column called index hides the row labels
         return None
     if earlier := model.request.expressions.get("where"):
         where = Node("operator", "and", (earlier, where), text=f"({earlier.text}) and {where.text}")
-    tried = review.attempt(where=where)
-    return tried if tried is not None and tried.rows == model.rows - len(rows) else None  # labels may repeat
+    tried = review.trials.attempt(where=where)
+    if review.trials.sampled:  # labels may repeat
+        source = review.analysis.training.snapshot
+        held = source if isinstance(source, InMemory) else review.trials.base.training.snapshot
+        return tried if held.head().index.is_unique else None
+    return tried if tried and tried.model.rows == model.rows - len(rows) else None

@@ -10,7 +10,7 @@ from ..review import Results, Review
 
 def check(review: Review) -> Results:
     model = review.model
-    levels = {node: model.survey.levels[node] for node in model.formula.factors if node in model.survey.levels}
+    levels = {node: model.survey.levels[node] for node in model.formula.components if node in model.survey.levels}
     found = {node: groups for node, own in levels.items() if (groups := _look_alikes(own))}
     if not found:
         return
@@ -44,20 +44,21 @@ def _tidied(node: Node, groups: list[list[str]]) -> str:
 
 
 def _with_levels_joined(review: Review, found: dict[Node, list[list[str]]]) -> tuple[Remedy, ...]:
-    model, tidied = review.model, {}
+    model = review.model
+    tidied = {}
     for node, groups in found.items():
-        if (tidy := review.parse(_tidied(node, groups), "auto")) is None:
+        if (tidy := review.trials.parse(_tidied(node, groups), "auto")) is None:
             return ()
         tidied[node] = tidy
     terms = [term for term in model.formula.terms if any(node in tidied for node in term)]
     formula = model.formula.without(terms)
     for term in terms:
         formula = formula.adding(tuple(tidied.get(node, node) for node in term))
-    tried = review.attempt(formula)
-    if tried is None or tried.rows != model.rows or any(_look_alikes(tried.survey.levels[n]) for n in tidied.values()):
+    if (tried := review.trials.on_same_rows(formula)) is None:
         return ()
-    if any(len(tried.survey.levels[node]) < 2 for node in tidied.values()):  # as with genotypes AA, Aa and aa
+    joined = [tried.model.survey.levels[node] for node in tidied.values()]
+    if any(_look_alikes(levels) or len(levels) < 2 for levels in joined):  # one is left of genotypes AA, Aa and aa
         return ()
     before = sum(len(model.survey.levels[node]) for node in tidied)
-    after = sum(len(tried.survey.levels[node]) for node in tidied.values())
+    after = before - sum(len(group) - 1 for groups in found.values() for group in groups)
     return (Remedy(f"If they mean the same, joining them takes the levels from {before:,} to {after:,}.", tried.cell),)

@@ -17,31 +17,36 @@ _ROWS_READ = 2000
 
 
 def check(review: Review) -> Results:
-    model, factor = review.model, review.model.solution.factor
-    if model.penalised or review.inference.df_resid < 3:
+    model = review.model
+    cholesky = model.solution.cholesky
+    if model.solution.df_resid < 3:
         return
-    sizes, limits = factor.norms[model.kept] / np.sqrt(model.gram[0, 0]), _NEAR * review.analysis.deviations[model.kept]
+    sizes = cholesky.norms[model.kept] / np.sqrt(model.white.weight)
+    limits = _NEAR * model.moments.deviations[model.kept]
     # The others explain at least what the earlier ones do, and with many levels that is far cheaper to know.
-    if not (sizes / np.sqrt(factor.inverse_diagonal) < limits).any():
+    if not (sizes / np.sqrt(cholesky.inverse_diagonal) < limits).any():
         return
-    leftovers = factor.lower.diagonal() * sizes  # in each row, after the regression on the earlier columns
+    leftovers = cholesky.lower.diagonal() * sizes  # in each row, after the regression on the earlier columns
     noise_of = functools.cache(functools.partial(_rounding_noise, review))
     equations: list[str] = []
+    found: list[int] = []
     to_drop: list[int] = []
+    row_numbers = review.columns_in("row-number")
     for position in np.flatnonzero(leftovers < limits):
-        column, leftover = int(model.kept[position]), leftovers[position]
+        column = int(model.kept[position])
+        leftover = leftovers[position]
         if _stored(review, column) is None:
             continue
-        relation = model.solution.basis.to_shifted(factor.leftovers(model.kept == column))[0]
+        relation = model.solution.to_original(cholesky.leftovers(model.kept == column))[0]
         others = members(model, column, relation, 3 * leftover)
         noises = [relation[c] * noise_of(c) for c in (column, *others)]
         if leftover <= _SLACK * np.linalg.norm(noises):
-            review.near_aliases.append(column)
-            to_drop.append(next((c for c in others if c in review.row_numbers and c not in to_drop), column))
+            found.append(column)
+            to_drop.append(next((c for c in others if c in row_numbers and c not in to_drop), column))
             equations.append(equation(model, column, relation, 3 * leftover))
     if not equations:
         return
-    listed = names(model.layout.names[column] for column in review.near_aliases)
+    listed = names(model.layout.names[column] for column in found)
     yield Finding(
         "near-alias",
         "warning",
@@ -52,6 +57,7 @@ def check(review: Review) -> Results:
         affects=("coefficients",),
         cause="redundant columns",
         consequence=8.0,
+        columns=tuple(found),
     )
 
 
@@ -80,17 +86,18 @@ def _rounding_noise(review: Review, column: int) -> float:
 
 
 def _without(review: Review, columns: list[int]) -> tuple[Remedy, ...]:
-    model = review.model
-    tried = review.attempt(model.formula.without([model.layout.span_of[c].term for c in columns]))
+    spans = [review.model.layout.span_of[column] for column in columns]
+    tried = review.trials.attempt(review.model.formula.without([span.term for span in spans]))
     if tried is None:
         return ()
-    after = dict(zip(tried.names, tried.coefficients, strict=True))
+    model = review.trials.base.model
+    after = dict(zip(tried.model.names, tried.model.coefficients, strict=True))
     moves = [
         (abs(after[name] - before) * spread, f"{code(name)} {goes(before, after[name])}")
         for name, before, spread in zip(
-            model.names, model.coefficients, review.analysis.deviations[model.reported], strict=True
+            model.names, model.coefficients, model.moments.deviations[model.reported], strict=True
         )
         if name in after
     ]
-    listed = names(model.layout.names[column] for column in columns)
-    return (Remedy(f"Without {listed}, {max(moves, default=(0, 'nothing is lost'))[1]}.", tried.cell),)
+    outcome = f"Without {names(span.label for span in spans)}, {max(moves, default=(0, 'nothing is lost'))[1]}."
+    return (review.trials.remedy(outcome, tried.cell),)

@@ -6,7 +6,7 @@ from scipy.special import ndtri
 from ...summaries import Array
 from ...wording import number, percent, rounded
 from ..finding import Finding, Passed
-from ..residual_tests import skew_and_kurtosis
+from ..residual_tests import jarque_bera, power_sums
 from ..review import Results, Review
 from .remedies import logged_response
 
@@ -16,20 +16,22 @@ _SMALL_SAMPLE = 50
 
 
 def check(review: Review) -> Results:
-    if not review.can_judge_residuals or review.binary or review.model.penalised:
-        return
     uneven = any(finding.code == "unequal-variance" and "predictions" in finding.affects for finding in review.findings)
-    if uneven or review.raised("autocorrelation"):  # either one bends the tails
+    if uneven or review.raised("autocorrelation"):  # either one additions the tails
         return
     if not (error := _end_error(review)):
         yield Passed("The residuals are near enough to normal for the intervals.")
         return
-    sample, level = review.analysis.scan.sample, review.options.level
-    z = review.analysis.gauge.standardised(sample.errors, sample.leverage)
-    z, reach = z[np.isfinite(z)], ndtri((1 + level) / 2)
-    below, above, small = np.mean(z < -reach), np.mean(z > reach), review.inference.df_resid < _SMALL_SAMPLE
+    sample = review.analysis.scan.sample
+    level = review.model.level
+    z = review.analysis.statistics.standardised(sample.errors, sample.leverage)
+    z = z[np.isfinite(z)]
+    reach = ndtri((1 + level) / 2)
+    below = np.mean(z < -reach)
+    above = np.mean(z > reach)
+    small = review.model.solution.df_resid < _SMALL_SAMPLE
     low, high = np.quantile(z, [(1 - level) / 2, (1 + level) / 2])
-    logged = review.logged
+    logged = Review.of(review.trials.logged) if review.trials.logged else None
     mended = logged is not None and logged.can_judge_residuals and not _end_error(logged)
     yield Finding(
         "non-normal",
@@ -49,12 +51,11 @@ def check(review: Review) -> Results:
 def _end_error(review: Review) -> float:
     """How far the worse end of a normal interval is from where the residuals put it; 0 if that may be ignored."""
     z = review.residuals.standardised
-    rows, squares = len(z), z * z
-    skew, kurtosis = skew_and_kurtosis(np.array([z.sum(), squares.sum(), squares @ z, squares @ squares]), rows)
-    if not rows / 6 * (skew**2 + kurtosis**2 / 4) > _JARQUE_BERA:
+    rows = len(z)
+    if not jarque_bera(power_sums(z), rows)[0] > _JARQUE_BERA:
         return 0.0
     # The few most extreme rows say little about where a tail lies.
-    tail = min(max((1 - review.options.level) / 2, 3 / rows), 0.25)
+    tail = min(max((1 - review.model.level) / 2, 3 / rows), 0.25)
     error = float(np.abs(np.quantile(z, [tail, 1 - tail]) / ndtri([tail, 1 - tail]) - 1).max())
     return error if error > _END_ERROR + 1 / np.sqrt(rows) else 0.0
 
@@ -68,6 +69,6 @@ def _shape(z: Array) -> str:
 
 def _distance(review: Review, sigmas: float) -> str:
     """In the response's units, unless each row has a σ of its own."""
-    if review.options.weights or review.options.error_cov is not None:
+    if review.model.survey.selection.weights or not review.model.supports("prediction intervals"):
         return f"{number(sigmas, 2)} σ"
     return rounded(sigmas * np.sqrt(review.inference.variance), 3)

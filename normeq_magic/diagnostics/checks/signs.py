@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from ...algebra.cholesky import Factor
 from ...design.layout import Span
 from ...wording import code, number, trimmed
 from ..finding import Finding, Passed
@@ -18,11 +17,13 @@ def check(review: Review) -> Results:
 
 def _judge(review: Review, column: int, bound: float, side: float) -> Finding | Passed:
     model = review.model
-    name, expected = code(model.layout.names[column]), f"{'above' if side > 0 else 'below'} {trimmed(bound)}"
+    name = code(model.layout.names[column])
+    expected = f"{'above' if side > 0 else 'below'} {trimmed(bound)}"
     if column not in model.reported:
         return Finding("unexpected-sign", "note", f"{name} was dropped", f"It cannot be checked as {expected}.")
     position = int(np.searchsorted(model.reported, column))
-    estimate, (low, high) = model.coefficients[position], review.inference.intervals(review.options.level)[position]
+    estimate = model.coefficients[position]
+    (low, high) = review.inference.intervals(review.model.level)[position]
     if (estimate - bound) * side > 0:
         return Passed(f"{name} is {expected}, as expected.")
     uncertain = low < bound < high
@@ -42,7 +43,7 @@ def _slope(review: Review, column: int, spans: list[Span]) -> float:
     """By least squares on these terms alone."""
     model = review.model
     columns = np.concatenate([np.arange(int(model.formula.intercept)), *(span.columns for span in spans)])
-    return float(Factor.of(model.gram, np.intersect1d(columns, model.reported)).solve(model.gram[-1])[column])
+    return float(model.white.slopes(np.intersect1d(columns, model.reported))[column])
 
 
 def _history(review: Review, column: int, bound: float, side: float) -> str:

@@ -10,7 +10,8 @@ from scipy.special import fdtrc
 from ...formula.nodes import Node
 from ...summaries import Array
 from ...wording import code, rounded
-from ..review import FALSE_ALARMS, Residuals, Review
+from ..residuals import Residuals
+from ..review import FALSE_ALARMS, Review
 from ..sample import Sample, largest
 
 LEAST_GROUP = 8
@@ -72,9 +73,13 @@ class Grouping:
 
     def pvalue(self, sizes: Array) -> float:
         """Levene's test on each residual's size; for ordered groups, also for a trend from first to last."""
-        counts, centred = self.sizes, sizes - sizes.mean()
-        means, total, groups = self.means(centred), centred @ centred, np.count_nonzero(counts)
-        between, spare = counts @ means**2, len(sizes) - groups
+        counts = self.sizes
+        centred = sizes - sizes.mean()
+        means = self.means(centred)
+        total = centred @ centred
+        groups = np.count_nonzero(counts)
+        between = counts @ means**2
+        spare = len(sizes) - groups
         if groups < 2 or spare < 1 or total <= 1e-12 * len(sizes):
             return 1.0
         within = max(total - between, 1e-12 * total) / spare
@@ -91,11 +96,13 @@ class Grouping:
 
     def place(self, review: Review) -> str:
         """The widest group, in words."""
-        model, node = review.model, self.node or review.model.formula.response
+        model = review.model
+        node = self.node or review.model.formula.response
         subject = code(node.label) if self.node else f"the fitted {code(node.label)}"
         if self.edges is None:
             return f"{subject} is {code(model.survey.levels[node].texts[self.widest])}"
-        own, dated = self.values[self.members == self.widest], review.is_date(node)
+        own = self.values[self.members == self.widest]
+        dated = model.survey.is_date(node)
         low, high = (self._written(review, value, dated) for value in (own.min(), own.max()))
         if low == high:
             return f"{subject} is {low}"
@@ -140,7 +147,8 @@ def unequal_groupings(review: Review, residuals: Residuals) -> list[Grouping]:
 
 def _likely(review: Review, residuals: Residuals, sizes: Array) -> list[Node]:
     """The factors, and the numbers that the residuals' size follows best, straight or towards both ends."""
-    variables, levels = residuals.sample.variables, review.model.survey.levels
+    variables = residuals.sample.variables
+    levels = review.model.survey.levels
     numbers = [node for node in variables if node not in levels]
     if len(numbers) > _MOST_VARIABLES:
         excess = np.zeros(len(residuals.sample))
@@ -170,7 +178,8 @@ def _edges(values: Array) -> Array:
 
 def evening_weights(review: Review, grouping: Grouping, node: Node) -> str:
     """An expression for 1/variance: a step for one level, or else a power or an exponential of the variable."""
-    variances, values = np.maximum(grouping.spreads**2, 1e-12), grouping.values
+    variances = np.maximum(grouping.spreads**2, 1e-12)
+    values = grouping.values
     if grouping.edges is None:
         excess = variances[grouping.widest] / np.mean(grouping.z[grouping.members != grouping.widest] ** 2) - 1
         label = review.model.survey.levels[node].labels.tolist()[grouping.widest]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import bdtrc, ndtr, ndtri
 
-from ...model.estimation import Model
+from ...algebra.solution import variances_given
 from ...summaries import Array
 from ...wording import code, number, percent
 from ..analysis import Analysis
@@ -14,7 +14,6 @@ from ..finding import Aspect, Finding, Passed, Remedy
 from ..review import Results, Review
 from ..sample import largest
 from .remedies import logged_response
-from .sandwiches import errors_given, loadings
 from .spread import Grouping, evening_weights, unequal_groupings
 
 _TOO_SMALL = 1.25  # robust errors over classical ones
@@ -47,10 +46,13 @@ class _Diagnosis:
 
 
 def check(review: Review) -> Results:
-    if not review.can_judge_residuals or review.model.penalised or not len(review.inference.slopes):
+    if not len(review.model.slopes):
         return
-    found, handled, level = _Diagnosis.of(review), review.inference.robust, review.options.level
-    errors, coverage = found.errors, found.coverage
+    found = _Diagnosis.of(review)
+    handled = _allowed_for(review)
+    level = review.model.level
+    errors = found.errors
+    coverage = found.coverage
     if errors is None and coverage is None:
         yield Passed("Any change in the residuals' spread is too small to mislead the intervals.")
         return
@@ -86,6 +88,10 @@ def check(review: Review) -> Results:
     )
 
 
+def _allowed_for(review: Review) -> bool:
+    return "unequal spread" in review.model.covariance.allows_for
+
+
 def _widest_rows(review: Review, grouping: Grouping) -> Array:
     """Their ranks."""
     sample = review.analysis.scan.sample
@@ -95,35 +101,39 @@ def _widest_rows(review: Review, grouping: Grouping) -> Array:
 def _outside(review: Review, ranks: Array) -> Array:
     """For each of these rows, whether it lies outside the fit's own prediction interval."""
     sample = review.analysis.scan.sample
-    z = review.analysis.gauge.standardised(sample.errors, sample.leverage)[np.isin(sample.ranks, ranks)]
-    return np.asarray(np.abs(z[np.isfinite(z)]) > ndtri((1 + review.options.level) / 2))
+    z = review.analysis.statistics.standardised(sample.errors, sample.leverage)[np.isin(sample.ranks, ranks)]
+    return np.asarray(np.abs(z[np.isfinite(z)]) > ndtri((1 + review.model.level) / 2))
 
 
 def _too_many(review: Review) -> float:
-    allowed = 1 - review.options.level
+    allowed = 1 - review.model.level
     return min(_MISS_RATIO * allowed, allowed + 0.15)
 
 
 def _poor_coverage(review: Review, grouping: Grouping) -> float | None:
     """The share of the widest group inside their prediction intervals, if that is too few."""
-    if review.binary or review.options.generalised:
+    if review.analysis.binary or not review.model.supports("independent rows"):
         return None
-    outside, allowed = _outside(review, _widest_rows(review, grouping)), 1 - review.options.level
+    outside = _outside(review, _widest_rows(review, grouping))
+    allowed = 1 - review.model.level
     if not outside.any() or bdtrc(outside.sum() - 1, len(outside), allowed) > 1 / len(grouping.usable):
         return None  # the worst of this many groups does as badly by chance
     # The count is noisy and the normal curve may not fit, so the two estimates share the decision.
-    seen, expected = outside.mean(), 2 * ndtr(ndtri(allowed / 2) / grouping.spreads[grouping.widest])
+    seen = outside.mean()
+    expected = 2 * ndtr(ndtri(allowed / 2) / grouping.spreads[grouping.widest])
     return float(1 - seen) if min((seen + expected) / 2, 1.3 * expected, 1.15 * seen) > _too_many(review) else None
 
 
 def _misleading_errors(review: Review) -> _Errors | None:
-    model, inference, middle = review.model, review.inference, review.analysis.scan.sums.hc3_middle
+    model = review.model
+    inference = review.inference
+    middle = review.analysis.scan.hc3_middle
     positions = _well_supported(review)
-    if not len(positions) or (review.raised("autocorrelation") and not inference.robust):  # HC3 would be wrong too
+    if not len(positions) or (review.raised("autocorrelation") and not _allowed_for(review)):  # HC3 would be wrong too
         return None
-    loads = loadings(model, positions)
-    classical = errors_given(loads, model.solution.gram) * np.sqrt(inference.variance)
-    robust = inference.errors[positions] if middle is None else errors_given(loads, middle)
+    loads = model.loadings(positions)
+    classical = np.sqrt(variances_given(loads, model.solution.gram) * inference.variance)
+    robust = inference.errors[positions] if middle is None else np.sqrt(variances_given(loads, middle))
     ratios = np.where((classical > 0) & (robust > 0), robust / classical, 1)
     # Errors that are too small claim too much, so they come first.
     worst = ratios.argmax() if ratios.max() > _TOO_SMALL else ratios.argmin()
@@ -134,41 +144,49 @@ def _misleading_errors(review: Review) -> _Errors | None:
 
 def _well_supported(review: Review) -> Array:
     """Positions of the slopes that rest on enough rows."""
-    model, unweighted = review.model, review.analysis.scan.sums.unweighted_gram
+    model = review.model
+    unweighted = review.analysis.scan.tests.unweighted_gram
     rows = np.full(model.layout.width, np.inf)
     rows[0] = 0
     for span in model.layout.spans:
         if span.sparse and all(coding.levels for coding in span.codings):
-            rows[span.columns] = (model.data.gram if unweighted is None else unweighted).diagonal()[span.columns]
+            rows[span.columns] = (model.moments.products if unweighted is None else unweighted).diagonal()[span.columns]
     positions = np.sort(largest(rows[model.reported], _MOST_COMPARED))
     return np.asarray(positions[rows[model.reported[positions]] >= _LEAST_LEVEL_ROWS])
 
 
 def _robust_remedy(review: Review, errors: _Errors) -> Remedy:
-    critical = review.inference.critical(review.options.level)
+    critical = review.inference.critical(review.model.level)
     before, after = number(critical * errors.classical), number(critical * errors.robust)
-    return Remedy(f"With {code('--cov HC3')}, its interval goes from ±{before} to ±{after}.", _with_hc3(review.model))
+    return Remedy(
+        f"With {code('--cov HC3')}, its interval goes from ±{before} to ±{after}.", _with_hc3(review.analysis)
+    )
 
 
-def _with_hc3(model: Model) -> str:
+def _with_hc3(analysis: Analysis) -> str:
     """No refit is needed: the estimates stay, and the residual pass has the errors."""
-    return model.changed(cov="HC3", ridge=None).cell()  # --ridge 0 would clash
+    return analysis.training.changed(cov="HC3", ridge=None).cell()  # --ridge 0 would clash
 
 
 def _evening_remedies(review: Review, groupings: list[Grouping]) -> tuple[Remedy, ...]:
     """A logarithm, or else weights, if the prediction intervals then hold."""
-    widest = _widest_rows(review, groupings[0])
-    mended = _mended(review.logged, widest) if review.logged else None
+    trials = review.trials
+    base = review if trials.base is review.analysis else Review.of(trials.base)
+    groupings = groupings if base is review else _Diagnosis.of(base).groupings
+    if not groupings:
+        return ()
+    widest = _widest_rows(base, groupings[0])
+    mended = _mended(Review.of(trials.logged), widest) if trials.logged else None
     if mended and (remedies := logged_response(review, mended.outcome)):
         return (remedies[0]._replace(cell=mended.cell),)
     along = next((grouping for grouping in groupings if grouping.node), None)
-    if along is None or along.node is None or review.options.weights:
+    if along is None or along.node is None or review.model.survey.selection.weights:
         return ()
-    weights = review.parse(evening_weights(review, along, along.node))
-    tried = None if weights is None else review.attempt(weights=weights)
-    if tried is None or tried.rows != review.model.rows or not (mended := _mended(Review(Analysis(tried)), widest)):
+    weights = trials.parse(evening_weights(base, along, along.node))
+    tried = None if weights is None else trials.on_same_rows(weights=weights)
+    if tried is None or not (mended := _mended(Review.of(tried), widest)):
         return ()
-    return (Remedy(f"With weights that follow the spread, {mended.outcome}.", mended.cell),)
+    return (trials.remedy(f"With weights that follow the spread, {mended.outcome}.", mended.cell),)
 
 
 def _mended(other: Review, widest: Array) -> Remedy | None:
@@ -179,7 +197,6 @@ def _mended(other: Review, widest: Array) -> Remedy | None:
     coverage = 1 - np.mean(_outside(other, widest))
     if 1 - coverage > _too_many(other):
         return None
-    robust = after.errors is not None and not other.inference.robust
-    return Remedy(
-        f"intervals cover {percent(coverage)} of those rows", _with_hc3(other.model) if robust else other.model.cell
-    )
+    robust = after.errors is not None and not _allowed_for(other)
+    cell = _with_hc3(other.analysis) if robust else other.analysis.cell
+    return Remedy(f"intervals cover {percent(coverage)} of those rows", cell)

@@ -5,6 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from ...algebra.descent import Trajectory
+from ...design.row_transform import Feature
 from ...diagnostics.analysis import Analysis
 from ...diagnostics.curves import only_predictor, separable
 from ...errors import NormeqError, did_you_mean
@@ -23,6 +24,7 @@ PLOTS = {
     "partial": "partial residuals for the strongest numeric predictors",
     "ridge": "the coefficients along the ridge path",
 }
+_NEEDS: dict[str, Feature] = {"partial": "independent rows", "leverage": "least squares"}
 
 
 def read_names(names: Iterable[str]) -> list[str]:
@@ -40,19 +42,18 @@ def usual(analysis: Analysis) -> list[str]:
 
 def obstacle(analysis: Analysis, name: str) -> str:
     """Why this plot cannot be drawn; empty if it can."""
-    model, lack = analysis.model, ""
+    model = analysis.model
+    lack = ""
     if name == "fit":
         lack = "a model with one numeric predictor" if only_predictor(analysis) is None else ""
     elif name == "ridge":
-        lack = "" if len(analysis.inference.slopes) else "a predictor"
-    elif not analysis.has_residuals:
+        lack = "" if len(model.slopes) else "a predictor"
+    elif not model.has_residuals:
         lack = "residuals, and this fit has none"
-    elif name == "partial" and model.options.generalised:
-        lack = "a fit without --ar1 or --error-cov"
+    elif name in _NEEDS and (option := model.obstacle(_NEEDS[name])):
+        lack = f"a fit without {option}"
     elif name == "partial" and not separable(analysis):
         lack = "a numeric predictor that is in no interaction"
-    elif name == "leverage" and model.penalised:
-        lack = "a fit without --ridge"
     return lack and f"The {name} plot needs {lack}."
 
 
@@ -75,7 +76,8 @@ def figure(analysis: Analysis, names: Sequence[str], editable: bool = True) -> "
 
 def picture(analysis: Analysis, names: Sequence[str]) -> Picture:
     alt = f"Plots for {code(analysis.model.formula.response.label)}: {'; '.join(PLOTS[name] for name in names)}."
-    sampled, rows = len(analysis.scan.sample), analysis.model.rows
+    sampled = len(analysis.scan.sample)
+    rows = analysis.model.rows
     caption = f"The residual density counts all {rows:,} rows. The rest shows a sample of {sampled:,} and the extremes."
     return Picture(partial(_png, figure, analysis, names), alt, caption if sampled < rows else "")
 

@@ -21,8 +21,12 @@ from ...summaries import Array
 from .frames import FAINT, INK, NAME_SIZE, PIXELS_PER_INCH, RULE_WIDTH, TICK_SIZE, AxesFrame, Frame, Scale
 from .lettering import FONTS, legible, ticks
 
-BLUE, ORANGE, BAND = "#2f6fb8", "#d9730d", "#dbe4ef"
-_WIDTH, _PANEL_HEIGHT, _SHARPNESS = 780, 236, 1.6  # CSS pixels, and device pixels to each
+BLUE = "#2f6fb8"
+ORANGE = "#d9730d"
+BAND = "#dbe4ef"
+_WIDTH = 780
+_PANEL_HEIGHT = 236
+_SHARPNESS = 1.6  # CSS pixels, and device pixels to each
 _MARGINS = (63, 8, 40, 26)  # left, right, bottom, top
 _MOST_DOTS = 4000
 _LINE = 0.06  # the height of a label, as a share of the panel's
@@ -49,11 +53,14 @@ class Sheet(Figure):
     @classmethod
     def of(cls, count: int, editable: bool) -> tuple["Sheet", list["Panel"]]:
         across = 2 if count == 4 else min(count, 3)
-        down, width = -(-count // across), _WIDTH if count > 1 else _WIDTH // 2
+        down = -(-count // across)
+        width = _WIDTH if count > 1 else _WIDTH // 2
         inches = (width / PIXELS_PER_INCH, down * _PANEL_HEIGHT / PIXELS_PER_INCH)
         sheet = cls(figsize=inches, dpi=PIXELS_PER_INCH * _SHARPNESS, facecolor="white")
         FigureCanvasAgg(sheet)
-        (left, right, bottom, top), cell, panels = _MARGINS, width / across, []
+        (left, right, bottom, top) = _MARGINS
+        cell = width / across
+        panels = []
         for row, column in (divmod(position, across) for position in range(count)):
             x, y = column * cell + left, (down - 1 - row) * _PANEL_HEIGHT + bottom
             box = Bbox.from_bounds(x, y, cell - left - right, _PANEL_HEIGHT - bottom - top)
@@ -62,7 +69,8 @@ class Sheet(Figure):
 
     def png(self) -> tuple[bytes, int]:
         """The picture, and its width in CSS pixels. A palette keeps it small."""
-        canvas, file = FigureCanvasAgg(self), io.BytesIO()
+        canvas = FigureCanvasAgg(self)
+        file = io.BytesIO()
         with styled():
             canvas.draw()
         image = Image.frombuffer("RGBA", canvas.get_width_height(), canvas.buffer_rgba()).convert("RGB")
@@ -89,7 +97,9 @@ class Panel:
     limits: list[tuple[float, float]]
 
     def __init__(self, frame: Frame) -> None:
-        self._frame, self.width, self.height = frame, frame.box.width, frame.box.height
+        self._frame = frame
+        self.width = frame.box.width
+        self.height = frame.box.height
 
     def frame(self, title: str, x: Array, y: Array, x_name: tuple[str, str], y_name: tuple[str, str]) -> None:
         """Limits that hold these values. Each name comes with a plain word to stand in for it."""
@@ -119,7 +129,9 @@ class Panel:
         if len(x) <= _MOST_DOTS and density is None:
             return self.dots(x, y)
         shown = np.isfinite(x) & np.isfinite(y)
-        x, y, even = x[shown], y[shown], int(shown[:even].sum())
+        x = x[shown]
+        y = y[shown]
+        even = int(shown[:even].sum())
         sizes = int(self.width / _CELL), int(self.height / _CELL)
         across, up = (Axis.between(*limits, size) for limits, size in zip(self.limits, sizes, strict=True))
         least = 1 if density else 2  # a lone row gets a dot instead, if it is among these
@@ -145,8 +157,10 @@ class Panel:
         taken = [(across, across, up) for across, up in points]
         for (across, up), label in zip(points, labels, strict=True):
             text = legible(str(label).removesuffix(" 00:00:00"), "", 16)
-            gap, length = 4 / self.width, 6.5 * len(text["text"]) / self.width
-            beside, centred = [(across + gap, up), (across - gap - length, up)], min(across - length / 2, 1 - length)
+            gap = 4 / self.width
+            length = 6.5 * len(text["text"]) / self.width
+            beside = [(across + gap, up), (across - gap - length, up)]
+            centred = min(across - length / 2, 1 - length)
             for start, height in [*beside, (centred, up - _LINE), (centred, up + _LINE)]:
                 clear = all(b < start or a > start + length or abs(height - c) > 0.9 * _LINE for a, b, c in taken)
                 if clear and 0 < start < 1.02 - length and 0.02 < height < 1.02:

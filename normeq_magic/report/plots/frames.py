@@ -19,10 +19,18 @@ from matplotlib.transforms import Affine2D, Bbox, BboxTransform, Transform, Tran
 from ...summaries import Array
 from .lettering import can_outline, outline
 
-INK, FAINT = "#30343b", "#a9afb8"
+INK = "#30343b"
+FAINT = "#a9afb8"
 PIXELS_PER_INCH = 100  # CSS pixels, the unit of every length here
-TICK_SIZE, NAME_SIZE, _TITLE_SIZE, RULE_WIDTH = 7.5, 8, 9, 0.8  # points
-_TICK, _TICK_GAP, _TITLE_GAP, _NAME_BELOW, _NAME_LEFT = 4.5, 9, 8, 22, 46
+TICK_SIZE = 7.5
+NAME_SIZE = 8
+_TITLE_SIZE = 9
+RULE_WIDTH = 0.8  # points
+_TICK = 4.5
+_TICK_GAP = 9
+_TITLE_GAP = 8
+_NAME_BELOW = 22
+_NAME_LEFT = 46
 _BEFORE = {"left": 0.0, "center": 0.5, "right": 1.0}
 
 
@@ -41,7 +49,8 @@ class Frame:
     transform: Transform  # from the data's units
 
     def __init__(self, figure: Figure, box: Bbox) -> None:
-        self.figure, self.box = figure, box
+        self.figure = figure
+        self.box = box
         self.pixels = Affine2D().scale(figure.dpi / PIXELS_PER_INCH)
 
     def draw(self, title: str, x: Scale, y: Scale) -> None:
@@ -50,7 +59,8 @@ class Frame:
         self.transform = BboxTransform(Bbox(np.transpose([x.limits, y.limits])), self.clip).frozen()
         across, up = box.x0 + box.width * x.shares(), box.y0 + box.height * y.shares()
         self._lettering: list[Path] = []
-        rules, half_digit = [(box.x0, box.y1), (box.x0, box.y0), (box.x1, box.y0)], 0.5 * TICK_SIZE
+        rules = [(box.x0, box.y1), (box.x0, box.y0), (box.x1, box.y0)]
+        half_digit = 0.5 * TICK_SIZE
         for at, label in zip(across, x.labels, strict=True):
             rules += [(np.nan, np.nan), (at, box.y0), (at, box.y0 - _TICK)]
             self._write(at, box.y0 - _TICK_GAP - 2 * half_digit, "center", TICK_SIZE, label)

@@ -21,12 +21,14 @@ FONTS = (
 @lru_cache(256)
 def _families(text: str) -> tuple[str, ...] | None:
     """Installed fonts that between them have every character; None if there are none such."""
-    lacking, families = {ord(character) for character in text if not " " <= character <= "~"}, [FONTS[0]]
+    lacking = {ord(character) for character in text if not " " <= character <= "~"}
+    families = [FONTS[0]]
     installed = {font.name for font in font_manager.fontManager.ttflist} if lacking else set()
     for family in (family for family in FONTS if family in installed):
         font = font_manager.get_font(font_manager.findfont(font_manager.FontProperties(family=[family])))
         if found := {point for point in lacking if font.get_char_index(point)}:
-            lacking, families = lacking - found, [*families, family]
+            lacking = lacking - found
+            families = [*families, family]
     return None if lacking else tuple(dict.fromkeys(families))
 
 
@@ -49,15 +51,20 @@ def ticks(low: float, high: float, most: int) -> tuple[Array, list[str]]:
 
 def _tick_labels(positions: Array, step: float) -> list[str]:
     """With k, M and B where they would be long."""
-    size, scale, suffix = np.abs(positions).max(), 1.0, ""
+    size = np.abs(positions).max()
+    scale = 1.0
+    suffix = ""
     for power, letter in ((1e3, "k"), (1e6, "M"), (1e9, "B")):
         if size >= max(power, 1e4) and step >= power / 10:
-            scale, suffix = power, letter
+            scale = power
+            suffix = letter
     decimals = -math.floor(math.log10(step / scale) + 1e-9)
     if 1e-4 < size < 1e13:
         style = f"{',' * bool(size >= 1e4)}.{max(decimals, 0)}f"
     else:
-        scale, suffix, style = 1.0, "", f".{math.floor(math.log10(size)) - math.floor(math.log10(step))}e"
+        scale = 1.0
+        suffix = ""
+        style = f".{math.floor(math.log10(size)) - math.floor(math.log10(step))}e"
     labels = (re.sub(r"e\+?(-?)0?", r"e\1", format(value / scale, style)) + suffix for value in positions)
     return [label.replace("-", "−") if value else "0" for value, label in zip(positions, labels, strict=True)]
 

@@ -26,8 +26,11 @@ _ABOVE_A_LINE = 0.035  # of the panel's height
 
 class _Painter:
     def __init__(self, analysis: Analysis) -> None:
-        self.analysis, self.model, self.points = analysis, analysis.model, Points.of(analysis)
-        self.rows, self.response = self.points.rows, self.model.formula.response.label
+        self.analysis = analysis
+        self.model = analysis.model
+        self.points = Points.of(analysis)
+        self.rows = self.points.rows
+        self.response = self.model.formula.response.label
         self.fitted_name = (f"fitted {self.response}", "fitted")
         self.extreme = self.points.worst(np.abs(self.points.studentised), _STANDS_OUT)
 
@@ -67,14 +70,16 @@ class _Painter:
         self._tag(panel, x, y, self.extreme)
 
     def residuals(self, panel: Panel) -> None:
-        x, y, options = self.rows.fitted, self.rows.errors, self.model.options
-        name = "whitened residual" if options.generalised else "weighted residual" if options.weights else "residual"
+        x, y = self.rows.fitted, self.rows.errors
+        name = "residual" if self.rows.weights is None and self.model.design.only_weighted else "weighted residual"
+        name = name if self.model.supports("independent rows") else "whitened residual"
         panel.frame("Residuals against fitted", x, y, self.fitted_name, (name, ""))
         panel.level(0)
-        self._scatter_with_trend(panel, x, y, self.analysis.scan.sums.density)
+        self._scatter_with_trend(panel, x, y, self.analysis.scan.density)
 
     def qq(self, panel: Panel) -> None:
-        plot, y = curves.quantile_plot(self.points, self.analysis), self.points.studentised
+        plot = curves.quantile_plot(self.points, self.analysis)
+        y = self.points.studentised
         x = np.full(len(y), np.nan)
         x[plot.rows] = plot.expected
         panel.frame("Normal Q-Q", plot.expected, np.append(y, plot.band), ("normal quantile", ""), _STUDENTISED)
@@ -111,8 +116,10 @@ class _Painter:
         panel.line(x[along], effect[along], INK, linewidth=0.9, linestyle="--")
 
     def ridge(self, panel: Panel) -> None:
-        (penalties, paths, names), chosen = curves.ridge_path(self.model), self.model.ridge
-        x, largest = np.log10(penalties), np.argsort(-np.abs(paths[0]))
+        (penalties, paths, names) = curves.ridge_path(self.model)
+        chosen = self.model.parameters.get("ridge")
+        x = np.log10(penalties)
+        largest = np.argsort(-np.abs(paths[0]))
         title = f"Ridge path, λ = {trimmed(chosen, 3)}" if chosen else "Ridge path"
         panel.frame(title, x, np.append(1.06 * paths, 0), ("log₁₀ λ", ""), ("coefficient for one SD", ""))
         panel.level(0)
@@ -141,7 +148,8 @@ def draw(analysis: Analysis, names: Sequence[str], editable: bool) -> Sheet:
 
 
 def draw_descent(path: Trajectory, editable: bool) -> Sheet:
-    epochs, goal = np.arange(len(path.losses), dtype=float), np.log10(CONVERGED)
+    epochs = np.arange(len(path.losses), dtype=float)
+    goal = np.log10(CONVERGED)
     distances = np.log10(np.maximum(path.distances, 1e-17))
     diverged = path.outcome == "diverged"
     losses = np.log10(np.maximum(path.losses, 1e-17)) if diverged else path.losses

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..algebra.cholesky import Factor
+from ..algebra.cholesky import Cholesky
 from ..design.blocks import Block
-from ..model.estimation import Model
+from ..model.fitted import Model
 from ..model.inference import FTest, Inference
 from ..summaries import Array
 from .analysis import Analysis
@@ -27,7 +27,7 @@ def held_out_errors(analyses: Mapping[str, Analysis]) -> tuple[dict[str, float],
     if not any(analysis.validation for analysis in analyses.values()):
         return dict.fromkeys(analyses, np.nan), None
     if all(backs) and len(targets := {back.target.value for back in backs if back}) == 1:
-        return {label: analysis.original_rmse() for label, analysis in analyses.items()}, targets.pop()
+        return {label: analysis.original_rmse for label, analysis in analyses.items()}, targets.pop()
     responses = {analysis.model.formula.response for analysis in analyses.values()}
     if len(responses) > 1:
         return dict.fromkeys(analyses, np.nan), None
@@ -39,37 +39,42 @@ def nesting(analysis: Analysis, others: Mapping[str, Analysis]) -> Nesting | Non
     model = analysis.model
     for label, other in sorted(others.items(), key=lambda entry: -len(entry[1].model.kept)):
         smaller = other.model
-        if model.penalised or smaller.formula.response != model.formula.response:
+        if not model.supports("standard errors") or smaller.formula.response != model.formula.response:
             continue
         if (extra := len(model.kept) - len(smaller.kept)) > 0:
-            test = _by_terms(analysis.inference, smaller) or _by_columns(analysis.inference, smaller)
+            test = _by_terms(analysis.inference, smaller) or _by_columns(analysis, smaller)
             if test and test.df_num == extra:
                 return Nesting(label, test)
     return None
 
 
 def _by_terms(inference: Inference, smaller: Model) -> FTest | None:
-    model, inner = inference.model, set(map(frozenset, smaller.formula.terms))
+    model = inference.model
+    inner = set(map(frozenset, smaller.formula.terms))
     if smaller.formula.intercept != model.formula.intercept or not inner < set(map(frozenset, model.formula.terms)):
         return None
     return inference.test_terms([span for span in model.layout.spans if frozenset(span.term) not in inner])
 
 
 def _inputs(model: Model) -> set[str]:
-    return {name for factor in model.formula.factors for name in factor.inputs}
+    return {name for component in model.formula.components for name in component.inputs}
 
 
-def _by_columns(inference: Inference, smaller: Model) -> FTest | None:
+def _by_columns(analysis: Analysis, smaller: Model) -> FTest | None:
     """For a model that is nested without being spelt so, as `x` is within `poly(x, 2)` or `C(x)`."""
-    model, layout, shift, kept = inference.model, smaller.layout, smaller.solution.basis.shift, smaller.kept
-    if layout.width > _MOST_PROJECTED or not _inputs(smaller) <= _inputs(model):
+    model = analysis.model
+    if smaller.layout.width > _MOST_PROJECTED or not _inputs(smaller) <= _inputs(model):
         return None
+
+    design = smaller.design
+    kept = smaller.kept
 
     def products(block: Block) -> tuple[Array, Array]:
         own = block.weighted(block.working)
-        return own.gram(), own.against(block.weighted(layout.matrix(block.rows, shift)).to_array()[kept])
+        inner = block.weighted(design.without_response(block.rows)[0]).to_array()[kept]
+        return own.gram(), own.against(inner)
 
-    gram, mixed = model.data.fold(products)
-    combinations = Factor.of(gram, model.kept).solve(mixed)
-    explained = np.einsum("ij,ij->i", combinations, mixed) / smaller.data.gram.diagonal()[kept]
-    return inference.test_within(combinations) if (explained > 1 - _OUTSIDE).all() else None
+    gram, mixed = analysis.data.gather(products)
+    combinations = Cholesky.of(gram, model.kept).solve(mixed)
+    explained = np.einsum("ij,ij->i", combinations, mixed) / smaller.moments.products.diagonal()[kept]
+    return analysis.inference.test_within(combinations) if (explained > 1 - _OUTSIDE).all() else None

@@ -10,22 +10,24 @@ from scipy.special import chdtrc, fdtrc
 from ...formula.nodes import Node, applied, power
 from ...formula.terms import Term
 from ...summaries import Array
-from ..review import FALSE_ALARMS, Residuals, Review
+from ..residuals import Residuals
+from ..review import FALSE_ALARMS, Review
 from ..sample import largest
+from .serial import possible_dates
 
-GAIN = 0.02  # of the held-out error
+GAIN = 0.02  # of the held-out error: less is not worth a longer formula
 _HIGHEST_POWER = 4
 _MOST_BENT = 6  # variables, products and factors that are tried in full, after a rough look at all
 _MOST_PRODUCTS = 4
 _MOST_FACTORS = 3
 _MOST_MULTIPLIED = 40
 _MOST_LEVELS = 8
-_ROBUST_T = 2.5
-_LEAST_RHO = 0.3
+_ROBUST_T = 2.5  # a gain that a few wild rows make falls below this
+_LEAST_RHO = 0.3  # from here, wandering errors can pass for a curve
 _PRICE = 0.015  # of the squared error, for each column or factor more: the simpler of two equals wins
 
 
-class Bend(NamedTuple):
+class Addition(NamedTuple):
     """Terms to add, with their columns in the sample."""
 
     terms: tuple[Term, ...]
@@ -33,27 +35,33 @@ class Bend(NamedTuple):
     columns: Array
 
 
-def best_bend(review: Review, residuals: Residuals, added: Sequence[Term] = ()) -> tuple[Bend, Residuals] | None:
+def best_addition(
+    review: Review, residuals: Residuals, added: Sequence[Term] = ()
+) -> tuple[Addition, Residuals] | None:
     """The significant candidate that cuts the leave-one-out error most, and the residuals that it leaves."""
     candidates = _Candidates(review, residuals, [*review.model.formula.terms, *added])
-    bends = candidates.shortlist()
-    if not bends:
+    additions = candidates.shortlist()
+    if not additions:
         return None
-    new = residuals.unexplained(residuals.whitened(np.concatenate([bend.columns for bend in bends])))
-    products, pulls, total = new @ new.T, new @ residuals.errors, float(residuals.errors @ residuals.errors)
+    new = residuals.unexplained(residuals.whitened(np.concatenate([addition.columns for addition in additions])))
+    products = new @ new.T
+    pulls = new @ residuals.errors
+    total = float(residuals.errors @ residuals.errors)
     # Half the gain earns the first a trial on held-out rows. Later ones join it only on their full merit.
-    best, least = None, (1 - GAIN) ** (2 if added else 1) * np.sum(residuals.left_out[residuals.free] ** 2)
-    ends = itertools.accumulate((len(bend.columns) for bend in bends), initial=0)
-    for bend, own in zip(bends, itertools.starmap(slice, itertools.pairwise(ends)), strict=True):
-        size = len(bend.columns)
+    best = None
+    least = (1 - GAIN) ** (2 if added else 1) * np.sum(residuals.left_out[residuals.free] ** 2)
+    ends = itertools.accumulate((len(addition.columns) for addition in additions), initial=0)
+    for addition, own in zip(additions, itertools.starmap(slice, itertools.pairwise(ends)), strict=True):
+        size = len(addition.columns)
         gain = float(pulls[own] @ np.linalg.solve(products[own, own] + 1e-12 * np.eye(size), pulls[own]))
         if gain < GAIN * total or not _significant(gain, total, size, residuals.spare, candidates.considered):
             continue
         after = residuals.extended(new[own])
-        error = np.sum(after.left_out[residuals.free] ** 2) * (1 + _PRICE * (size + len(bend.variables) - 2))
+        error = np.sum(after.left_out[residuals.free] ** 2) * (1 + _PRICE * (size + len(addition.variables) - 2))
         unaliased = len(after.added) == len(residuals.added) + size
         if unaliased and error < least and _robust(review, residuals, after, gain, candidates.considered):
-            best, least = (bend, after), error
+            best = (addition, after)
+            least = error
     return best
 
 
@@ -79,13 +87,15 @@ def _lag_one(values: Array) -> float:
 
 def _may_be_series(review: Review) -> bool:
     model = review.model
-    dated = "date" in model.survey.kinds.values() or model.snapshot.possible_dates()
-    return bool(dated or model.survey.time or model.options.serial)
+    dated = "date" in model.survey.kinds.values() or possible_dates(review.trials.base)
+    return bool(dated or model.survey.time or model.survey.tails)
 
 
 class _Candidates:
     def __init__(self, review: Review, residuals: Residuals, terms: list[Term]) -> None:
-        self.review, self.values, self.levels = review, residuals.sample.variables, review.model.survey.levels
+        self.review = review
+        self.values = residuals.sample.variables
+        self.levels = review.model.survey.levels
         weights = residuals.sample.weights
         self.errors = residuals.errors if weights is None else residuals.errors * np.sqrt(weights)
         alone = [_unscaled(term[0]) for term in terms if len(term) == 1]
@@ -99,39 +109,43 @@ class _Candidates:
         multiplied = min(len(self.numbers), _MOST_MULTIPLIED)
         self.considered = 3 * len(self.numbers) + multiplied * (multiplied // 2 + len(self.factors))
 
-    def shortlist(self) -> list[Bend]:
+    def shortlist(self) -> list[Addition]:
         if not self.numbers:
             return []
         squares = self.standard * self.standard
         hints = np.maximum(*(np.abs(_standardised(c) @ self.errors) for c in (squares, (squares - 3) * self.standard)))
-        bent = [bend for position in sorted(largest(hints, _MOST_BENT)) for bend in self._curves(position)]
+        bent = [addition for position in sorted(largest(hints, _MOST_BENT)) for addition in self._curves(position)]
         fitted = self.review.residuals.sample.fitted
         strong = np.sort(largest(np.abs(self.standard @ fitted), _MOST_MULTIPLIED))
         return [*bent, *self._products(strong), *self._slopes_by_level(strong)]
 
-    def _curves(self, position: int) -> Iterator[Bend]:
+    def _curves(self, position: int) -> Iterator[Addition]:
         """The next power, the next two together for an S-shape, and the logarithm."""
-        node, raw, base = self.numbers[position], self.raw[position], self.base[position]
+        node = self.numbers[position]
+        raw = self.raw[position]
+        base = self.base[position]
         lowest = next(k for k in itertools.count(2) if (node.text, k) not in self.powers)
-        terms, columns = [], [np.prod([base] * (lowest - 1), axis=0)]
+        terms = []
+        columns = [np.prod([base] * (lowest - 1), axis=0)]
         for exponent in range(lowest, min(lowest + 1, _HIGHEST_POWER) + 1):
             terms.append((power(node, exponent),))
             columns.append(columns[-1] * base)
-            yield Bend(tuple(terms), (node,), np.array(columns[1:]))
-        if node.kind == "column" and not self.review.is_date(node) and 0 < 3 * raw.min() < raw.max():
-            yield Bend(((applied("log", np.log, node),),), (node,), np.log(raw)[None])
+            yield Addition(tuple(terms), (node,), np.array(columns[1:]))
+        if node.kind == "column" and not self.review.model.survey.is_date(node) and 0 < 3 * raw.min() < raw.max():
+            yield Addition(((applied("log", np.log, node),),), (node,), np.log(raw)[None])
 
-    def _products(self, chosen: Array) -> Iterator[Bend]:
+    def _products(self, chosen: Array) -> Iterator[Addition]:
         standard = self.standard[chosen]
         hints = np.abs(np.triu((standard * self.errors) @ standard.T, 1)).reshape(-1)
         for cell in sorted(largest(hints, _MOST_PRODUCTS)):
             if hints[cell]:
                 first, second = chosen[list(divmod(cell, len(chosen)))]
                 pair = (self.numbers[first], self.numbers[second])
-                yield Bend((pair,), pair, (self.base[first] * self.base[second])[None])
+                yield Addition((pair,), pair, (self.base[first] * self.base[second])[None])
 
-    def _slopes_by_level(self, chosen: Array) -> Iterator[Bend]:
-        found, scores = [], self.standard[chosen] * self.errors
+    def _slopes_by_level(self, chosen: Array) -> Iterator[Addition]:
+        found = []
+        scores = self.standard[chosen] * self.errors
         for factor in self.factors:
             members = np.arange(len(self.levels[factor]))[:, None] == self.values[factor]
             hints = ((scores @ members.T) ** 2 / np.maximum(members.sum(axis=1), 1)).sum(axis=1)
@@ -139,7 +153,7 @@ class _Candidates:
             found.append((hints.max(), factor, position, members))
         for _, factor, position, members in sorted(found, key=lambda entry: -entry[0])[:_MOST_FACTORS]:
             pair = (self.numbers[position], factor)
-            yield Bend((pair,), pair, members[1:] * self.base[position])
+            yield Addition((pair,), pair, members[1:] * self.base[position])
 
 
 def _unscaled(node: Node) -> Node:

@@ -14,7 +14,7 @@ INDEX = "index"
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class RawRows:
     """A window on columns of equal length. A column is sliced only when it is asked for."""
 
     columns: Mapping[Hashable, Column]
@@ -22,7 +22,7 @@ class Table:
     window: slice
 
     @classmethod
-    def of(cls, columns: Mapping[Any, Column], index: pd.Index) -> "Table":
+    def of(cls, columns: Mapping[Any, Column], index: pd.Index) -> "RawRows":
         return cls(columns, index, slice(0, len(index), 1))
 
     def __len__(self) -> int:
@@ -40,17 +40,17 @@ class Table:
     def labels(self) -> pd.Index:
         return self.index[self.window]
 
-    def rows(self, start: int, stop: int, step: int = 1) -> "Table":
+    def rows(self, start: int, stop: int, step: int = 1) -> "RawRows":
         span = range(self.window.start, self.window.stop, self.window.step)[start:stop:step]
-        return Table(self.columns, self.index, slice(span.start, span.stop, span.step))
+        return RawRows(self.columns, self.index, slice(span.start, span.stop, span.step))
 
-    def spaced(self, count: int) -> "Table":
+    def spaced(self, count: int) -> "RawRows":
         """About `count` rows, evenly spread."""
         return self.rows(0, len(self), max(1, len(self) // count))
 
-    def take(self, rows: Array) -> "Table":
-        return Table.of({key: self[key][rows] for key in self.columns}, self.labels[rows])
+    def take(self, rows: Array) -> "RawRows":
+        return RawRows.of({key: self[key][rows] for key in self.columns}, self.labels[rows])
 
-    def adding(self, columns: Mapping[Hashable, Column]) -> "Table":
+    def adding(self, columns: Mapping[Hashable, Column]) -> "RawRows":
         """With more columns. Only for a table whose window is all of its rows."""
         return replace(self, columns={**self.columns, **columns})

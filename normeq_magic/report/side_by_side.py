@@ -9,8 +9,8 @@ from ..diagnostics.analysis import Analysis
 from ..diagnostics.finding import Finding
 from ..wording import BLANK, code, count, number, p_phrase, percent, r_squared
 from .coefficients import digits_for
-from .document import Block, Column, Document, Fold, Row, Table, Text, facts
-from .summary import estimator, findings_section, kind_of_errors, rows_used
+from .document import Collapsed, Document, Element, Heading, Row, Table, Text, facts
+from .summary import estimator, findings_section, rows_used
 
 _OPEN_COEFFICIENTS = 12
 _LONG_FACTOR = 8
@@ -19,15 +19,16 @@ _CLOSE = 0.01
 
 
 def _estimates(analysis: Analysis) -> dict[str, str]:
-    model, cells = analysis.model, {}
+    model = analysis.model
+    cells = {}
     for name, estimate, error in zip(model.names, model.coefficients, analysis.inference.errors, strict=True):
         shown = number(estimate, digits_for(estimate, error))
         cells[name] = f"{shown} ({number(error)})" if error > 0 else shown
     return cells
 
 
-def _columns(analyses: Mapping[str, Analysis]) -> list[Column]:
-    return [Column("", "name"), *(Column(code(label), "right") for label in analyses)]
+def _columns(analyses: Mapping[str, Analysis]) -> list[Heading]:
+    return [Heading("", "name"), *(Heading(code(label), "right") for label in analyses)]
 
 
 def _coefficient_rows(analyses: Mapping[str, Analysis]) -> list[Row]:
@@ -52,7 +53,11 @@ def _statistic_rows(analyses: Mapping[str, Analysis], table: pd.DataFrame, units
     if len(set(responses)) == 1 and table["aic"].notna().any():  # likelihoods of different responses do not compare
         rows.append(Row(["AIC", *(f"{aic:,.1f}" if np.isfinite(aic) else BLANK for aic in table["aic"])]))
     if units is not None:
-        rows.append(Row([f"Held-out RMSE in {code(units)}", *map(number, table["cv_rmse"])]))
+        rows.append(
+            Row(
+                [f"Held-out {next(iter(analyses.values())).rmse_name} in {code(units)}", *map(number, table["cv_rmse"])]
+            )
+        )
     for smaller in table["nested"].dropna().unique():
         tests = (
             f"{number(model.fvalue)}, {p_phrase(model.f_pvalue)}" if model.nested == smaller else ""
@@ -66,49 +71,51 @@ def side_by_side(analyses: Mapping[str, Analysis], table: pd.DataFrame, units: s
     return Table(_columns(analyses), _coefficient_rows(analyses) + _statistic_rows(analyses, table, units))
 
 
-def _verdict(table: pd.DataFrame, units: str | None) -> Text:
+def _verdict(table: pd.DataFrame, units: str | None, rmse: str) -> Text:
     errors = table["cv_rmse"].dropna().sort_values(kind="stable")
     if units is None or len(errors) < 2:
         return Text("The models are not ranked: that takes held-out errors in common units.", "muted")
     (best, least), (second, next_least) = list(errors.items())[:2]
     if next_least <= (1 + _CLOSE) * least:
         return Text(f"{code(best)} and {code(second)} predict held-out {code(units)} about equally well.", "calm")
-    lead = f"RMSE {number(least)}, {percent(1 - least / next_least)} less than {code(second)}"
+    lead = f"{rmse} {number(least)}, {percent(1 - least / next_least)} less than {code(second)}"
     return Text(f"{code(best)} predicts held-out {code(units)} best: {lead}.", "calm")
 
 
-def _estimates_section(analyses: Mapping[str, Analysis], table: pd.DataFrame, units: str | None) -> list[Block]:
-    columns, coefficients = _columns(analyses), _coefficient_rows(analyses)
-    shown, rest = coefficients[:_OPEN_COEFFICIENTS], coefficients[_OPEN_COEFFICIENTS:]
-    blocks: list[Block] = [Table(columns, shown + _statistic_rows(analyses, table, units))]
+def _estimates_section(analyses: Mapping[str, Analysis], table: pd.DataFrame, units: str | None) -> list[Element]:
+    columns = _columns(analyses)
+    coefficients = _coefficient_rows(analyses)
+    shown = coefficients[:_OPEN_COEFFICIENTS]
+    rest = coefficients[_OPEN_COEFFICIENTS:]
+    blocks: list[Element] = [Table(columns, shown + _statistic_rows(analyses, table, units))]
     if rest:
-        folded: list[Block] = [Table(columns, rest[:_MOST_COEFFICIENTS])]
+        folded: list[Element] = [Table(columns, rest[:_MOST_COEFFICIENTS])]
         if len(rest) > _MOST_COEFFICIENTS:
             folded.append(Text(f"The rest are in {code('.params')}.", "muted"))
-        blocks.append(Fold(count(len(rest), "more coefficient"), folded))
+        blocks.append(Collapsed(count(len(rest), "more coefficient"), folded))
     return blocks
 
 
-def _findings_of(label: str, findings: Sequence[Finding]) -> Block:
+def _findings_of(label: str, findings: Sequence[Finding]) -> Element:
     if not findings:
         return Text(f"✓ {code(label)}: no findings")
     warned = [finding.code for finding in findings if finding.severity == "warning"]
     kinds = ", ".join(dict.fromkeys(warned))
     summary = f"{count(len(warned), 'warning')} ({kinds})" if warned else count(len(findings), "note")
-    return Fold(f"{code(label)}: {summary}", findings_section(findings))
+    return Collapsed(f"{code(label)}: {summary}", findings_section(findings))
 
 
 def comparison_document(
     analyses: Mapping[str, Analysis], findings: Mapping[str, Sequence[Finding]], table: pd.DataFrame, units: str | None
 ) -> Document:
-    first = next(iter(analyses.values())).model
+    first = next(iter(analyses.values()))
     estimators = "; ".join(dict.fromkeys(estimator(analysis.model) for analysis in analyses.values()))
     return [
         Text(f"{count(len(analyses), 'model')} on the same rows and folds", "title"),
-        Text(f"{estimators} · {kind_of_errors(first)} · {rows_used(first)}", "muted"),
-        _verdict(table, units),
+        Text(f"{estimators} · {first.model.covariance.label} · {rows_used(first)}", "muted"),
+        _verdict(table, units, first.rmse_name),
         facts(*((code(label), code(analysis.model.formula.text)) for label, analysis in analyses.items())),
-        Text("Estimates" if first.penalised else "Estimates (standard errors)", "heading"),
+        Text("Estimates" + " (standard errors)" * first.model.supports("standard errors"), "heading"),
         *_estimates_section(analyses, table, units),
         Text("Findings", "heading"),
         *(_findings_of(label, found) for label, found in findings.items()),

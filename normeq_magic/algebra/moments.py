@@ -1,0 +1,139 @@
+"""The cross-products of some rows, and all that follows from them alone."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import lstsq
+
+from ..summaries import Array
+from .basis import Basis
+from .cholesky import PIVOT_FLOOR, Cholesky, minimum_norm
+
+_CANCELLED = 1e-13  # of a sum of squares: a variance below this is rounding error
+_NO_PART = 1e-7  # of a relation's largest term
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """Of the columns [1, X, y]. Figures are the user's columns' own, whatever basis the products are in.
+
+    `residual_weights` are the exception: they make residuals from the rows that the products came from.
+    """
+
+    products: Array
+    basis: Basis
+    rows: int
+    recentred: "Moments | None" = None  # the same rows about a better centre, where variances would cancel
+
+    def __add__(self, other: "Moments") -> "Moments":
+        return Moments(self.products + other.products, self.basis, self.rows + other.rows)
+
+    @property
+    def weight(self) -> float:
+        return float(self.products[0, 0])
+
+    @cached_property
+    def _shifted(self) -> Array:
+        """The products of the user's columns, each less its shift."""
+        if not self.basis.precise:
+            return self.products
+        columns = self.basis.from_shifted(np.eye(len(self.products)))
+        products = columns @ self.products @ columns.T
+        present = products.diagonal() > 1e-14 * (np.abs(columns) @ np.sqrt(self.products.diagonal())) ** 2
+        return np.asarray(products * present * present[:, None])
+
+    @property
+    def _near_centre(self) -> Array:
+        return (self.recentred or self)._shifted
+
+    @cached_property
+    def means(self) -> Array:
+        return np.asarray(self.basis.shift + self._shifted[0] / self.weight)
+
+    @cached_property
+    def deviations(self) -> Array:
+        """√(Σ w·(x − x̄)² / Σ w), and 0 for a column that does not vary."""
+        products = self._near_centre
+        squares = products.diagonal() - products[0] ** 2 / self.weight
+        return np.sqrt(np.where(squares > _CANCELLED * products.diagonal(), squares, 0) / self.weight)
+
+    @cached_property
+    def sizes(self) -> Array:
+        """√(Σ w·x² / Σ w)"""
+        return np.asarray(np.hypot(self.means, self.deviations))
+
+    def variation(self, intercept: bool) -> Array:
+        """What a model has to explain each column by: its deviation, or without an intercept its size."""
+        return self.deviations if intercept else self.sizes
+
+    def centred(self, rows: Array | slice = slice(None)) -> Array:
+        """Σ w·(x − x̄)·(x − x̄)ᵀ, or these rows of it."""
+        products = self._near_centre
+        return np.asarray(products[rows] - np.outer(products[0, rows], products[0] / self.weight))
+
+    def about(self, centres: Array | float) -> Array:
+        """Σ w·(x − c)·(x − c)ᵀ"""
+        columns = Basis(self.basis.shift - centres).from_original(np.eye(len(self.products)))
+        return np.asarray(columns @ self._shifted @ columns.T)
+
+    def about_means(self, columns: Array, floor: float = PIVOT_FLOOR) -> Cholesky:
+        """Of the constant and these columns. Beyond the constant, its inverse is that of their centred products."""
+        return Cholesky.of(self._near_centre, np.union1d([0], columns), floor, self.rows)
+
+    def slopes(self, columns: Array) -> Array:
+        """By least squares on these columns alone."""
+        return Cholesky.of(self._shifted, columns).solve(self._shifted[-1])
+
+    @cached_property
+    def response(self) -> Array:
+        """The residual weights of a fit with no slopes, up to a constant."""
+        return self.basis.from_shifted(np.eye(1, len(self.products), len(self.products) - 1)[0])
+
+    def residual_weights(self, slopes: Array, intercept: bool) -> Array:
+        """Of the fit with these slopes (last axis) that, with an intercept, goes through the means."""
+        weights = self.response - self.basis.from_shifted(slopes)
+        if intercept:
+            weights[..., 0] -= weights @ self.products[0] / self.weight
+        return np.asarray(weights)
+
+    def squares(self, residual_weights: Array) -> Array:
+        """Σ w·e², for each fit."""
+        return np.asarray(np.maximum(((residual_weights @ self.products) * residual_weights).sum(axis=-1), 0))
+
+    def least_squares(self, columns: Array, scales: Array) -> Array:
+        """Residual weights. Of equally good fits, the one whose slopes times `scales` are shortest, as ridge's are."""
+        cholesky = Cholesky.of(self.products, columns, most=self.rows)
+        weights = self.response - cholesky.solve(self.products @ self.response)
+        free = cholesky.relations()[scales[cholesky.skipped] > 0]
+        if not len(free):
+            return np.asarray(weights)
+        both = np.vstack([free, weights])
+        shares = np.abs(both) * cholesky.norms / np.sqrt(self.weight)
+        largest = shares.max(axis=1, keepdims=True)
+        slopes = self.basis.to_shifted(np.where(shares > _NO_PART * largest, both, 0)) * scales
+        # Powers of a narrow range cancel by so many digits that their slopes have no length worth comparing.
+        if (_NO_PART * np.abs(slopes) < largest).all():
+            weights -= lstsq(slopes[:-1].T, slopes[-1], lapack_driver="gelsy")[0] @ free
+        return np.asarray(weights)
+
+    def shortest(self, columns: Array) -> Array:
+        """Residual weights of the least-squares fit whose coefficients, as the user sees them, are shortest."""
+        plain = Basis(self.basis.shift)
+        cholesky = Cholesky.of(self._shifted, columns, most=self.rows)
+        coefficients = -plain.unshifted(np.append(-cholesky.solve(self._shifted[-1])[:-1], 1))
+        relations = plain.unshifted(cholesky.relations())
+        return -self.basis.from_original(minimum_norm(coefficients, cholesky.kept, cholesky.skipped, relations))
+
+    def with_unseen_levels(self, residual_weights: Array, factors: list[Array], shares: Array) -> Array:
+        """The same fits, but a level that these rows lack has their average level's effect, not the baseline's."""
+        effects = self.basis.to_shifted(residual_weights)
+        change = np.zeros_like(effects)
+        for columns in factors:
+            average = (effects[..., columns] @ shares[columns])[..., None]
+            unseen = columns[shares[columns] < _CANCELLED]
+            if shares[columns].sum() > 1 - _CANCELLED:  # no row has the baseline
+                change[..., :1] += average
+                change[..., columns] -= average
+            change[..., unseen] += average - effects[..., unseen]
+        return np.asarray(residual_weights + self.basis.from_shifted(change))

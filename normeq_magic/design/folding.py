@@ -1,0 +1,136 @@
+"""Folds of the rows, and the cross-products of each, from which any estimator can be cross-validated."""
+
+import itertools
+import operator
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from ..algebra.distributions import Quantiles
+from ..algebra.folds import shuffled_folds
+from ..algebra.moments import Moments
+from ..summaries import Array
+from .blocks import Block
+from .passes import Data
+from .survey import quantile_limit
+from .timeline import readings
+
+USUAL_FOLDS = 5
+_LEAST_HELD_OUT = 2
+_BOUNDARIES = "the boundaries of the folds"
+
+
+@dataclass(frozen=True, eq=False)
+class FoldMoments:
+    white: Moments  # to train on
+    weighted: Moments  # to score on
+    sums: Array  # of the weighted, shifted columns: exactly 0 for a level that the fold lacks
+
+    def __add__(self, other: "FoldMoments") -> "FoldMoments":
+        white = self.white + other.white
+        weighted = white if self.weighted is self.white else self.weighted + other.weighted
+        return FoldMoments(white, weighted, self.sums + other.sums)
+
+
+@dataclass(frozen=True, eq=False)
+class Folding:
+    """Gives each row a fold from 1 up. Going forward in time, the first rows are fold 0 and only train."""
+
+    count: int
+    rows: int
+    scheme: Literal["shuffled", "clusters", "forward"]
+    boundaries: Array | None = None  # in time, where rows that share a time must stay together
+
+    @classmethod
+    def of(cls, data: Data, wanted: int, least_training: int = 0) -> "Folding | None":
+        survey = data.design.survey
+        if survey.time or survey.tails or any("independent rows" in each.lacks for each in data.design.transforms):
+            return cls._forward(data, wanted, max(_LEAST_HELD_OUT, least_training))
+        count = min(wanted, data.rows // _LEAST_HELD_OUT, len(survey.clusters or range(wanted)))
+        return cls(count, data.rows, "shuffled" if survey.clusters is None else "clusters") if count > 1 else None
+
+    @classmethod
+    def _forward(cls, data: Data, wanted: int, least: int) -> "Folding | None":
+        """The first stretch trains alone, so where the rows allow it holds twice the least that a fit needs."""
+        timeline = data.design.survey.timeline
+        count = min(wanted, data.rows // least - 1, max(data.rows // (2 * least) - 1, 2))
+        if count < 2:
+            return None
+        return cls(count, data.rows, "forward", _boundaries(data, count) if timeline and timeline.ties else None)
+
+    def folds(self, block: Block) -> Array:
+        survey = block.design.survey
+        if self.scheme == "shuffled":
+            return shuffled_folds(block.first, len(block), self.count) + 1
+        if self.scheme == "clusters":
+            return (shuffled_folds(0, len(survey.clusters or ()), self.count) + 1).take(block.clusters)
+        if survey.time and self.boundaries is not None:
+            return np.searchsorted(self.boundaries, readings(block.rows.column(survey.time)))
+        return np.arange(block.first, block.first + len(block)) * (self.count + 1) // self.rows
+
+    def trains(self, held_out: int, folds: Array | int) -> Array | bool:
+        return folds < held_out if self.scheme == "forward" else folds != held_out
+
+    def moments(self, block: Block) -> dict[int, FoldMoments]:
+        white = block.white
+        weighted = None if block.design.only_weighted else block.weighted(block.working)
+        folds = self.folds(block)
+        found = {}
+        for fold in range(folds.min(), folds.max() + 1):
+            if len(rows := np.flatnonzero(folds == fold)):
+                own = block.moments(white[rows])
+                scored = own if weighted is None else block.moments(weighted[rows])
+                sums = scored.products[0]
+                if white.slots and block.extended.matrix is not block.shifted:
+                    sums = block.shifted.against((folds == fold)[None] * block.values.get("weights", 1.0))[0]
+                found[fold] = FoldMoments(own, scored, sums)
+        return found
+
+
+def _boundaries(data: Data, count: int) -> Array:
+    survey = data.design.survey
+    time = survey.time
+    limit = quantile_limit(data.source)
+    assert time is not None
+    times = data.gather(lambda block: Quantiles.of(readings(block.rows.column(time)), limit))
+    if not times.exact and _BOUNDARIES not in survey.approximate:
+        survey.approximate.append(_BOUNDARIES)
+    return np.asarray(times.at(np.arange(1, count + 1) / (count + 1)))
+
+
+@dataclass(frozen=True, eq=False)
+class Folds:
+    """Some rows, known only by the moments of their folds."""
+
+    folding: Folding
+    parts: dict[int, FoldMoments]
+    factors: list[Array]
+
+    @cached_property
+    def total(self) -> FoldMoments:
+        return reduce(operator.add, self.parts.values())
+
+    def splits(self) -> Iterator["Split"]:
+        for fold in sorted(self.parts):
+            if training := {other: part for other, part in self.parts.items() if self.folding.trains(fold, other)}:
+                yield Split(fold, replace(self, parts=training), self.parts[fold].weighted)
+
+    def merged(self, most: int) -> "Folds":
+        """With neighbours joined until there are no more than this."""
+        runs = itertools.groupby(enumerate(sorted(self.parts)), lambda entry: entry[0] * most // len(self.parts))
+        parts = {number: reduce(operator.add, (self.parts[fold] for _, fold in run)) for number, run in runs}
+        return replace(self, parts=parts)
+
+
+class Split(NamedTuple):
+    fold: int
+    training: Folds
+    held_out: Moments
+
+    def extended(self, residual_weights: Array) -> Array:
+        """Fits to the training rows, made ready for levels that only the held-out rows have."""
+        total = self.training.total
+        return total.weighted.with_unseen_levels(residual_weights, self.training.factors, total.sums / total.sums[0])

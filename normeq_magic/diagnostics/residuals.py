@@ -1,0 +1,96 @@
+"""Least squares within a sample, so that trial columns can be judged without another pass."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from ..algebra.cholesky import Cholesky
+from ..algebra.folds import sampled
+from ..algebra.matrix import Matrix
+from ..algebra.solution import left_out
+from ..design.row_transform import WEIGHTING
+from ..model.fitted import Model
+from ..summaries import Array
+from .sample import Sample
+
+_ENOUGH_ROWS = 4000  # a pattern worth a warning stands 10 standard errors clear in this many
+_ENOUGH_ROWS_PER_COLUMN = 20
+_NOTHING_NEW = 1e-10  # of a column's sum of squares
+_FREE = 0.99  # the leverage beyond which a residual says nothing
+
+
+@dataclass(frozen=True, eq=False)
+class Residuals:
+    sample: Sample
+    cholesky: Cholesky
+    whiten: Callable[[Matrix], Matrix]
+    errors: Array
+    leverage: Array
+    added: Array  # orthonormal directions taken out of the errors, beyond the model's own
+
+    @classmethod
+    def of(cls, sample: Sample, model: Model) -> "Residuals":
+        stride = len(sample) // max(_ENOUGH_ROWS, _ENOUGH_ROWS_PER_COLUMN * model.layout.width)
+        independent = model.supports("independent rows")
+        if stride > 1 and independent:
+            sample = sample[sampled(0, len(sample), stride)]
+        every_row = len(sample) == model.rows
+        nothing = np.zeros((0, len(sample)))
+        # GLS needs each row's neighbours, so in a sample the trial columns are only weighted.
+        whiten = partial(model.design.whitened if every_row or independent else WEIGHTING.apply, values=sample.values)
+        if every_row and model.solution.penalty is None:
+            return cls(sample, model.solution.cholesky, whiten, sample.errors, sample.leverage, nothing)
+        white = sample.white
+        cholesky = Cholesky.of(white.gram(), model.kept, most=len(sample))
+        leverage = np.minimum(white.quadratic(cholesky.inverse(white.width + 1)), 1)
+        errors = sample.errors - white.times(cholesky.solve(white.against(sample.errors[None])[0]))
+        return cls(sample, cholesky, whiten, errors, leverage, nothing)
+
+    @property
+    def spare(self) -> int:
+        return len(self.sample) - len(self.cholesky.kept) - len(self.added)
+
+    @cached_property
+    def free(self) -> Array:
+        """The rows whose residual says anything."""
+        return np.flatnonzero(self.leverage < _FREE)
+
+    @cached_property
+    def standardised(self) -> Array:
+        """Of the free rows, with a mean square of 1."""
+        scaled = left_out(self.errors, self.leverage, 0.5)[self.free]
+        return np.asarray(scaled / (np.sqrt(scaled @ scaled / max(len(scaled), 1)) or 1))
+
+    @cached_property
+    def left_out(self) -> Array:
+        return left_out(self.errors, self.leverage)
+
+    def whitened(self, columns: Array) -> Array:
+        """Trial columns as the fit would see them."""
+        return self.whiten(Matrix(columns, np.arange(len(columns)), (), len(columns))).dense
+
+    def unexplained(self, columns: Array) -> Array:
+        """What the model leaves of whitened columns, as shares of their own lengths."""
+        white = self.sample.white
+        new = columns - white.times(self.cholesky.solve(white.against(columns)))
+        if len(self.added):
+            new -= new @ self.added.T @ self.added
+        new /= np.sqrt(np.maximum(np.einsum("ij,ij->i", columns, columns), 1e-300))[:, None]
+        return np.asarray(new)
+
+    def extended(self, new: Array) -> "Residuals":
+        """With the `unexplained` parts of some columns added to the model."""
+        products = new @ new.T
+        units = Cholesky.of(products, np.flatnonzero(products.diagonal() > _NOTHING_NEW)).orthonormal(new)
+        return replace(
+            self,
+            errors=self.errors - units @ self.errors @ units,
+            leverage=self.leverage + np.einsum("ij,ij->j", units, units),
+            added=np.vstack([self.added, units]),
+        )
+
+    def without(self, ranks: Array) -> "Residuals":
+        """Giving a row a column of its own is the same as leaving it out."""
+        return self.extended(self.unexplained((ranks[:, None] == self.sample.ranks).astype(float)))

@@ -1,0 +1,66 @@
+"""Ridge on standardised predictors, with a free intercept."""
+
+from collections.abc import Mapping
+from typing import ClassVar
+
+import numpy as np
+
+from ..algebra.ridge import RidgePath, ridge_scales
+from ..algebra.solution import Solution
+from ..design.folding import USUAL_FOLDS, Folding, FoldMoments, Folds
+from ..design.passes import Data
+from ..design.row_transform import Feature
+from ..errors import NormeqError
+from ..options import Options
+from ..summaries import Array, merge
+from ..wording import count, trimmed
+from .base import Estimate, Estimator
+
+
+class Ridge(Estimator):
+    name = "ridge"
+    lacks: ClassVar[Mapping[Feature, str]] = {"standard errors": "--ridge", "least squares": "--ridge"}
+    errors = "none"
+    keeps_aliases = True
+
+    def __init__(self, penalty: float | None, chosen: bool) -> None:
+        self.penalty = penalty
+        self.chosen = chosen
+        if penalty is not None:
+            self.label = f"ridge, λ = {trimmed(penalty, 3)}{' (chosen)' * chosen}"
+            self.given = {"ridge": penalty}
+
+    @classmethod
+    def asked_for(cls, options: Options) -> Estimator | None:
+        if options.ridge == "auto":
+            return cls(None, chosen=True)
+        return cls(options.ridge, chosen=False) if options.ridge else None
+
+    def fit(self, data: Data) -> Estimate:
+        layout = data.design.layout
+        intercept = layout.formula.intercept
+        penalty = self.penalty
+        if penalty is None and (folding := Folding.of(data, USUAL_FOLDS)):
+            penalty = _best_penalty(Folds(folding, data.gather(folding.moments), layout.factors), intercept)
+        if penalty is None:
+            raise NormeqError(f"{count(data.rows, 'row')} cannot show which λ is best.", "Give it, as in --ridge 1.")
+        return Estimate(Ridge(penalty, self.chosen), *data.solved(penalty * ridge_scales(data.moments, intercept) ** 2))
+
+    def fit_moments(self, training: Folds, whole: Solution, intercept: bool) -> Array:
+        """One fold alone cannot choose a penalty, so there the whole fit's stands in."""
+        penalty = _best_penalty(training.merged(USUAL_FOLDS), intercept) if self.chosen else None
+        return np.asarray(_path(training.total, intercept).residual_weights(np.array([penalty or self.penalty]))[0])
+
+
+def _path(moments: FoldMoments, intercept: bool) -> RidgePath:
+    return RidgePath.of(moments.white, ridge_scales(moments.weighted, intercept), intercept)
+
+
+def _best_penalty(folds: Folds, intercept: bool) -> float | None:
+    """The one with the least held-out error, and the largest of equals."""
+    penalties = errors = None
+    for split in reversed(list(folds.splits())):
+        path = _path(split.training.total, intercept)
+        penalties = path.grid()[::-1] if penalties is None else penalties
+        errors = merge(errors, split.held_out.squares(split.extended(path.residual_weights(penalties))))
+    return None if penalties is None or errors is None else float(penalties[errors.argmin()])
