@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,7 +21,7 @@ class Slot(NamedTuple):
         return Slot(np.roll(self.columns, rows), product(values, scale))
 
 
-def product(first: Array | None, second: Array | None) -> Array | None:
+def product(first: Array | None, second: Array | None) -> Any:
     """The product of two factors, where None stands for ones."""
     return second if first is None else first if second is None else first * second
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..algebra.basis import Basis
+from ..algebra.matrix import product
 from ..algebra.moments import Moments
 from ..algebra.reach import Outermost
 from ..algebra.solution import Solution
@@ -55,16 +56,17 @@ class Reader:
     starts: dict[int, int]  # rows in use before each part
 
     def blocks(self, number: int, part: RawRows, lead: int = 0, gradient: bool = False) -> Iterator[Block]:
+        """The sums are each column's products with the response plus a constant, which any edit would change."""
+        seen = self.seen.get(number, _Seen(0, np.zeros((2, 1)), np.ones(1)))
+        sizes = np.sqrt(seen.squares)
+        offset = sizes[-1] / sizes[0] or 1.0
         rows = 0
-        sums: Any = 0
+        sums: Any = -offset * seen.sums[0] - seen.sums[1]
         for block in self.design.blocks(number, part, self.starts.get(number, 0), lead, gradient):
-            ends = block.shifted.dense[[0, -1]]
-            sums += block.shifted.against(ends if block.weights is None else ends * block.weights)
+            sums = sums + block.shifted.against(product(block.shifted.dense[-1:] + offset, block.weights))[0]
             rows += len(block)
             yield block
-        seen = self.seen.get(number, _Seen(0, np.zeros(2), np.zeros(2)))
-        sizes = np.sqrt(seen.squares)
-        if rows != seen.rows or not (np.abs(sums - seen.sums) <= _SAME_SUMS * np.outer(sizes[[0, -1]], sizes)).all():
+        if rows != seen.rows or not (np.abs(sums) <= _SAME_SUMS * offset * sizes[0] * sizes).all():
             raise _changed()
 
 
