@@ -45,7 +45,7 @@ class Outermost:
 
 
 class Remoteness:
-    """Measures each numeric column, then two distances from the centre that catch unusual combinations.
+    """Measures the fit, each numeric column, then two distances from the centre that catch unusual combinations.
 
     A rare level has so much leverage that it would hide any distance, so the second leaves factors out.
     """
@@ -55,6 +55,7 @@ class Remoteness:
         self.basis = replace(solution.basis, arithmetic=Arithmetic.FLOAT64)
         self.centre = moments.means - moments.basis.shift
         self.numeric_inverse = np.pad(moments.about_means(numeric).inverse(len(solution.gram))[1:, 1:], (1, 1))
+        self.fit = solution.fitted_weights
         self.zeros = solution.zeros
         sizes = moments.deviations + 1e-7 * moments.sizes
         self.tolerances = 1e-6 * np.abs(solution.to_original(self.zeros)) @ sizes
@@ -66,22 +67,24 @@ class Remoteness:
         return [working.quadratic(self.inverse), centred.quadratic(self.numeric_inverse)]
 
     def reach(self, shifted: Matrix, working: Matrix) -> Reach:
-        numbers = _numbers(shifted)
+        numbers = [working.times(self.fit), *_numbers(shifted)]
         distances = self._distances(shifted, working)
         least = [*(values.min() for values in numbers), *(-np.inf for _ in distances)]
         return Reach(np.array(least), np.array([values.max() for values in numbers + distances]))
 
     def reach_of(self, outermost: Outermost) -> Reach:
-        """Without the other rows: the same ranges, distances that fall a little short, and no bar on a rare level."""
+        """Without the other rows: the same ranges, distances that fall short, and no bar on the fit or a level."""
         shifted = outermost.shifted
         reach = self.reach(shifted, self.basis.working(shifted, None))
+        reach.least[0] = -np.inf
+        reach.greatest[0] = np.inf
         if shifted.slots:
             reach.greatest[-2] = np.inf
         return reach
 
     def beyond(self, reach: Reach, shifted: Matrix, working: Matrix) -> Array:
         slack = _SLACK * np.maximum(np.abs(np.nan_to_num(reach.least, neginf=0)), np.abs(reach.greatest))
-        measures = _numbers(shifted) + self._distances(shifted, working)
+        measures = [working.times(self.fit), *_numbers(shifted), *self._distances(shifted, working)]
         remote = np.zeros(len(shifted), bool)
         for values, low, high in zip(measures, reach.least - slack, reach.greatest + slack, strict=True):
             remote |= (values < low) | (values > high)

@@ -20,6 +20,7 @@ from .timeline import readings
 
 USUAL_FOLDS = 5
 _LEAST_HELD_OUT = 2
+_MOSTLY = 0.4  # of the rows; the baseline and the first stretch of time are never counted
 _BOUNDARIES = "the boundaries of the folds"
 
 
@@ -108,6 +109,24 @@ class Folds:
     folding: Folding
     parts: dict[int, FoldMoments]
     factors: list[Array]
+
+    @classmethod
+    def of(cls, data: Data, folding: Folding, parts: dict[int, FoldMoments]) -> "Folds":
+        """Where each cluster or period has a level of its own, holding it out leaves nothing to predict it by."""
+        layout = data.design.layout
+        folds = cls(folding, parts, layout.factors)
+        factors = [span.columns for span in layout.spans if span.sparse and len(span.term) == 1]
+        if folding.scheme != "shuffled" and any(folds._unseen(columns) > _MOSTLY for columns in factors):
+            shuffled = Folding(folding.count, folding.rows, "shuffled")
+            return cls(shuffled, data.gather(shuffled.moments), layout.factors)
+        return folds
+
+    def _unseen(self, columns: Array) -> float:
+        """The share of the held-out rows whose level the training rows lack."""
+        unseen = sum(
+            self.parts[fold].sums[columns] @ (rest.total.sums[columns] == 0) for fold, rest, _ in self.splits()
+        )
+        return float(unseen / self.total.sums[0])
 
     @cached_property
     def total(self) -> FoldMoments:

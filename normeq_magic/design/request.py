@@ -58,7 +58,7 @@ class Request:
         changes |= {name: node.text for name, node in nodes.items()}
         options = replace(self.options, **changes)
         formulas = tuple(new if formula is old else formula for formula in self.formulas)
-        expressions = {**self.expressions, **nodes}
+        expressions = {name: node for name, node in self.expressions.items() if name not in changes} | nodes
         if options.time is None and not options.serial:
             expressions.pop("time", None)
         return replace(self, formulas=formulas, options=options, expressions=expressions)

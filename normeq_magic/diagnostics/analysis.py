@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..algebra.reach import Reach
-from ..design.folding import USUAL_FOLDS, Folding
+from ..design.folding import USUAL_FOLDS, Folding, Folds
 from ..model.estimation import Training
 from ..model.hypotheses import parse_expectations
 from ..model.inference import Inference
@@ -15,6 +15,8 @@ from ..model.prediction import Predictor
 from ..model.retransform import Retransformation, wild_limit
 from ..model.rows import RowStatistics
 from ..summaries import Array
+from .context import Context
+from .excerpt import Excerpt
 from .residual_tests import Test, run_tests
 from .residuals import Residuals
 from .scan import Scan, take_scan
@@ -55,7 +57,15 @@ class Analysis:
 
     @cached_property
     def residuals(self) -> Residuals:
-        return Residuals.of(self.scan.sample, self.model)
+        return Residuals.of(self.context.sample, self.model)
+
+    @cached_property
+    def excerpt(self) -> Excerpt:
+        return Excerpt(self.training)
+
+    @cached_property
+    def context(self) -> Context:
+        return Context(self.model, self.excerpt, self.scan.sample)
 
     @cached_property
     def tests(self) -> dict[str, Test]:
@@ -70,7 +80,7 @@ class Analysis:
         if self.folding is None:
             return None
         parts = self.scan.folds if "scan" in vars(self) else self.data.gather(self.folding.moments)
-        found = cross_validate(self.model, self.folding, parts)
+        found = cross_validate(self.model, Folds.of(self.data, self.folding, parts))
         return self._without_noise(found) if found and self.model.solution.perfect else found
 
     def _without_noise(self, found: Validation) -> Validation:
@@ -108,6 +118,18 @@ class Analysis:
     def binary(self) -> bool:
         """Whether the response is only ever 0 or 1."""
         return not self.scan.tally.not_binary and bool(self.model.moments.deviations[-1])
+
+    @cached_property
+    def yardsticks(self) -> Array:
+        """What a move of each coefficient is measured in: its standard error, or the nearest that the model has."""
+        errors = self.inference.errors
+        return np.where(errors > 0, errors, self.inference.unit_errors * np.sqrt(self.model.solution.variance))
+
+    @property
+    def level_rows(self) -> Array:
+        """For each design column that marks a level, how many rows have it."""
+        unweighted = self.scan.tests.unweighted_gram
+        return np.asarray((self.model.moments.products if unweighted is None else unweighted).diagonal().round())
 
     @property
     def standardised_effects(self) -> Array:

@@ -1,6 +1,8 @@
 """The rows that the report holds in memory, with the table's other columns: all of them, or runs of neighbours."""
 
 import math
+from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 
@@ -15,55 +17,75 @@ from ..sources.stream import positions_within
 from ..summaries import Array
 
 RUN = 50  # rows: few enough that a sample holds many runs, and enough that most neighbours stay together
-MOST_OTHER_COLUMNS = 100
+MOST_OTHER_COLUMNS = 200
 _WHOLE_ROWS = 100_000
 _SAMPLE_ROWS = 40_000
 _CELLS = 1 << 22
 _ROWS_PER_COLUMN = 20  # a wide model needs this many, whatever the cells
 
 
-def in_runs(rows: int, most: int) -> Array:
-    """About `most` positions, in runs that are spread over all the rows."""
+def _in_runs(rows: int, most: int) -> Array:
+    """No more than about `most` positions, in runs that are spread over all the rows."""
     starts = RUN * sampled(0, math.ceil(rows / RUN), math.ceil(rows / most))
     positions = (starts[:, None] + np.arange(RUN)).reshape(-1)
     return np.asarray(positions[positions < rows])
 
 
-def other_columns(training: Training) -> list[str]:
-    source = training.snapshot
-    return [name for name in (*source.index_names, *source.names) if name not in source.selected][:MOST_OTHER_COLUMNS]
+class Excerpt:
+    """Of the rows that --where keeps, in time order."""
 
+    def __init__(self, training: Training) -> None:
+        self.training = training
+        table = training.snapshot
+        others = [name for name in (*table.index_names, *table.names) if name not in table.selected]
+        self.names = [*table.selected, *others[:MOST_OTHER_COLUMNS]]
+        self.unread = "too many columns to check" * (len(others) > MOST_OTHER_COLUMNS)
+        lost = (rows for reason, rows in training.data.left_out.items() if reason.kind not in ("lacks", "where"))
+        considered = training.model.rows + sum(lost)
+        least = _ROWS_PER_COLUMN * training.model.layout.width
+        if any(transform.needs_all_rows for transform in training.model.design.transforms):
+            least = considered
+        room = max(min(_CELLS // len(self.names), _WHOLE_ROWS), least)
+        self.whole = considered <= room
+        self._sample = _in_runs(considered, max(min(room, _SAMPLE_ROWS), least))
+        self._ranks = np.arange(considered) if self.whole else self._sample
 
-def held_in_memory(training: Training) -> Training | None:
-    """The same model on those rows; None if they are too few for it."""
-    source = training.snapshot
-    left_out = training.data.left_out
-    considered = training.model.rows + sum(n for reason, n in left_out.items() if reason.kind not in ("lacks", "where"))
-    names = [*source.selected, *other_columns(training)]
-    room = max(min(_CELLS // len(names), _WHOLE_ROWS), _ROWS_PER_COLUMN * training.model.layout.width)
-    if isinstance(source, InMemory) and (considered <= room or not training.model.supports("prediction intervals")):
-        return training
-    ranks = np.arange(considered) if considered <= room else in_runs(considered, min(room, _sample_size(training)))
-    positions = _in_the_table(training, ranks)
-    try:
-        excerpt = source.excerpt(names, positions)
-    except SourceError:  # a fault in a column that the model does not use is no concern of the fit
-        excerpt = source.excerpt(source.selected, positions)
-    try:
-        return estimate(excerpt, training.model.request, [training.model.formula])[0]
-    except NormeqError:
-        return None
+    @cached_property
+    def held(self) -> InMemory:
+        table = self.training.snapshot
+        positions = self._positions()
+        try:
+            held = table.excerpt(self.names, positions)
+        except SourceError:  # a fault in a column that the model does not use must not end the report
+            self.unread = "columns that could not be read"
+            self.names = list(table.selected)
+            held = table.excerpt(self.names, positions)
+        assert isinstance(held, InMemory)
+        return held
 
+    @cached_property
+    def sample(self) -> InMemory:
+        """The rows that are searched for patterns."""
+        return self.held if len(self._sample) == len(self._ranks) else self.held.excerpt(self.names, self._sample)
 
-def _sample_size(training: Training) -> int:
-    return max(_SAMPLE_ROWS, _ROWS_PER_COLUMN * training.model.layout.width)
+    def refitted(self) -> Training | None:
+        """The same model on the rows held; None if they are too few for it."""
+        training = self.training
+        if self.whole and isinstance(training.snapshot, InMemory):
+            return training
+        try:
+            return estimate(self.held, training.model.request, [training.model.formula])[0]
+        except NormeqError:
+            return None
 
+    def _positions(self) -> Array:
+        source = self.training.data.source
+        filtered = any(reason.kind == "where" for reason in self.training.data.left_out)
+        positions = np.concatenate(list(self._among_kept())) if filtered else self._ranks
+        return source.order[positions] if isinstance(source, InMemory) and source.order is not None else positions
 
-def _in_the_table(training: Training, ranks: Array) -> Array:
-    """From ranks among the rows that --where keeps, in time order."""
-    source = training.data.source
-    survey = training.model.survey
-    if any(reason.kind == "where" for reason in training.data.left_out):
+    def _among_kept(self) -> Iterator[Array]:
+        survey = self.training.model.survey
         selection = Selection(survey.selection.where)
 
         def kept(_: int, part: RawRows) -> list[tuple[int, Array]]:
@@ -71,12 +93,9 @@ def _in_the_table(training: Training, ranks: Array) -> Array:
             mask[selection.sift(part, survey.state).positions] = True
             return [(len(part), np.packbits(mask))]
 
-        found = []
         first_row = first_rank = 0
-        for rows, bits in source.fold(kept):
+        for rows, bits in self.training.data.source.fold(kept):
             own = np.flatnonzero(np.unpackbits(bits))
-            found.append(first_row + own[positions_within(ranks, first_rank, len(own))])
+            yield first_row + own[positions_within(self._ranks, first_rank, len(own))]
             first_row += rows
             first_rank += len(own)
-        ranks = np.concatenate(found)
-    return np.sort(source.order[ranks]) if isinstance(source, InMemory) and source.order is not None else ranks

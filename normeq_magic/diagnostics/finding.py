@@ -26,6 +26,7 @@ class Finding:
     cause: str = ""  # and why, in a word or two
     consequence: float = 0.0  # about how many standard errors, or the like, it costs; ranks the findings
     columns: tuple[int, ...] = ()  # of the design, where later checks must know which it is about
+    spoils: bool = False  # the residuals, so that later checks would only find it again under other names
 
     @property
     def message(self) -> str:

@@ -21,6 +21,10 @@ _NOTHING_NEW = 1e-10  # of a column's sum of squares
 _FREE = 0.99  # the leverage beyond which a residual says nothing
 
 
+def lag_one(values: Array) -> float:
+    return float(np.sum(values[..., 1:] * values[..., :-1]) / (np.sum(values**2) or 1))
+
+
 @dataclass(frozen=True, eq=False)
 class Residuals:
     sample: Sample
@@ -29,6 +33,8 @@ class Residuals:
     errors: Array
     leverage: Array
     added: Array  # orthonormal directions taken out of the errors, beyond the model's own
+    groups: Array | None = None  # of rows whose errors agree, by rank
+    times: Array | None = None  # along which the errors follow one another, by rank
 
     @classmethod
     def of(cls, sample: Sample, model: Model) -> "Residuals":
@@ -67,6 +73,13 @@ class Residuals:
     def left_out(self) -> Array:
         return left_out(self.errors, self.leverage)
 
+    def press(self, rows: Array) -> float:
+        """Σ (e / (1 − h))² over these rows."""
+        return float(np.sum(self.left_out[rows] ** 2))
+
+    def adding(self, columns: Array) -> "Residuals":
+        return self.extended(self.unexplained(self.whitened(columns)))
+
     def whitened(self, columns: Array) -> Array:
         """Trial columns as the fit would see them."""
         return self.whiten(Matrix(columns, np.arange(len(columns)), (), len(columns))).dense
@@ -90,6 +103,37 @@ class Residuals:
             leverage=self.leverage + np.einsum("ij,ij->j", units, units),
             added=np.vstack([self.added, units]),
         )
+
+    def columns(self) -> Array:
+        """The model's whitened columns, and the directions added."""
+        return np.vstack([self.sample.white.to_array()[self.cholesky.kept], self.added])
+
+    def only(self, chosen: Array, model: Model) -> "Residuals":
+        """With the fit made again on these rows."""
+        rest = replace(Residuals.of(self.sample[chosen], model), groups=self.groups, times=self.times)
+        return rest.extended(rest.unexplained(self.added[:, chosen])) if len(self.added) else rest
+
+    @property
+    def shift(self) -> Array:
+        """From the model's working coefficients to those of least squares on these rows."""
+        return self.cholesky.solve(self.sample.white.against(self.sample.errors[None])[0])
+
+    def dependence(self, directions: Array, after: "Residuals | None" = None) -> float:
+        """How many times larger the variance along these directions is than if the rows were independent.
+
+        Groups are judged by what is left `after` fitting them. Time is not, since a curve soaks up wandering errors.
+        """
+        ranks = self.sample.ranks
+        scores = directions * (after or self).errors
+        factor = 1.0
+        if self.groups is not None:
+            sums = np.array([np.bincount(self.groups[ranks], score) for score in scores])
+            factor = np.sum(sums**2) / (np.sum(scores**2) or 1)
+        if self.times is not None:
+            order = np.argsort(self.times[ranks])
+            memory = min(lag_one(self.errors[order]) * lag_one(directions[:, order]), 0.99)
+            factor = max(factor, (1 + memory) / (1 - memory))
+        return float(max(factor, 1))
 
     def without(self, ranks: Array) -> "Residuals":
         """Giving a row a column of its own is the same as leaving it out."""

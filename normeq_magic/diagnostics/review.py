@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from ..model.fitted import Model
 from ..model.inference import Inference
 from .analysis import Analysis
+from .context import Context
 from .finding import Finding, Passed, Skipped
 from .residuals import Residuals
 from .trials import Trials
@@ -38,6 +39,10 @@ class Review:
     @property
     def inference(self) -> Inference:
         return self.analysis.inference
+
+    @property
+    def context(self) -> Context:
+        return self.analysis.context
 
     @property
     def residuals(self) -> Residuals:

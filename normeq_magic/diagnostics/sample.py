@@ -1,14 +1,17 @@
 """The rows that the residual pass keeps: an even sample, and the extremes that a sample would miss."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..algebra.matrix import Matrix
+from ..design.blocks import Block
 from ..formula.nodes import Node
+from ..model.fitted import Model
+from ..model.rows import RowStatistics
 from ..summaries import Array
 
 EXTREME_ERRORS = 200
@@ -26,6 +29,31 @@ class Sample:
     values: dict[str, Array]  # what the row transforms need
     white: Matrix
     variables: dict[Node, Array]  # numbers, or positions among the levels
+
+    @classmethod
+    def bare(cls, block: Block, model: Model) -> "Sample":
+        """A block's rows, without their variables."""
+        statistics = RowStatistics(model.solution)
+        fitted, residuals = statistics.residuals(block)
+        plain = block.weights is None and block.design.only_weighted
+        errors = residuals if plain else block.white.times(statistics.residual_weights)
+        ranks = np.arange(block.first, block.first + len(block))
+        leverage = model.solution.leverage(block.white)
+        return cls(ranks, block.rows.labels, fitted, residuals, errors, leverage, block.values, block.white, {})
+
+    @classmethod
+    def of(cls, block: Block, model: Model) -> "Sample":
+        return cls.bare(block, model).kept(block, model, None)
+
+    def kept(self, block: Block, model: Model, chosen: Array | None) -> "Sample":
+        """The chosen rows of its block, or all of them, with their variables."""
+        rows = block.rows if chosen is None else block.rows.narrowed(chosen)
+        levels = model.survey.levels
+        variables = {
+            node: levels[node].positions(rows.component(node)) if node in levels else rows.number(node)
+            for node in _variables_of(model)
+        }
+        return replace(self if chosen is None else self[chosen], variables=variables)
 
     def __len__(self) -> int:
         return len(self.ranks)
@@ -53,6 +81,12 @@ class Sample:
             return Matrix.joined(parts) if isinstance(first, Matrix) else np.concatenate(parts)
 
         return samples[0] if len(samples) == 1 else Sample(*map(whole, *(vars(sample).values() for sample in samples)))
+
+
+def _variables_of(model: Model) -> list[Node]:
+    """What the terms are made of: their components, the bases of powers, and the arguments of `poly` and the like."""
+    inner = (node.args[0] if node.kind == "learnt" else node.as_power[0] for node in model.formula.components)
+    return list({(node.text, node in model.survey.levels): node for node in inner}.values())
 
 
 def largest(values: Array, count: int) -> Array:

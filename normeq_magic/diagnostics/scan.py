@@ -1,7 +1,6 @@
 """The one residual pass, which gathers all that the checks, tests and plots need."""
 
 import math
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,9 +12,7 @@ from ..covariance.heteroskedastic import adjusted_middle
 from ..design.blocks import Block
 from ..design.folding import Folding, FoldMoments
 from ..design.passes import Data
-from ..formula.nodes import Node
 from ..model.fitted import Model
-from ..model.rows import RowStatistics
 from ..summaries import Array
 from .density import Axis, Density
 from .residual_tests import TestSums
@@ -59,12 +56,6 @@ class Scan(NamedTuple):
         return self.sample if self.extremes is None else self.extremes
 
 
-def variables_of(model: Model) -> list[Node]:
-    """What the terms are made of: their components, the bases of powers, and the arguments of `poly` and the like."""
-    inner = (node.args[0] if node.kind == "learnt" else node.as_power[0] for node in model.formula.components)
-    return list({(node.text, node in model.survey.levels): node for node in inner}.values())
-
-
 def _residual_grid(model: Model) -> tuple[Axis, Axis]:
     moments = model.moments
     explained = moments.deviations[-1] ** 2 - model.solution.rss / moments.weight
@@ -75,42 +66,27 @@ def _residual_grid(model: Model) -> tuple[Axis, Axis]:
 
 def take_scan(model: Model, data: Data, folding: Folding | None) -> Scan:
     solution = model.solution
-    statistics = RowStatistics(solution)
     size = min(_SAMPLE_ROWS, max(_SAMPLE_CELLS // len(model.layout.at), 4 * model.layout.width))
     stride = math.ceil(model.rows / size)
-    variables = {node: model.survey.levels.get(node) for node in variables_of(model)}
     scaled_fit = solution.explained_weights(model.formula.intercept) / (model.variation[-1] or 1)
     grid = _residual_grid(model)
     compared = model.covariance.variance > 0 and "unequal spread" not in model.covariance.allows_for
 
-    def keep(block: Block, every: Sample, chosen: Array | None) -> Sample:
-        """The chosen rows, or all of them, with their variables."""
-        rows = block.rows if chosen is None else block.rows.narrowed(chosen)
-        values = {
-            node: rows.number(node) if levels is None else levels.positions(rows.component(node))
-            for node, levels in variables.items()
-        }
-        return replace(every if chosen is None else every[chosen], variables=values)
-
     def summarise(block: Block) -> tuple[object, ...]:
-        white = block.white
-        fitted, residuals = statistics.residuals(block)
-        leverage = solution.leverage(white)
-        plain = block.weights is None and block.design.only_weighted
-        errors = residuals if plain else white.times(statistics.residual_weights)
-        ranks = np.arange(block.first, block.first + len(block))
-        every = Sample(ranks, block.rows.labels, fitted, residuals, errors, leverage, block.values, white, {})
+        every = Sample.bare(block, model)
+        errors = every.errors
         sums = (
-            Tally.of(every, block.rows.number(block.design.layout.formula.response)),
+            Tally.of(every, block.rows.number(model.formula.response)),
             TestSums.of(block, errors / np.sqrt(solution.variance if solution.variance > 0 else 1), scaled_fit),
-            adjusted_middle(white, errors, leverage, solution.variance) if compared else None,
+            adjusted_middle(block.white, errors, every.leverage, solution.variance) if compared else None,
             folding.moments(block) if folding else {},
         )
         if stride == 1:
-            return *sums, None, [keep(block, every, None)], None
+            return *sums, None, [every.kept(block, model, None)], None
         picked = sampled(block.first, len(block), stride)
-        extremes = Extremes([keep(block, every, extreme_rows(errors, leverage, fitted))])
-        return *sums, Density.of(fitted, errors, *grid), [keep(block, every, picked)] if len(picked) else [], extremes
+        extremes = Extremes([every.kept(block, model, extreme_rows(errors, every.leverage, every.fitted))])
+        samples = [every.kept(block, model, picked)] if len(picked) else []
+        return *sums, Density.of(every.fitted, errors, *grid), samples, extremes
 
     tally, tests, hc3_middle, folds, density, samples, extremes = data.gather(summarise)
     return Scan(tally, tests, hc3_middle, folds, density, Sample.joined(samples), extremes and extremes.pruned())

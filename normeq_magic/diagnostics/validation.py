@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..design.blocks import Block
-from ..design.folding import Folding, FoldMoments, Folds
+from ..design.folding import Folding, Folds
 from ..design.passes import Data
 from ..model.fitted import Model
 from ..model.retransform import Retransformation
@@ -54,11 +54,11 @@ class Validation:
         return float(np.sqrt(max((squares - 2 * excess * mixed + excess**2 * slopes).sum(), 0) / weights.sum()))
 
 
-def cross_validate(model: Model, folding: Folding, parts: dict[int, FoldMoments]) -> Validation | None:
+def cross_validate(model: Model, folds: Folds) -> Validation | None:
     fits = {}
     scores = []
     no_slopes = np.zeros(model.layout.width)
-    for split in Folds(folding, parts, model.layout.factors).splits():
+    for split in folds.splits():
         held = split.held_out
         fit = model.estimator.fit_moments(split.training, model.solution, model.formula.intercept)
         fits[split.fold] = split.extended(fit)
@@ -71,4 +71,4 @@ def cross_validate(model: Model, folding: Folding, parts: dict[int, FoldMoments]
         return None
     errors, totals, baselines, weights, sizes = np.array(scores).T
     rmse, baseline = np.sqrt(np.array([errors.sum(), baselines.sum()]) / weights.sum()).tolist()
-    return Validation(folding, fits, 1 - errors / totals, errors / weights, sizes, rmse, baseline)
+    return Validation(folds.folding, fits, 1 - errors / totals, errors / weights, sizes, rmse, baseline)

@@ -10,7 +10,7 @@ from .finding import Aspect, Finding, Passed, Skipped
 from .review import Results, Review
 
 ASPECTS: tuple[Aspect, ...] = get_args(Aspect)
-Need = Feature | Literal["residuals", "spare rows", "many values"]
+Need = Feature | Literal["residuals", "spare rows", "sound values", "many values"]
 
 
 class Check(NamedTuple):
@@ -31,6 +31,8 @@ class Verdict:
         """The worst cause of doubt for each aspect that has one."""
         doubts = [(finding.cause, finding.affects) for finding in self.findings] + list(self.skipped)
         causes = {aspect: next((cause for cause, affects in doubts if aspect in affects), "") for aspect in self.given}
+        if "intervals" in causes:  # they are centred on the coefficients
+            causes["intervals"] = causes["intervals"] or causes["coefficients"]
         return {aspect: cause for aspect, cause in causes.items() if cause}
 
     @property
@@ -44,8 +46,13 @@ class Verdict:
 
 def _unmet(check: Check, review: Review) -> Skipped | None:
     """A check with no meaning for the model casts no doubt. One with too little to go on does."""
+    spoiler = next((finding for finding in review.findings if finding.spoils), None)
     for need in check.needs:
         match need:
+            case "spare rows" | "sound values" if spoiler:
+                return Skipped(f"not checked beside {spoiler.cause}", check.vouches)
+            case "sound values":
+                pass
             case "residuals" | "spare rows":
                 if not (review.model.has_residuals if need == "residuals" else review.can_judge_residuals):
                     return Skipped("too few rows to check", check.vouches)

@@ -41,7 +41,7 @@ class Ridge(Estimator):
         intercept = layout.formula.intercept
         penalty = self.penalty
         if penalty is None and (folding := Folding.of(data, USUAL_FOLDS)):
-            penalty = _best_penalty(Folds(folding, data.gather(folding.moments), layout.factors), intercept)
+            penalty = _best_penalty(Folds.of(data, folding, data.gather(folding.moments)), intercept)
         if penalty is None:
             raise NormeqError(f"{count(data.rows, 'row')} cannot show which λ is best.", "Give it, as in --ridge 1.")
         return Estimate(Ridge(penalty, self.chosen), *data.solved(penalty * ridge_scales(data.moments, intercept) ** 2))

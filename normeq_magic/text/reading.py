@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,8 @@ from ..wording import code, count
 from .census import Census, has_digits, take_census
 from .spelling import Numbers, plain
 from .text_column import Parser, TextColumn
+
+Typed = TypeVar("Typed", bound=Source)
 
 
 @dataclass(frozen=True)
@@ -56,14 +59,14 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class _Conversion:
+class Conversion:
     readings: Sequence[Reading]
 
     def __call__(self, table: RawRows) -> RawRows:
         return table.adding({(r.column.value, r.column.usage): r.apply(table[r.column.value]) for r in self.readings})
 
 
-def read_text(source: Source, columns: Iterable[Node], where: Node | None) -> tuple[Source, dict[Node, Reading]]:
+def read_text(source: Typed, columns: Iterable[Node], where: Node | None) -> tuple[Typed, dict[Node, Reading]]:
     """The source with its text columns typed by the rows that `where` keeps."""
     head = source.head()
     pending = [
@@ -74,7 +77,7 @@ def read_text(source: Source, columns: Iterable[Node], where: Node | None) -> tu
     censuses = _censuses(source, pending, where)
     decided = (_decide(source, node, censuses[node.value]) for node in pending if node.value in censuses)
     readings = {reading.column: reading for reading in decided if reading}
-    return (source.converted(_Conversion(list(readings.values()))) if readings else source), readings
+    return (source.converted(Conversion(list(readings.values()))) if readings else source), readings
 
 
 def _censuses(source: Source, columns: Sequence[Node], where: Node | None) -> dict[str, Census]:

@@ -153,7 +153,7 @@ def _same_fit_without(review: Review, spans: list[Span]) -> tuple[Remedy, ...]:
     after = tried.model
     without = f"Without {names(span.label for span in spans)}"
     if after.rows > before.rows:
-        return (review.trials.remedy(f"{without}, the rows go from {before.rows:,} to {after.rows:,}.", tried.cell),)
+        return (review.trials.remedy(f"{without}, the rows go from {before.rows:,} to {after.rows:,}.", tried),)
     gone = before.layout.width - after.layout.width
     if after.rows < before.rows or len(after.kept) != len(before.kept) or gone < sum(span.size for span in spans):
         return ()  # another term was coded differently in its place

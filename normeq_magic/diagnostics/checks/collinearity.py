@@ -12,15 +12,16 @@ from ...summaries import Array
 from ...wording import code, goes, listing, names, number
 from ..analysis import Analysis
 from ..conditioning import generalised_vifs
+from ..context import CONTROL_LEVELS
 from ..finding import Finding, Passed, Remedy
 from ..review import Results, Review
 from .aliases import dropped_columns, whole_terms
 from .equations import members
-from .remedies import held_out_change, ridge
+from .remedies import NO_WORSE, held_out_change, ridge
 
 MOST_VIF = 10  # intervals are then over three times as wide
 _MOST_DROPPED = 6
-_AFFORDABLE = 1.05  # of the held-out error
+_MOST_MULTIPLIED = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +69,11 @@ def check(review: Review) -> Results:
     spans = [span for span in _main_terms(model) if span.start not in review.columns_in("near-alias")]
     if len(spans) < 2:
         return
-    overlap = _Overlap.of(model, spans)
+    overlap = everything = _Overlap.of(model, spans)
+    if overlap.high and (read := _to_be_read(review, spans)) != spans:
+        overlap = _Overlap.of(model, read or spans[:1])
+        if not overlap.high:
+            yield from _absorbed(review, everything, read)
     if not overlap.high:
         yield Passed(f"The predictors can be told apart: the largest VIF among them is {number(overlap.worst, 2)}.")
         return
@@ -105,6 +110,39 @@ def _main_terms(model: Model) -> list[Span]:
     return spans
 
 
+def _controls_for_groups(model: Model, span: Span) -> bool:
+    cluster = model.survey.cluster
+    return span.sparse and (span.size + 1 >= CONTROL_LEVELS or (cluster is not None and cluster.inputs == span.inputs))
+
+
+def _to_be_read(review: Review, spans: list[Span]) -> list[Span]:
+    """Without the factors that only hold groups apart, or a stored square or product such as `expersq`."""
+    variables = review.residuals.sample.variables
+    numbers = {span: variables[span.term[0]][:200] for span in spans if span.is_number and span.term[0] in variables}
+    made = set()
+    for span, values in list(numbers.items())[:_MOST_MULTIPLIED]:
+        others = np.array([other for each, other in numbers.items() if each is not span][:_MOST_MULTIPLIED], ndmin=2)
+        for other in others if others.size else ():
+            products = others * other
+            alike = (products @ values) ** 2 > (1 - 1e-9) * (products**2).sum(axis=1) * (values @ values)
+            if alike.any() and len(np.unique(values)) > 2:
+                made.add(span)
+    return [span for span in spans if span not in made and not _controls_for_groups(review.model, span)]
+
+
+def _absorbed(review: Review, overlap: _Overlap, read: list[Span]) -> Results:
+    controls = [span.label for span in overlap.spans if _controls_for_groups(review.model, span)]
+    if controls and (spans := [span for span in overlap.high if span in read]):
+        yield Finding(
+            "collinearity",
+            "note",
+            f"{code(spans[0].label)} varies little with {names(controls)} held fixed",
+            f"Its VIF is {number(overlap.vifs[spans[0]])}. That is the price of comparing like with like, "
+            "and its interval shows it.",
+            consequence=0.4,
+        )
+
+
 def _partners(review: Review, overlap: _Overlap, span: Span) -> list[Span]:
     """The terms that weigh most in predicting this one."""
     deviations = review.model.moments.deviations
@@ -119,9 +157,8 @@ def _weakest(review: Review, overlap: _Overlap) -> Span:
     """Of the terms with a high VIF: one that numbers the rows, or else the one that explains least."""
     row_numbers = review.columns_in("row-number")
     variances = overlap.inverse.diagonal()
-    strengths = (overlap.inverse[:, 1:] @ review.model.white.centred(np.array([-1]))[0, 1:]) ** 2 / np.where(
-        variances > 0, variances, np.inf
-    )
+    slopes = overlap.inverse[:, 1:] @ review.model.white.centred(np.array([-1]))[0, 1:]
+    strengths = slopes**2 / np.where(variances > 0, variances, np.inf)
     return min(overlap.high, key=lambda span: (span.start not in row_numbers, strengths[span.columns].sum()))
 
 
@@ -140,10 +177,10 @@ def _drop_some(review: Review, start: _Overlap) -> tuple[Remedy, ...]:
     terms = [span.term for span in model.layout.spans if span in dropped or span.inputs & gone]
     if (tried := review.trials.attempt(model.formula.without(terms))) is None:
         return ()
-    near = {model.layout.names[column] for column in review.columns_in("near-alias")}
-    spans = [span for span in _main_terms(tried.model) if span.label not in near]
+    apart = {span.label for span in _main_terms(model) if span not in start.vifs}
+    spans = [span for span in _main_terms(tried.model) if span.label not in apart]
     base = review.trials.base
-    if not spans or not tried.held_out_rmse <= _AFFORDABLE * base.held_out_rmse:
+    if not spans or not tried.held_out_rmse <= NO_WORSE * base.held_out_rmse:
         return ()
     if (left := _Overlap.of(tried.model, spans)).high:
         return ()
@@ -153,7 +190,7 @@ def _drop_some(review: Review, start: _Overlap) -> tuple[Remedy, ...]:
         held_out_change(base, tried),
     ]
     without = names(dict.fromkeys(span.label for span in dropped))
-    return (review.trials.remedy(f"Without {without}, {listing(changes)}.", tried.cell),)
+    return (review.trials.remedy(f"Without {without}, {listing(changes)}.", tried),)
 
 
 def _stand_ins(review: Review, dropped: list[Span]) -> list[Span]:

@@ -1,19 +1,23 @@
 """A missing power, logarithm or product that would predict held-out rows better."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import fdtrc
 
 from ...formula.terms import Term, term_label
 from ...wording import code, names, rounded
 from ..analysis import Analysis
 from ..finding import Finding, Passed
 from ..residuals import Residuals
-from ..review import Results, Review
+from ..review import FALSE_ALARMS, Results, Review
 from .missing_terms import GAIN, Addition, best_addition
-from .remedies import held_out_change, logged_response
+from .remedies import NO_WORSE, held_out_change, logged_response
 
 _MOST_ADDITIONS = 4
+_MOST_CODES = 31
+_FAR_BETTER = 0.8  # of the squared errors that a parabola leaves
 
 
 class _Step(NamedTuple):
@@ -25,33 +29,49 @@ class _Step(NamedTuple):
 def check(review: Review) -> Results:
     if not review.model.formula.terms:
         return
+    trials = review.trials
     steps = _additions_in_turn(review)
-    best = None
-    before = review.trials.base.held_out_rmse if steps else 0.0
-    least = (1 - GAIN) * before
-    # The first alone, or all together if that predicts better, so that the fix does not just uncover the next.
-    for step in steps if len(steps) < 2 else (steps[0], steps[-1]):
-        tried = _with_terms(review, step.terms)
-        if tried is not None and (error := tried.held_out_rmse) < least:
-            best = (step, tried)
-            least = error
-    if best is None:
+    before = trials.base.held_out_rmse if steps else 0.0
+    tried = min(_trials(review, steps, review.analysis), key=lambda fit: fit.held_out_rmse, default=None)
+    if tried is None or not tried.held_out_rmse < (1 - GAIN) * before:
         yield Passed("No power, logarithm or product that was tried predicts better.")
         return
-    step, tried = best
-    outcome = f"With {names(map(term_label, step.terms))}, {held_out_change(review.trials.base, tried)}."
+    added = [term for term in tried.model.formula.terms if term not in review.model.formula.terms]
+    left = steps[-1 if len(added) > len(steps[0].terms) else 0].left
+    remedies = [trials.remedy(f"With {names(map(term_label, added))}, {held_out_change(trials.base, tried)}.", tried)]
+    if logged := _best_on_the_log_scale(review):
+        first = logged.original_rmse < NO_WORSE * tried.held_out_rmse
+        remedies = [*logged_response(review, logged=logged), *remedies][:: 1 if first else -1]
     yield Finding(
         "curvature",
         "warning",
         _title(steps[0].addition),
-        f"The fit misses a pattern that puts one row in ten off by {rounded(_size(review.residuals, step.left), 2)} "
+        f"The fit misses a pattern that puts one row in ten off by {rounded(_size(review.residuals, left), 2)} "
         f"or more in {code(review.model.formula.response.label)}.",
-        remedies=(review.trials.remedy(outcome, tried.cell), *logged_response(review, better_than=least)),
+        remedies=tuple(remedies),
         affects=("coefficients", "predictions"),
         cause="a missing term",
-        consequence=1 + 15 * (1 - least / before),
+        consequence=1 + 15 * (1 - tried.held_out_rmse / before),
     )
-    yield step.left
+    yield left
+
+
+def _trials(review: Review, steps: list[_Step], start: Analysis) -> Iterator[Analysis]:
+    """The first addition alone, and all together, so that a fix does not just uncover the next."""
+    for step in steps if len(steps) < 2 else (steps[0], steps[-1]):
+        tried = review.trials.adding(step.terms, start)
+        if tried and tried.model.rows == review.trials.base.model.rows and np.isfinite(tried.held_out_rmse):
+            yield tried
+
+
+def _best_on_the_log_scale(review: Review) -> Analysis | None:
+    """With the terms that are missing there, if it predicts better than the model as it is."""
+    logged = review.trials.logged
+    if logged is None or not (other := Review.of(logged)).can_judge_residuals:
+        return None
+    least = (1 - GAIN) * review.trials.base.held_out_rmse
+    fits = [logged, *_trials(review, _additions_in_turn(other), logged)]
+    return min((fit for fit in fits if fit.original_rmse < least), key=lambda fit: fit.original_rmse, default=None)
 
 
 def _additions_in_turn(review: Review) -> list[_Step]:
@@ -65,15 +85,6 @@ def _additions_in_turn(review: Review) -> list[_Step]:
     return steps
 
 
-def _with_terms(review: Review, terms: list[Term]) -> Analysis | None:
-    """Built from the formula's own nodes, which read their columns as the user's cell will."""
-    formula = review.model.formula
-    own = {node.text: node for node in formula.components}
-    for term in terms:
-        formula = formula.adding(tuple(own.get(node.text, node) for node in term))
-    return review.trials.on_same_rows(formula)
-
-
 def _title(addition: Addition) -> str:
     first, *others = (code(node.label) for node in addition.variables)
     return f"The effect of {first} " + (f"depends on {others[0]}" if others else "is curved")
@@ -84,3 +95,39 @@ def _size(before: Residuals, after: Residuals) -> float:
     moves = np.abs(before.errors - after.errors)
     weights = before.sample.weights
     return float(np.quantile(moves if weights is None else moves / np.sqrt(weights), 0.9))
+
+
+def codes(review: Review) -> Results:
+    """A month or the like, fitted as a slope, whose values each have an effect of their own."""
+    formula = review.model.formula
+    residuals = review.residuals
+    slopes = {span.term[0].value: span.term for span in review.model.layout.spans if span.is_column}
+    for each in review.context.columns:
+        few = 3 < each.distinct <= min(_MOST_CODES, residuals.spare / 4) if each.name in slopes else False
+        if not (few and each.is_whole):
+            continue
+        members = np.arange(each.distinct)[:, None] == each.coded.codes[residuals.sample.ranks]
+        bent = residuals.adding((each.values - each.values.mean())[None, residuals.sample.ranks] ** 2)
+        after = bent.adding(members.astype(float))
+        size = len(after.added) - len(bent.added)
+        if not size or after.press(after.free) > _FAR_BETTER * bent.press(after.free):
+            continue
+        gain = (bent.errors @ bent.errors / max(after.errors @ after.errors, 1e-300) - 1) * after.spare / size
+        if fdtrc(size, after.spare, gain / bent.dependence(after.added[-size:], after)) > FALSE_ALARMS:
+            continue
+        factor = review.trials.parse(f"C({each.node.text})", "auto")
+        tried = factor and review.trials.on_same_rows(formula.without([slopes[each.name]]).adding((factor,)))
+        if factor and tried and tried.held_out_rmse < _FAR_BETTER**0.5 * review.trials.base.held_out_rmse:
+            outcome = f"With {code(factor.text)}, {held_out_change(review.trials.base, tried)}."
+            yield Finding(
+                "better-as-factor",
+                "note",
+                f"{code(each.name)} fits far better as categories",
+                f"The effects of its {each.distinct} values follow neither a line nor a parabola.",
+                remedies=(review.trials.remedy(outcome, tried),),
+                affects=("coefficients", "predictions"),
+                cause="a code fitted as a slope",
+                consequence=3,
+            )
+            yield after
+            return

@@ -8,62 +8,13 @@ from ...formula.nodes import OPAQUE, Node
 from ...formula.operators import COMPARISONS
 from ...text.reading import Reading
 from ...text.spelling import Dates
-from ...wording import code, contrasted, count, listing, names, number, percent, r_squared, rounded, trimmed
-from ..analysis import Analysis
-from ..finding import Finding, Passed, Remedy
+from ...wording import code, contrasted, count, listing, names, number, rounded, trimmed
+from ..finding import Finding, Passed
 from ..review import Results, Review
+from .remedies import r_squared_change
 
-_MANY_MISSING = 0.05
-_MOST_GIVEN_UP = 5  # columns, to win rows back
 _MOST_DESCRIBED = 6
 _FAR_APART = 1e6
-
-
-def missing_rows(review: Review) -> Results:
-    model = review.model
-    left_out = review.analysis.data.left_out
-    lost = sum(rows for reason, rows in left_out.items() if reason.kind in ("missing", "undefined"))
-    if not lost:
-        yield Passed("No row lacks a value.")
-        return
-    considered = model.rows + sum(rows for reason, rows in left_out.items() if reason.kind not in ("lacks", "where"))
-    gaps = {reason.subject: rows for reason, rows in left_out.items() if reason.kind == "lacks"}
-    gaps = dict(sorted(gaps.items(), key=lambda gap: -gap[1]))
-    (first, most), *others = gaps.items()
-    counts = [f"{code(first)} is missing or not finite in {count(most, 'row')}"]
-    counts += [f"{code(name)} in {rows:,}" for name, rows in others]
-    many = lost > _MANY_MISSING * considered
-    yield Finding(
-        "missing-rows",
-        "warning" if many else "note",
-        f"{lost:,} of {considered:,} rows ({percent(lost / considered)}) {'is' if lost == 1 else 'are'} left out",
-        f"{listing(counts, 8)}."
-        + " The results describe only the complete rows, which may differ from the rest." * many,
-        remedies=_without_gaps(review, gaps, _MANY_MISSING * considered, lost) if many else (),
-        affects=("coefficients",) if many else (),
-        cause="missing rows",
-        consequence=0.5 + 5 * lost / considered if many else 0.2,
-    )
-
-
-def _without_gaps(review: Review, gaps: dict[str, int], bearable: float, lost: int) -> tuple[Remedy, ...]:
-    """Leave out the emptiest columns, if the rows then lost are few."""
-    model = review.model
-    formula = review.model.formula
-    subjects = [name for name, rows in gaps.items() if rows > bearable] or list(gaps)[:1]
-    terms = [term for term in formula.terms if any({node.text, *node.inputs} & {*subjects} for node in term)]
-    if (
-        len(subjects) > _MOST_GIVEN_UP
-        or formula.response.inputs & {*subjects}
-        or not 0 < len(terms) < len(formula.terms)
-    ):
-        return ()
-    tried = review.trials.attempt(formula.without(terms))
-    before = review.trials.base.model.rows
-    if tried is None or lost - (tried.model.rows / before - 1) * model.rows > bearable:
-        return ()
-    outcome = f"Without {names(subjects)}, the rows go from {before:,} to {tried.model.rows:,}"
-    return (review.trials.remedy(f"{outcome} and {_r2_change(review, tried)}.", tried.cell),)
 
 
 def typed_text(review: Review) -> Results:
@@ -113,8 +64,8 @@ def row_numbers(review: Review) -> Results:
     remedies = []
     others_stay = len(spans) < len(model.layout.spans) and review.inference.total
     if others_stay and (tried := review.trials.attempt(model.formula.without([span.term for span in spans]))):
-        outcome = f"Without {'it' if one else 'them'}, {_r2_change(review, tried)}."
-        remedies.append(review.trials.remedy(outcome, tried.cell))
+        outcome = f"Without {'it' if one else 'them'}, {r_squared_change(review.trials.base, tried)}."
+        remedies.append(review.trials.remedy(outcome, tried))
     yield Finding(
         "row-number",
         "note",
@@ -140,11 +91,6 @@ def _counts_rows(review: Review, node: Node) -> bool:
     return start in (0, 1) and not named and np.array_equal(values, places + start)
 
 
-def _r2_change(review: Review, tried: Analysis) -> str:
-    before, after = (r_squared(fit.inference.rsquared) for fit in (review.trials.base, tried))
-    return f"R² stays at {after}" if before == after else f"R² goes from {before} to {after}"
-
-
 def idle_terms(review: Review) -> Results:
     if idle := review.model.formula.idle:
         hint = f"For a difference, write {code(f'I(x - {idle[0]})')}."
@@ -165,7 +111,7 @@ def outliers_removed(review: Review) -> Results:
     if not dropped:
         yield Passed(f"No row has {limits}.")
         return
-    scales = review.inference.errors if model.supports("standard errors") else np.abs(model.coefficients)
+    scales = review.analysis.yardsticks
     moves = [
         (abs(after - before[name]) / scale, f" That moved {code(name)} {contrasted(before[name], after)}.")
         for name, after, scale in zip(model.names, model.coefficients, scales, strict=True)

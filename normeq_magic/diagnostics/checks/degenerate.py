@@ -4,11 +4,10 @@ import numpy as np
 
 from ...design.levels import level_text
 from ...wording import code, count, names, percent
-from ..finding import Finding, Passed
+from ..finding import Finding
 from ..review import Results, Review
 from .equations import equation
 
-_ENOUGH_CLUSTERS = 30  # with fewer, cluster errors tend to be too small
 _OUTSIDE_UNIT = 0.01  # of the rows: more are no accident of the ends
 _ENOUGH_DIGITS = 6  # more than any table shows
 
@@ -83,25 +82,6 @@ def leverage_one(review: Review) -> Results:
     evidence += f", so they are too small for the coefficients that rest on {'it' if one else 'them'}."
     yield Finding(
         "leverage-one", "warning", title, evidence, affects=("intervals",), cause="leverage of 1", consequence=1.5
-    )
-
-
-def few_clusters(review: Review) -> Results:
-    clusters = review.model.survey.clusters
-    if clusters is None or "groups" not in review.model.covariance.allows_for:
-        return
-    if len(clusters) >= _ENOUGH_CLUSTERS:
-        yield Passed(f"{count(len(clusters), 'cluster')} are enough for cluster errors.")
-        return
-    yield Finding(
-        "few-clusters",
-        "warning",
-        f"{code(clusters.node.label)} has only {count(len(clusters), 'cluster')}",
-        f"With fewer than about {_ENOUGH_CLUSTERS}, cluster errors tend to be too small, "
-        f"although the intervals use t with {count(len(clusters) - 1, 'degree')} of freedom.",
-        affects=("intervals",),
-        cause="few clusters",
-        consequence=float(np.sqrt(_ENOUGH_CLUSTERS / len(clusters))),
     )
 
 

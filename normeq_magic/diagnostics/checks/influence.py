@@ -1,211 +1,166 @@
-"""A few outlying rows that together move a coefficient by more than its standard error."""
+"""Rows that move a coefficient more than chance does: what is odd about them, and what to do instead."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Iterator
 
 import numpy as np
-from scipy.special import stdtrit
 
-from ...algebra.cholesky import Cholesky
-from ...algebra.solution import left_out, variances_given
 from ...design.levels import level_text
-from ...formula.nodes import Node
 from ...sources.memory import InMemory
-from ...summaries import Array
-from ...wording import code, contrasted, count, goes, names, number
+from ...wording import code, contrasted, count, goes, names, number, percent, trimmed
 from ..analysis import Analysis
 from ..finding import Finding, Passed, Remedy
-from ..residuals import Residuals
 from ..review import Results, Review
-from ..sample import Sample, largest
-from .missing_terms import best_addition
-from .spread import unequal_groupings
+from ..sample import Sample
+from ..verdict import ASPECTS
+from .outliers import Culprits, lone_support, masked_block, standing_out
+from .remedies import NO_WORSE, logged_response
 
-_BY_CHANCE = 0.005  # that any row of healthy data counts as an outlier
-_FEW = 10
-_REMOTE = 2.5  # times the mean leverage
-_COMPANION = 0.8  # of the threshold, for remote rows once there is one outlier
-_MINOR = 0.3  # of the largest row's pull
-_PER_ROW = 0.06  # standard errors: the more rows are picked from a long tail, the more they pull
 _GROSS = 5  # standard errors; predictions then suffer too
-_MOST_COEFFICIENTS = 4
-
-
-@dataclass(frozen=True, eq=False)
-class _Removal:
-    """Some rows left out together, by Woodbury's identity."""
-
-    rows: Sample
-    surprises: Array  # each row's error under the fit without them all, in standard errors
-    pulls: Array  # each row's share of the change in the reported coefficients
-    variance: float  # of the errors without them
-
-    @classmethod
-    def of(cls, review: Review, rows: Sample) -> "_Removal":
-        """A row that the rest could not be fitted without, such as the last of its level, stays in."""
-        design = rows.white.to_array().T
-        solution = review.model.solution
-        directions = design @ solution.inverse[:-1, :-1]
-        most = max(int(review.model.solution.df_resid) - 3, 0)
-        cholesky = Cholesky.of(np.eye(len(rows)) - directions @ design.T, np.arange(len(rows)), 1e-8, most)
-        gone = cholesky.kept
-        inverse = cholesky.inverse(len(rows))
-        misses = inverse @ rows.errors
-        variance = max(solution.rss - misses @ rows.errors, 1e-14 * solution.rss)
-        variance /= review.model.solution.df_resid - len(gone)
-        surprises = misses[gone] / np.sqrt(variance * inverse.diagonal()[gone])
-        return cls(rows[gone], surprises, review.model.from_working(directions[gone] * misses[gone, None]), variance)
-
-
-class _Move(NamedTuple):
-    size: float  # in units of what chance does
-    position: int  # of the coefficient
-    removal: _Removal
+_MOST_LISTED = 30
+_MOST_NAMED = 10
+_LEFT_OUT = "index not in"
+_SAME_SUM = 1e-3  # a printed total is rounded
 
 
 def check(review: Review) -> Results:
-    outliers = _outliers(review)
-    move = _largest_move(review, _Removal.of(review, outliers)) if len(outliers) else None
-    if move is not None and move.size > 1:
-        rest = review.residuals.without(move.removal.rows.ranks)
-        if not _on_a_curve(review, move.removal.rows, rest) and not _in_a_wide_spread(review, move.removal, rest):
-            yield _finding(review, move)
-            yield rest
-            return
-    yield Passed("No few outlying rows move a coefficient by more than chance does.")
-
-
-def _threshold(review: Review) -> float:
-    """The studentised residual that healthy data of this size seldom reaches."""
-    return float(-stdtrit(review.model.solution.df_resid - 1, _BY_CHANCE / 2 / review.model.rows))
-
-
-def _outliers(review: Review) -> Sample:
-    """Rows that stand out alone, and remote rows that stand out once they can no longer mask each other."""
-    rows = review.analysis.scan.notable
-    statistics = review.analysis.statistics
-    threshold = _threshold(review)
-    leverage = np.where(rows.leverage < 1, rows.leverage, 0)
-    sizes = np.abs(statistics.studentised(statistics.standardised(rows.errors, rows.leverage)))
-    alone = np.flatnonzero(sizes > threshold)
-    alone = alone[largest(sizes[alone] ** 2 * leverage[alone], 4 * _FEW)]
-    remote = largest(leverage, min(_FEW, review.model.rows // 8))
-    remote = remote[leverage[remote] > min(_REMOTE * review.model.solution.dimension / review.model.rows, 0.25)]
-    suspects = np.union1d(alone, remote)
-    if not len(suspects):
-        return rows[suspects]
-    trial = _Removal.of(review, rows[suspects])
-    surprises = np.abs(trial.surprises)
-    if not len(alone) and not (surprises > threshold).any():
-        return rows[alone]
-    unmasked = np.isin(rows.ranks[suspects], trial.rows.ranks[surprises > _COMPANION * threshold])
-    return rows[np.union1d(alone, suspects[unmasked])]
-
-
-def _largest_move(review: Review, outliers: _Removal) -> _Move | None:
-    """For the coefficients that the outliers pull most, those of them that pull the same way."""
-    model = review.model
-    errors = review.inference.errors
-    slopes = (errors > 0) & ((model.reported > 0) | (len(model.reported) == 1))
-    pulled = np.where(slopes, np.abs(outliers.pulls).sum(axis=0) / errors, 0)
-    positions = np.array([position for position in largest(pulled, _MOST_COEFFICIENTS) if pulled[position]], int)
-    loads = model.loadings(positions)
-    moves = []
-    groups = (_pulling(side * outliers.pulls[:, position]) for position in positions for side in (1, -1))
-    for group in filter(None, dict.fromkeys(groups)):
-        removal = _Removal.of(review, outliers.rows[np.array(group)])
-        # Robust errors swell with the outliers themselves, so half of one counts.
-        chance = np.maximum(_chance(review, loads, removal.rows), errors[positions] / 2)
-        chance *= 1 + _PER_ROW * (len(group) - 1)
-        sizes = np.abs(removal.pulls.sum(axis=0)[positions]) / chance
-        moves.append(_Move(float(sizes.max()), int(positions[sizes.argmax()]), removal))
-    return max(moves, key=lambda move: move.size, default=None)
-
-
-def _pulling(pulls: Array) -> tuple[int, ...]:
-    return tuple(sorted(row for row in largest(pulls, _FEW).tolist() if pulls[row] > max(_MINOR * pulls.max(), 0)))
-
-
-def _chance(review: Review, loads: Array, rows: Sample) -> Array:
-    """The classical error, or the robust one without these rows: heavy tails move a coefficient that much."""
-    model = review.model
-    scan = review.analysis.scan
-
-    def variances(sample: Sample) -> Array:
-        return np.asarray(((sample.white.times(loads) * left_out(sample.errors, sample.leverage)) ** 2).sum(axis=1))
-
-    if scan.hc3_middle is not None:
-        robust = variances_given(loads, scan.hc3_middle) - variances(rows)
-    else:
-        others = scan.sample[np.flatnonzero(~np.isin(scan.sample.ranks, rows.ranks))]
-        robust = variances(others) * model.rows / len(scan.sample)
-    classical = variances_given(loads, model.solution.gram) * review.inference.variance
-    return np.asarray(np.sqrt(np.maximum(classical, robust)))
-
-
-def _on_a_curve(review: Review, rows: Sample, rest: Residuals) -> bool:
-    """Whether the other rows show a addition that accounts for these too."""
-    before = review.residuals
-    own = np.isin(rest.sample.ranks, rows.ranks)
-    found = best_addition(review, rest) if own.any() else None
+    found, alone = _search(review)
     if found is None:
-        return False
-    after = before.extended(before.unexplained(before.whitened(found[0].columns)))
-    return bool(np.sum(after.left_out[own] ** 2) < 0.4 * np.sum(before.left_out[own] ** 2))
-
-
-def _in_a_wide_spread(review: Review, removal: _Removal, rest: Residuals) -> bool:
-    """Whether the rows would be no outliers among their neighbours."""
-    for grouping in unequal_groupings(review, rest):
-        spreads = np.append(np.where(grouping.sizes > 0, grouping.spreads, 1), 1)
-        local = spreads.take(grouping.groups_of(removal.rows), mode="clip")
-        if (np.abs(removal.surprises) < _threshold(review) * local).all():
-            return True
-    return False
-
-
-def _finding(review: Review, move: _Move) -> Finding:
+        yield Passed("No few outlying rows move a coefficient by more than chance does.")
+        return
     model = review.model
-    rows = move.removal.rows
-    one = len(move.removal.rows) == 1
-    name = model.names[move.position]
-    before = model.coefficients[move.position]
-    after = before - move.removal.pulls[:, move.position].sum()
-    remedies = []
-    if (tried := _without_rows(review, rows)) and name in tried.model.names:
-        sigmas = np.sqrt([model.solution.variance, move.removal.variance])
-        if not review.trials.sampled:
-            after = tried.model.coefficients[tried.model.names.index(name)]
-            sigmas[1] = np.sqrt(tried.model.solution.variance)
-        remedies.append(Remedy(f"Without {'it' if one else 'them'}, the residual SD {goes(*sigmas)}.", tried.cell))
-    errors = abs(after - before) / review.inference.errors[move.position]
-    return Finding(
+    name = model.names[found.position]
+    rows = found.rows
+    one = len(rows) == 1
+    tried = _without_rows(review, rows) if found.share == 1 else None
+    before = model.coefficients[found.position]
+    after = found.after
+    if tried and not review.trials.sampled and name in tried.model.names:
+        after = tried.model.coefficients[tried.model.names.index(name)]
+    many = (
+        count(len(rows), "row")
+        if found.share == 1
+        else f"about {percent(len(rows) / found.share / model.rows)} of the rows"
+    )
+    title = f"Leaving out {many} moves {code(name)} {contrasted(before, after)}"
+    errors = abs(after - before) / review.analysis.yardsticks[found.position]
+    size = f"That is {number(errors, 2)} standard errors. " * model.supports("standard errors")
+    if alone:
+        title = f"The slope of {code(name)} rests on one row"
+        size = f"Without it, the slope {f'is {number(after)}' if np.isfinite(after) else 'cannot be estimated'}. "
+    yield Finding(
         "influence",
         "warning",
-        f"Leaving out {count(len(rows), 'row')} moves {code(name)} {contrasted(before, after)}",
-        f"That is {number(errors, 2)} standard errors. {'Row' if one else 'Rows'} "
-        f"{names(map(level_text, rows.labels), _FEW)} {'lies' if one else 'lie'} far from the others' fit: "
-        f"check whether {'it is a mistake or belongs' if one else 'they are mistakes or belong'} elsewhere.",
-        remedies=tuple(remedies),
-        affects=("coefficients", "predictions") if move.size > _GROSS else ("coefficients",),
+        title,
+        f"{size}{'Row' if one else 'Rows'} {names(map(level_text, rows.labels), _MOST_NAMED)} "
+        f"{'lies' if one else 'lie'} far from the others: check whether "
+        f"{'it is a mistake or belongs' if one else 'they are mistakes or belong'} elsewhere. "
+        + _odd_value(review, found),
+        remedies=tuple(_remedies(review, found, tried)),
+        affects=("coefficients", "predictions") if found.size > _GROSS else ("coefficients",),
         cause="an outlying row" if one else "outlying rows",
-        consequence=move.size,
+        consequence=found.size,
     )
+    yield found.rest
+
+
+def _search(review: Review) -> tuple[Culprits | None, bool]:
+    """The culprits, and whether they are one row on which a slope rests."""
+    if found := masked_block(review) or standing_out(review):
+        return found, False
+    return lone_support(review), True
+
+
+def _odd_value(review: Review, found: Culprits) -> str:
+    """The predictor that is farthest outside the other rows' range, or else the worst miss."""
+    model = review.model
+    rows = found.rows
+    rest = found.rest
+    excesses = [(0.2, 0, "")]
+    for node, values in rows.variables.items():
+        if node not in model.survey.levels and not model.survey.is_date(node):
+            low, high = np.quantile(rest.sample.variables[node][rest.free], [0, 1])
+            beyond = np.maximum(low - values, values - high) / ((high - low) or 1)
+            row = int(beyond.argmax())
+            others = f"are all {trimmed(low)}" if low == high else f"run from {trimmed(low)} to {trimmed(high)}"
+            excesses.append((beyond[row], row, f"{code(node.label)} is {trimmed(values[row])}, where others {others}"))
+    _, row, oddity = max(excesses)
+    if not oddity:
+        row = int(np.abs(rows.errors).argmax())
+        fitted = rows.fitted[row]
+        oddity = f"{code(model.formula.response.label)} is {trimmed(fitted + rows.residuals[row])}"
+        oddity += f", where the fit gives {number(fitted)}"
+    return f"In {'it' if len(rows) == 1 else f'row {code(level_text(rows.labels[row]))}'}, {oddity}."
+
+
+def _remedies(review: Review, found: Culprits, without: Analysis | None) -> Iterator[Remedy]:
+    """A change of scale comes first. Rows are left out once, and not round after round."""
+    trials = review.trials
+    name = review.model.names[found.position]
+    if trials.logged and (logged := Review.of(trials.logged)).can_judge_residuals and not _search(logged)[0]:
+        yield from logged_response(review, "no rows stand out")
+    if not np.isfinite(found.after):
+        return
+    where = review.model.survey.selection.where
+    pruned = where is not None and _LEFT_OUT in where.text
+    if without and not pruned:
+        yield _left_out(review, without, len(found.rows), f"{code(name)} is {number(found.after)}")
+    tried = trials.attempt(resistant=True)
+    if (
+        tried
+        and name in tried.model.names
+        and not (pruned and tried.held_out_rmse > NO_WORSE * trials.base.held_out_rmse)
+    ):
+        estimate = tried.model.coefficients[tried.model.names.index(name)]
+        if abs(estimate - found.after) < abs(estimate - review.model.coefficients[found.position]):
+            yield trials.remedy(f"With {code('--resistant')}, {code(name)} is {number(estimate)}.", tried)
+
+
+def _left_out(review: Review, tried: Analysis, rows: int, otherwise: str) -> Remedy:
+    """The rows held may lack these, and would then show no change."""
+    base = review.trials.base
+    opening = f"Without {'it' if rows == 1 else 'them'}"
+    if review.trials.sampled:
+        return Remedy(f"{opening}, {otherwise}.", tried.cell)
+    return Remedy(f"{opening}, {base.rmse_name} {goes(base.rmse, tried.rmse)}.", tried.cell)
 
 
 def _without_rows(review: Review, rows: Sample) -> Analysis | None:
-    model = review.model
-    labels = [label if isinstance(label, int | float) else level_text(label) for label in rows.labels.tolist()]
-    where = review.trials.parse(f"index not in {labels!r}")
-    if (
-        where is None or "index" in review.analysis.training.snapshot.names
-    ):  # a column called index hides the row labels
+    source = review.analysis.training.snapshot
+    if len(rows) > _MOST_LISTED or "index" in source.names:  # a column called index hides the row labels
         return None
-    if earlier := model.request.expressions.get("where"):
-        where = Node("operator", "and", (earlier, where), text=f"({earlier.text}) and {where.text}")
-    tried = review.trials.attempt(where=where)
+    labels = [label if isinstance(label, int | float) else level_text(label) for label in rows.labels.tolist()]
+    tried = review.trials.leaving_out(f"{_LEFT_OUT} {labels!r}")
     if review.trials.sampled:  # labels may repeat
-        source = review.analysis.training.snapshot
         held = source if isinstance(source, InMemory) else review.trials.base.training.snapshot
         return tried if held.head().index.is_unique else None
-    return tried if tried and tried.model.rows == model.rows - len(rows) else None
+    return tried if tried and tried.model.rows == review.model.rows - len(rows) else None
+
+
+def totals_row(review: Review) -> Results:
+    """One row that is the sum of the others, in the response's column and another."""
+    context = review.context
+    if context.share < 1 or len(context.sample) < 5:
+        return
+    sums: dict[int, list[str]] = {}
+    for each in context.columns:
+        if each.modelled and each.numbers is not None and not each.gaps.any() and each.distinct > 2:
+            row = int(np.abs(each.numbers).argmax())
+            if abs(each.numbers.sum() - 2 * each.numbers[row]) < _SAME_SUM * abs(each.numbers[row]):
+                exact = abs(each.numbers.sum() - 2 * each.numbers[row]) < 1e-9 * abs(each.numbers[row])
+                sums.setdefault(row, []).extend([each.name] * (1 + (exact and each.distinct > 10)))
+    for row, columns in sums.items():
+        if len(columns) > 1:
+            rows = context.sample[np.array([row])]
+            tried = _without_rows(review, rows)
+            yield Finding(
+                "influence",
+                "warning",
+                f"Row {code(level_text(rows.labels[0]))} is a total of the other rows",
+                f"It holds their sum in {names(dict.fromkeys(columns))}, and outweighs them all in the fit.",
+                remedies=(_left_out(review, tried, 1, ""),) if tried else (),
+                affects=ASPECTS,
+                cause="a totals row",
+                consequence=30,
+                spoils=True,
+            )
+            return

@@ -1,14 +1,23 @@
-"""Levels that look like one level spelt in several ways."""
+"""Levels that look like one level spelt in several ways, and levels that hold a handful of rows."""
 
+import numpy as np
+
+from ...design.layout import Span
 from ...design.levels import Levels
 from ...formula.nodes import Node
+from ...summaries import Array
 from ...text.spelling import plain
-from ...wording import code, listing, names
+from ...wording import code, count, listing, names
+from ..analysis import Analysis
+from ..context import CONTROL_LEVELS
 from ..finding import Finding, Remedy
 from ..review import Results, Review
 
+_HANDFUL = 4  # rows
+_USUAL = 3  # times a handful, for the median level: a design with three rows to each level has no rare one
 
-def check(review: Review) -> Results:
+
+def look_alikes(review: Review) -> Results:
     model = review.model
     levels = {node: model.survey.levels[node] for node in model.formula.components if node in model.survey.levels}
     found = {node: groups for node, own in levels.items() if (groups := _look_alikes(own))}
@@ -50,11 +59,7 @@ def _with_levels_joined(review: Review, found: dict[Node, list[list[str]]]) -> t
         if (tidy := review.trials.parse(_tidied(node, groups), "auto")) is None:
             return ()
         tidied[node] = tidy
-    terms = [term for term in model.formula.terms if any(node in tidied for node in term)]
-    formula = model.formula.without(terms)
-    for term in terms:
-        formula = formula.adding(tuple(tidied.get(node, node) for node in term))
-    if (tried := review.trials.on_same_rows(formula)) is None:
+    if (tried := _respelt(review, tidied)) is None:
         return ()
     joined = [tried.model.survey.levels[node] for node in tidied.values()]
     if any(_look_alikes(levels) or len(levels) < 2 for levels in joined):  # one is left of genotypes AA, Aa and aa
@@ -62,3 +67,63 @@ def _with_levels_joined(review: Review, found: dict[Node, list[list[str]]]) -> t
     before = sum(len(model.survey.levels[node]) for node in tidied)
     after = before - sum(len(group) - 1 for groups in found.values() for group in groups)
     return (Remedy(f"If they mean the same, joining them takes the levels from {before:,} to {after:,}.", tried.cell),)
+
+
+def _respelt(review: Review, nodes: dict[Node, Node]) -> Analysis | None:
+    terms = [term for term in review.model.formula.terms if any(node in nodes for node in term)]
+    formula = review.model.formula.without(terms)
+    for term in terms:
+        formula = formula.adding(tuple(nodes.get(node, node) for node in term))
+    return review.trials.on_same_rows(formula)
+
+
+def rare(review: Review) -> Results:
+    model = review.model
+    cluster = model.survey.cluster
+    for span in model.layout.spans:
+        coding = span.codings[0]
+        if len(span.term) > 1 or coding.levels is None or (cluster and cluster.inputs == span.inputs):
+            continue
+        sizes = review.analysis.level_rows[span.columns]
+        sizes = np.append(model.rows - sizes.sum(), sizes) if coding.contrast else sizes
+        if 0 < sizes.min() <= _HANDFUL and np.quantile(sizes, 0.5, method="higher") >= _USUAL * _HANDFUL:
+            yield _rare(review, span, coding.levels, sizes.astype(int))
+
+
+def _rare(review: Review, span: Span, levels: Levels, sizes: Array) -> Finding:
+    few = np.flatnonzero(sizes <= _HANDFUL)
+    contrast = span.codings[0].contrast
+    remedies: tuple[Remedy, ...] = ()
+    title = f"{code(span.label)} has {count(len(few), 'level')} with a handful of rows"
+    evidence = listing(f"{code(levels.texts[level])} has {sizes[level]}" for level in few)
+    evidence += ". An effect that rests on so few says more about those rows than about the level."
+    claimed = np.isin(review.model.reported, span.start + few - contrast) & (review.inference.pvalues < 0.05)
+    misleads = span.size < CONTROL_LEVELS and bool(claimed.any())
+    if contrast and few[0] == 0:
+        misleads = True
+        title = f"The baseline of {code(span.label)}, {code(levels.texts[0])}, has only {count(sizes[0], 'row')}"
+        evidence = "Every other level is measured from it, so all their effects share its noise."
+        remedies = _on_a_common_baseline(review, levels, sizes)
+    return Finding(
+        "rare-levels",
+        "warning" if misleads else "note",
+        title,
+        evidence,
+        remedies=remedies,
+        affects=("coefficients",) if misleads else (),
+        cause="a rare level",
+        consequence=1.1 if misleads else 0.3,
+    )
+
+
+def _on_a_common_baseline(review: Review, levels: Levels, sizes: Array) -> tuple[Remedy, ...]:
+    node = levels.node
+    common = levels.texts[sizes.argmax()]
+    based = review.trials.parse(
+        f"C({(node.args[0] if node.kind == 'category' else node).text}, base={common!r})", "auto"
+    )
+    if based is None or (tried := _respelt(review, {node: based})) is None:
+        return ()
+    return (
+        Remedy(f"The baseline {code(common)} has {count(sizes.max(), 'row')}, and the fit stays the same.", tried.cell),
+    )

@@ -13,17 +13,16 @@ from ...summaries import Array
 from ..residuals import Residuals
 from ..review import FALSE_ALARMS, Review
 from ..sample import largest
-from .serial import possible_dates
 
 GAIN = 0.02  # of the held-out error: less is not worth a longer formula
-_HIGHEST_POWER = 4
+_HIGHEST_POWER = 3
 _MOST_BENT = 6  # variables, products and factors that are tried in full, after a rough look at all
 _MOST_PRODUCTS = 4
 _MOST_FACTORS = 3
 _MOST_MULTIPLIED = 40
 _MOST_LEVELS = 8
 _ROBUST_T = 2.5  # a gain that a few wild rows make falls below this
-_LEAST_RHO = 0.3  # from here, wandering errors can pass for a curve
+_DEPENDENT = 1.8  # times the variance: from here, errors that wander or agree in groups can pass for a curve
 _PRICE = 0.015  # of the squared error, for each column or factor more: the simpler of two equals wins
 
 
@@ -33,6 +32,13 @@ class Addition(NamedTuple):
     terms: tuple[Term, ...]
     variables: tuple[Node, ...]
     columns: Array
+
+    @property
+    def price(self) -> float:
+        """A logarithm stays tame beyond the rows fitted, and a cube does not."""
+        last = self.terms[-1][0]
+        shape = -1 if last.kind == "function" and last not in self.variables else 4 * (last.as_power[1] > 2)
+        return 1 + _PRICE * (len(self.columns) + len(self.variables) - 2 + shape)
 
 
 def best_addition(
@@ -49,7 +55,7 @@ def best_addition(
     total = float(residuals.errors @ residuals.errors)
     # Half the gain earns the first a trial on held-out rows. Later ones join it only on their full merit.
     best = None
-    least = (1 - GAIN) ** (2 if added else 1) * np.sum(residuals.left_out[residuals.free] ** 2)
+    least = (1 - GAIN) ** (2 if added else 1) * residuals.press(residuals.free)
     ends = itertools.accumulate((len(addition.columns) for addition in additions), initial=0)
     for addition, own in zip(additions, itertools.starmap(slice, itertools.pairwise(ends)), strict=True):
         size = len(addition.columns)
@@ -57,9 +63,9 @@ def best_addition(
         if gain < GAIN * total or not _significant(gain, total, size, residuals.spare, candidates.considered):
             continue
         after = residuals.extended(new[own])
-        error = np.sum(after.left_out[residuals.free] ** 2) * (1 + _PRICE * (size + len(addition.variables) - 2))
+        error = after.press(residuals.free) * addition.price
         unaliased = len(after.added) == len(residuals.added) + size
-        if unaliased and error < least and _robust(review, residuals, after, gain, candidates.considered):
+        if unaliased and error < least and _robust(residuals, after, gain, candidates.considered):
             best = (addition, after)
             least = error
     return best
@@ -70,25 +76,13 @@ def _significant(gain: float, total: float, size: int, spare: int, considered: i
     return spare > size + 2 and bool(fdtrc(size, spare - size, fvalue) < FALSE_ALARMS / considered)
 
 
-def _robust(review: Review, before: Residuals, after: Residuals, gain: float, considered: int) -> bool:
+def _robust(before: Residuals, after: Residuals, gain: float, considered: int) -> bool:
     """Whether the gain also stands when wild rows, and in a time series their neighbours, count for less."""
     units = after.added[len(before.added) :]
     chi_square = len(units) * gain / (float(np.sum((units * after.left_out)[:, after.free] ** 2)) or 1e-300)
-    # From the errors before the curve is fitted, which would soak up their wandering.
-    rho = min(_lag_one(before.errors) * _lag_one(units), 0.99)
-    if rho > _LEAST_RHO and _may_be_series(review):
-        return bool(chdtrc(len(units), chi_square * (1 - rho) / (1 + rho)) < FALSE_ALARMS / considered)
+    if (dependence := before.dependence(units, after)) > _DEPENDENT:
+        return bool(chdtrc(len(units), chi_square / dependence) < FALSE_ALARMS / considered)
     return chi_square > _ROBUST_T**2 + 2 * (len(units) - 1)
-
-
-def _lag_one(values: Array) -> float:
-    return float(np.sum(values[..., 1:] * values[..., :-1]) / np.sum(values**2))
-
-
-def _may_be_series(review: Review) -> bool:
-    model = review.model
-    dated = "date" in model.survey.kinds.values() or possible_dates(review.trials.base)
-    return bool(dated or model.survey.time or model.survey.tails)
 
 
 class _Candidates:

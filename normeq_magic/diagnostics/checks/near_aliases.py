@@ -100,4 +100,4 @@ def _without(review: Review, columns: list[int]) -> tuple[Remedy, ...]:
         if name in after
     ]
     outcome = f"Without {names(span.label for span in spans)}, {max(moves, default=(0, 'nothing is lost'))[1]}."
-    return (review.trials.remedy(outcome, tried.cell),)
+    return (review.trials.remedy(outcome, tried),)

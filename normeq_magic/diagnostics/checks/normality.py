@@ -17,7 +17,7 @@ _SMALL_SAMPLE = 50
 
 def check(review: Review) -> Results:
     uneven = any(finding.code == "unequal-variance" and "predictions" in finding.affects for finding in review.findings)
-    if uneven or review.raised("autocorrelation"):  # either one additions the tails
+    if uneven or review.raised("autocorrelation", "trending"):  # either one distorts the tails
         return
     if not (error := _end_error(review)):
         yield Passed("The residuals are near enough to normal for the intervals.")

@@ -20,7 +20,7 @@ def check(review: Review) -> Results:
     cv = review.analysis.validation
     if cv is None or not len(review.model.slopes) or not cv.baseline_rmse:
         return
-    if _folds_hide_levels(review) or review.raised("autocorrelation"):
+    if review.raised("autocorrelation", "trending"):
         return
     if (
         review.raised("influence", "curvature")
@@ -39,12 +39,18 @@ def check(review: Review) -> Results:
         yield _overfit(review, cv, own - held_out)
 
 
-def _folds_hide_levels(review: Review) -> bool:
-    """A held-out cluster's own level cannot have been learnt."""
-    model = review.model
-    cluster = model.survey.cluster
-    factors = (node for node in model.formula.components if node in model.survey.levels)
-    return cluster is not None and any(node.inputs == cluster.inputs for node in factors)
+def no_better_than_the_mean(review: Review) -> Results:
+    cv = review.analysis.validation
+    if cv is not None and len(review.model.slopes) and cv.pooled_r2 < 0 and not review.raised("overfit"):
+        yield Finding(
+            "no-skill",
+            "note",
+            "The mean alone predicts held-out rows better",
+            f"Held-out {review.analysis.rmse_name} is {number(cv.rmse)}, and {number(cv.baseline_rmse)} for the mean.",
+            affects=("predictions",),
+            cause="no better than the mean",
+            consequence=1,
+        )
 
 
 def _beyond_chance(review: Review, cv: Validation) -> bool:

@@ -1,28 +1,38 @@
 """The remedies that several findings share."""
 
-from ...wording import code, goes
+from ...formula.terms import term_label
+from ...wording import code, goes, names, r_squared
 from ..analysis import Analysis
 from ..finding import Remedy
 from ..review import Review
 
 _RIDGE_GAIN = 0.03  # of the held-out error: less is not worth the loss of standard errors
-_LOG_COST = 0.1  # of the held-out error: what honest intervals are worth
+NO_WORSE = 1.02  # times the held-out error: within what another choice of folds gives
 
 
 def held_out_change(before: Analysis, after: Analysis) -> str:
     return f"held-out {before.rmse_name} {goes(before.held_out_rmse, after.held_out_rmse)}"
 
 
-def logged_response(review: Review, benefit: str = "", better_than: float | None = None) -> tuple[Remedy, ...]:
-    """Offered if it predicts well enough in the response's own units."""
+def r_squared_change(base: Analysis, tried: Analysis) -> str:
+    before, after = (r_squared(fit.inference.rsquared) for fit in (base, tried))
+    return f"R² stays at {after}" if before == after else f"R² goes from {before} to {after}"
+
+
+def logged_response(review: Review, benefit: str = "", logged: Analysis | None = None) -> tuple[Remedy, ...]:
+    """Offered if it predicts no worse in the response's own units."""
     base = review.trials.base
-    logged = review.trials.logged
-    if logged is None or not logged.original_rmse < (better_than or (1 + _LOG_COST) * base.held_out_rmse):
+    logged = logged or review.trials.logged
+    if logged is None or not logged.original_rmse < NO_WORSE * base.held_out_rmse:
         return ()
+    formula = logged.model.formula
+    changes = [
+        formula.response.text,
+        *(term_label(term) for term in formula.terms if term not in base.model.formula.terms),
+    ]
     units = code(base.model.formula.response.label)
     change = f"held-out {base.rmse_name} in {units} {goes(base.held_out_rmse, logged.original_rmse)}"
-    outcome = f"With {code(logged.model.formula.response.text)}, {benefit and benefit + ', and '}{change}."
-    return (review.trials.remedy(outcome, logged.cell),)
+    return (review.trials.remedy(f"With {names(changes)}, {benefit and benefit + ', and '}{change}.", logged),)
 
 
 def ridge(review: Review) -> tuple[Remedy, ...]:
@@ -30,4 +40,4 @@ def ridge(review: Review) -> tuple[Remedy, ...]:
     tried = review.trials.on_same_rows(ridge="auto")
     if tried is None or not tried.held_out_rmse < (1 - _RIDGE_GAIN) * review.trials.base.held_out_rmse:
         return ()
-    return (review.trials.remedy(f"With {code('--ridge')}, {held_out_change(review.trials.base, tried)}.", tried.cell),)
+    return (review.trials.remedy(f"With {code('--ridge')}, {held_out_change(review.trials.base, tried)}.", tried),)

@@ -1,121 +1,167 @@
-"""Residuals that follow one another in time."""
+"""Residuals that follow one another in time, and series that only seem related because both wander."""
 
-import re
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from scipy.special import ndtri
 
-from ...errors import NormeqError
-from ...formula.nodes import Node, column
-from ...sources.columns import as_series, kind_of
-from ...sources.memory import InMemory
+from ...summaries import Array
 from ...wording import code, goes
 from ..analysis import Analysis
-from ..excerpt import other_columns
-from ..finding import Finding, Passed, Remedy
-from ..review import FALSE_ALARMS, Results, Review
+from ..finding import Aspect, Finding, Passed, Remedy
+from ..review import Results, Review
+from .groups import TOO_SMALL
+from .time_order import Order, has_time, looks_like_time, strongest_order
 
-_LEAST_RHO = 0.2
+_WANDERS = 14  # n·(1 − ρ): a random walk stays below this 19 times in 20 (Dickey and Fuller)
+_DRIFTS_APART = 20  # the same for the residuals of two unrelated walks (Engle and Granger)
+_LEAST_WANDERING = 0.7  # in a short series, any ρ would pass those
+_GLARING = 0.5  # a Durbin–Watson of 1: no interval is vouched for beside it
+_ROWS_PER_LAG = 8  # with more lags, Newey–West errors are themselves too small
 
 
 def check(review: Review) -> Results:
-    timeline = review.model.survey.timeline
-    if timeline and timeline.ties:
+    context = review.context
+    order = strongest_order(context)
+    if order is None:
+        if has_time(context):
+            yield Passed("Residuals do not follow one another in time.")
         return
-    rho = review.analysis.scan.tests.lag_one
-    ordered = timeline is not None or review.model.survey.tails
-    if not _matters(review.analysis, rho):
-        if ordered:
-            yield Passed(f"Residuals do not follow one another in time (ρ = {round(rho, 2) + 0:.2f}).")
+    rho = order.correlation(context.sample.errors)
+    if review.raised("autocorrelation") or (review.raised("grouped-rows") and not order.dated):
         return
-    if _explained_already(review):
+    if _explained_already(review, order):
         return
-    time = review.model.survey.time or _sorted_dates(review)
-    if time is None and not ordered:
+    memory = _memory(review, order, rho)
+    if not order.dated and (blocks := _blocks(review, order, rho, memory)) is not None:
+        yield from blocks
         return
-    handled = bool(review.model.covariance.allows_for & {"neighbours", "groups"})
-    along = "from row to row" if time is None else f"along {code(time.label)}"
+    wandering = _wandering(review, order, rho)
+    cured = not wandering and _cures(review, order, memory)
+    along = "from row to row" if order.node is None else f"along {code(order.node.label)}"
     remaining = ", even after the GLS transform" * (not review.model.supports("independent rows"))
-    if handled:
-        effect = "The robust errors allow for it, as far as they reach."
-    elif not review.model.supports("standard errors"):
-        effect = "The rows hold less than their number suggests."
-    else:
-        effect = f"Standard errors that assume independence tend to be too {'small' if rho > 0 else 'large'}."
+    evidence = f"Neighbours {along} correlate at ρ = {rho:.2f}{remaining}. {_effect(review, rho, cured)}"
+    title = "Residuals follow one another in time" if rho > 0 else "Residuals alternate in time"
+    affects: tuple[Aspect, ...] = () if cured else ("intervals",)
+    if wandering:
+        title = f"{code(review.model.formula.response.label)} and {code(wandering)} both wander"
+        evidence = f"Unrelated series that drift often seem related, so the slope may be spurious. {evidence}"
+        affects = ("coefficients", "predictions")
     yield Finding(
-        "autocorrelation",
-        "note" if handled else "warning",
-        "Residuals follow one another in time" if rho > 0 else "Residuals alternate in time",
-        f"Neighbours {along} correlate at ρ = {rho:.2f}{remaining}. {effect}",
-        remedies=() if handled else tuple(_remedies(review, {} if time is None else {"time": time})),
-        affects=() if handled else ("intervals",),
-        cause="autocorrelation",
+        "trending" if wandering else "autocorrelation",
+        "note" if cured else "warning",
+        title,
+        evidence,
+        remedies=() if cured else tuple(_remedies(review, order, None if wandering else memory)),
+        affects=affects,
+        cause="series that wander" if wandering else "autocorrelation",
         consequence=float(np.sqrt((1 + abs(rho)) / max(1 - abs(rho), 0.01))),
     )
 
 
-def _matters(analysis: Analysis, rho: float) -> bool:
-    rows = analysis.model.rows
-    by_fitting = -min(analysis.model.solution.dimension, 3) / rows  # the mean and any trend make it negative
-    return bool(abs(rho) > _LEAST_RHO and abs(rho - by_fitting) * np.sqrt(rows) > -ndtri(FALSE_ALARMS / 2))
+def _effect(review: Review, rho: float, cured: bool) -> str:
+    if cured:
+        return "The robust errors allow for it."
+    if not review.model.supports("standard errors"):
+        return "The rows hold less than their number suggests."
+    if review.model.covariance.allows_for & {"neighbours", "groups"}:
+        return "The robust errors do not reach far enough to allow for it."
+    return f"Standard errors that assume independence tend to be too {'small' if rho > 0 else 'large'}."
 
 
-def _explained_already(review: Review) -> bool:
-    """A curved trend makes neighbours alike too."""
-    errors = review.residuals.errors
-    if not review.raised("curvature") or len(errors) < review.model.rows:
+def _explained_already(review: Review, order: Order) -> bool:
+    """A curve, a block of outliers or a missing column makes neighbours alike too."""
+    left = review.residuals
+    if not review.raised("curvature", "influence", "reversal", "better-as-factor"):
         return False
-    return not _matters(review.analysis, errors[1:] @ errors[:-1] / (errors @ errors))
+    pairs = order.neighbours(left.sample.ranks)
+    return not order.matters(order.correlation(left.errors, pairs), len(pairs[0]))
 
 
-def possible_dates(analysis: Analysis) -> list[str]:
-    """Columns that start with ISO dates in order."""
-    source = analysis.training.snapshot
-    found = []
-    for name in other_columns(analysis.training):
-        with suppress(NormeqError):
-            cells = source.select([name]).head()[name]
-            written = [] if kind_of(cells) == "number" else list(map(str, as_series(cells[:8])))
-            if written and re.match(r"\d{4}-\d\d", written[0]) and written == sorted(set(written)):
-                found.append(name)
-    return found[:3]
+def _memory(review: Review, order: Order, rho: float) -> float:
+    """How alike neighbours' pulls on a coefficient are, at most: that of the errors times that of its column."""
+    return max((rho * order.correlation(part) for part in review.context.parts), default=rho)
 
 
-def _possible_times(analysis: Analysis) -> Iterator[Node]:
-    model = analysis.model
-    source = analysis.training.snapshot
-    dated = [node.value for node, kind in model.survey.kinds.items() if kind == "date"]
-    yield from (column(name, "number") for name in dict.fromkeys([*dated, *possible_dates(analysis)]))
-    dated_index = isinstance(source.head().labels, pd.DatetimeIndex | pd.PeriodIndex)
-    if dated_index and "index" not in source.names:
-        yield column("index", "number")
+def _blocks(review: Review, order: Order, rho: float, memory: float) -> list[Finding] | None:
+    """What there is to say where rows with no known time are sorted by a column, or harm no slope; else None."""
+    context = review.context
+    later, earlier = order.pairs
+    errors = context.sample.errors.copy()
+    sorted_by = []
+    for each in context.unused:
+        ties = each.distinct <= len(errors) / 4
+        if ties and np.count_nonzero(each.coded.codes[later] != each.coded.codes[earlier]) < 2 * each.distinct:
+            members = each.coded.codes + 1
+            errors -= (np.bincount(members, errors) / np.maximum(np.bincount(members), 1))[members]
+            sorted_by.append(each.name)
+    explained = bool(sorted_by) and not order.matters(order.correlation(errors), len(later))
+    if rho < _GLARING:
+        return [] if explained or (1 + memory) / (1 - memory) < TOO_SMALL**2 else None
+    if not explained:
+        return None
+    if review.model.survey.cluster and _cures(review, order, memory):
+        return []
+    evidence = f"The rows are sorted by {code(sorted_by[0])}, which the model lacks, and the residuals differ by it."
+    title = "Neighbouring residuals are alike"
+    return [Finding("autocorrelation", "note", title, evidence, affects=("intervals",), cause="a missing column")]
 
 
-def _sorted_dates(review: Review) -> Node | None:
-    """Dates that the rows already follow, one row to a date."""
-    for node in _possible_times(review.trials.base):
-        tried = review.trials.attempt(time=node)
-        if tried is None or tried.model.survey.timeline is None or tried.model.survey.timeline.ties:
-            continue
-        source = tried.data.source
-        if not isinstance(source, InMemory) or source.order is None:
-            return node
-    return None
+def _wandering(review: Review, order: Order, rho: float) -> str:
+    """A predictor that wanders as the response does, without the two keeping together."""
+    context = review.context
+    sample = context.sample
+
+    def wanders(values: Array, limit: float) -> bool:
+        later, earlier = order.pairs
+        lost = np.mean((values[later] - values[earlier]) ** 2) / (2 * values.var() or 1)  # 1 − ρ, untouched by the ends
+        return bool(values.var() and lost < min(limit / context.model.rows, 1 - _LEAST_WANDERING))
+
+    if not (wanders(sample.errors, _DRIFTS_APART) and wanders(sample.fitted + sample.residuals, _WANDERS)):
+        return ""
+    clocks = {each.name for each in context.columns if looks_like_time(each, context.share)}
+    for node, values in sample.variables.items():
+        varied = node not in context.model.survey.levels and len(np.unique(values)) > len(values) / 4
+        if varied and not node.inputs & clocks and wanders(values, _WANDERS):
+            return node.label
+    return ""
 
 
-def _remedies(review: Review, time: dict[str, Any]) -> Iterator[Remedy]:
+def _reach_needed(memory: float) -> float:
+    """The Bartlett window that misses so little of an AR(1) sum that the errors are not too small."""
+    missed = 1 - 1 / TOO_SMALL**2
+    return 2 * memory / (1 - memory**2) / missed if 0 < memory < 1 else 0 if memory <= 0 else np.inf
+
+
+def _cures(review: Review, order: Order, memory: float) -> bool:
+    covariance = review.model.covariance
+    if "neighbours" in covariance.allows_for:
+        in_order = order.node is None or order.node == review.model.survey.time or (np.diff(order.times) > 0).all()
+        return bool(in_order) and getattr(covariance, "lags", 0) + 1 >= _reach_needed(memory)
+    members = review.residuals.groups
+    if "groups" not in covariance.allows_for or members is None:
+        return False
+    later, earlier = order.pairs
+    apart = members[later] != members[earlier]
+    across = order.correlation(review.context.sample.errors, (later[apart], earlier[apart]))
+    return bool(1 / max(apart.mean(), 1e-9) >= _reach_needed(memory) or (apart.sum() > 30 and across < 0.2))
+
+
+def _remedies(review: Review, order: Order, memory: float | None) -> Iterator[Remedy]:
     trials = review.trials
-    tried = trials.attempt(ar1="auto", **time)
-    if tried and tried.model.has_residuals and not _matters(tried, rho := tried.scan.tests.lag_one):
-        changes = [f"ρ falls to {round(rho, 2) + 0:.2f}", *_error_change(trials.base, tried)]
-        yield trials.remedy(f"With AR(1) errors, {' and '.join(changes)}.", tried.cell)
-    if tried := trials.attempt(cov="HAC", **time):
-        changes = ["the estimates stay", *_error_change(trials.base, tried)]
-        yield trials.remedy(f"With Newey–West errors, {' and '.join(changes)}.", tried.cell)
+    changes: dict[str, Any] = {"time": order.node} if order.node and not review.model.survey.time else {}
+    tried = trials.attempt(ar1="auto", **changes)
+    if tried and tried.model.has_residuals and not order.matters(rho := tried.scan.tests.lag_one, tried.model.rows):
+        effects = [f"neighbours correlate at {round(rho, 2) + 0:.2f}", *_error_change(trials.base, tried)]
+        yield trials.remedy(f"With AR(1) errors, {' and '.join(effects)}.", tried)
+    if memory is None or (lags := int(1.5 * _reach_needed(min(memory, 0.999)))) > review.model.rows / _ROWS_PER_LAG:
+        return
+    tried = trials.attempt(cov="HAC", cluster=None, **changes)
+    if tried is None or trials.sampled or getattr(tried.model.covariance, "lags", 0) < lags:
+        tried = trials.attempt(cov="HAC", cluster=None, lags=lags, **changes) if 0 < lags <= 10_000 else tried
+    if tried:
+        effects = ["the estimates stay", *_error_change(trials.base, tried)]
+        yield trials.remedy(f"With Newey–West errors, {' and '.join(effects)}.", tried)
 
 
 def _error_change(base: Analysis, tried: Analysis) -> list[str]:

@@ -130,7 +130,7 @@ def unequal_groupings(review: Review, residuals: Residuals) -> list[Grouping]:
     # Square roots keep heavy tails from passing for unequal variance.
     sizes = np.sqrt(np.abs(residuals.standardised))
     limit = FALSE_ALARMS / (len(residuals.sample.variables) + 1)
-    if review.raised("autocorrelation"):  # the rows are worth fewer than they number
+    if review.raised("autocorrelation", "trending", "grouped-rows"):  # the rows are worth fewer than they number
         limit **= 2
     groupings = (Grouping.of(review, residuals, node) for node in [None, *_likely(review, residuals, sizes)])
     found = [

@@ -8,7 +8,7 @@ from scipy.special import bdtrc, ndtr, ndtri
 
 from ...algebra.solution import variances_given
 from ...summaries import Array
-from ...wording import code, number, percent
+from ...wording import code, goes, number, percent
 from ..analysis import Analysis
 from ..finding import Aspect, Finding, Passed, Remedy
 from ..review import Results, Review
@@ -21,6 +21,7 @@ _TOO_LARGE = 0.75
 _MISS_RATIO = 2.1  # times as many rows outside their prediction interval as there should be
 _LEAST_LEVEL_ROWS = 20  # a rarer level's robust error rests on a handful of residuals, and is mostly noise
 _MOST_COMPARED = 200
+_WEIGHTS_COST = 1.05  # of the plain RMSE, which any weights raise a little
 
 
 class _Errors(NamedTuple):
@@ -69,8 +70,9 @@ def check(review: Review) -> Results:
     if handled:
         evidence += ". The robust errors allow for it" + ("; prediction intervals do not" if affects else "")
     elif errors is not None:
-        evidence += f". The robust error of {code(errors.name)} is {number(errors.robust)}, "
-        evidence += f"against the classical {number(errors.classical)}"
+        evidence += (
+            f". The error of {code(errors.name)} is too {'small' if errors.robust > errors.classical else 'large'}"
+        )
         affects.append("intervals")
         remedies.append(_robust_remedy(review, errors))
         consequence = max(consequence, errors.robust / errors.classical, (errors.classical / errors.robust) ** 0.5)
@@ -129,7 +131,8 @@ def _misleading_errors(review: Review) -> _Errors | None:
     inference = review.inference
     middle = review.analysis.scan.hc3_middle
     positions = _well_supported(review)
-    if not len(positions) or (review.raised("autocorrelation") and not _allowed_for(review)):  # HC3 would be wrong too
+    dependent = review.raised("autocorrelation", "trending", "grouped-rows")
+    if not len(positions) or (dependent and not _allowed_for(review)):  # HC3 would be wrong too
         return None
     loads = model.loadings(positions)
     classical = np.sqrt(variances_given(loads, model.solution.gram) * inference.variance)
@@ -145,22 +148,23 @@ def _misleading_errors(review: Review) -> _Errors | None:
 def _well_supported(review: Review) -> Array:
     """Positions of the slopes that rest on enough rows."""
     model = review.model
-    unweighted = review.analysis.scan.tests.unweighted_gram
     rows = np.full(model.layout.width, np.inf)
     rows[0] = 0
     for span in model.layout.spans:
-        if span.sparse and all(coding.levels for coding in span.codings):
-            rows[span.columns] = (model.moments.products if unweighted is None else unweighted).diagonal()[span.columns]
+        if factors := {coding.node for coding in span.codings if coding.levels}:
+            # A slope within a level has that level's rows, which only the factor's own columns count.
+            own = next((other for other in model.layout.spans if {*other.term} == factors), span)
+            counts = review.analysis.level_rows[own.columns]
+            rows[span.columns] = counts if own.size == span.size else counts.min()
+            if len(factors) == 1 and own.codings[0].contrast:
+                rows[span.columns] = np.minimum(rows[span.columns], model.rows - counts.sum())
     positions = np.sort(largest(rows[model.reported], _MOST_COMPARED))
     return np.asarray(positions[rows[model.reported[positions]] >= _LEAST_LEVEL_ROWS])
 
 
 def _robust_remedy(review: Review, errors: _Errors) -> Remedy:
-    critical = review.inference.critical(review.model.level)
-    before, after = number(critical * errors.classical), number(critical * errors.robust)
-    return Remedy(
-        f"With {code('--cov HC3')}, its interval goes from ±{before} to ±{after}.", _with_hc3(review.analysis)
-    )
+    outcome = f"With {code('--cov HC3')}, it {goes(errors.classical, errors.robust)}."
+    return Remedy(outcome, _with_hc3(review.analysis))
 
 
 def _with_hc3(analysis: Analysis) -> str:
@@ -186,7 +190,12 @@ def _evening_remedies(review: Review, groupings: list[Grouping]) -> tuple[Remedy
     tried = None if weights is None else trials.on_same_rows(weights=weights)
     if tried is None or not (mended := _mended(Review.of(tried), widest)):
         return ()
-    return (trials.remedy(f"With weights that follow the spread, {mended.outcome}.", mended.cell),)
+    if (
+        np.sqrt(np.mean(tried.scan.sample.residuals**2) / np.mean(base.analysis.scan.sample.residuals**2))
+        > _WEIGHTS_COST
+    ):
+        return ()
+    return (trials.remedy(f"With weights that follow the spread, {mended.outcome}.", tried)._replace(cell=mended.cell),)
 
 
 def _mended(other: Review, widest: Array) -> Remedy | None:

@@ -1,0 +1,60 @@
+"""Cluster errors that rest on too few clusters, in all or for one coefficient."""
+
+import numpy as np
+
+from ...wording import code, count, goes, number
+from ..context import support
+from ..finding import Finding, Passed, Remedy
+from ..review import Results, Review
+
+_ENOUGH = 30  # with fewer, plain cluster errors tend to be too small
+_ENOUGH_BEARING = 5  # clusters' worth, on one coefficient
+_HOPELESS = 2.5  # likewise: a cluster or two cannot show their own spread
+
+
+def check(review: Review) -> Results:
+    model = review.model
+    context = review.context
+    clusters = model.survey.clusters
+    if clusters is None or "groups" not in model.covariance.allows_for or not len(context.rows):
+        return
+    bearing = support(np.array([np.bincount(context.clusters, part**2) for part in context.parts]))
+    bearing[bearing == 0] = np.inf
+    position = context.quoted[bearing.argmin()]
+    name = code(model.names[position])
+    least = float(bearing.min())
+    corrected = "few clusters" in model.covariance.allows_for
+    few = len(clusters) < _ENOUGH
+    if least >= _HOPELESS and (corrected or not (few or least < _ENOUGH_BEARING)):
+        yield Passed(f"{count(len(clusters), 'cluster')} are enough for these errors.")
+        return
+    title = f"{code(clusters.node.label)} has only {count(len(clusters), 'cluster')}"
+    evidence = f"With fewer than about {_ENOUGH}, plain cluster errors tend to be too small."
+    if not few or least < min(_ENOUGH_BEARING, len(clusters) / 3):
+        title = f"{name} rests on about {number(least, 1)} of the {len(clusters):,} clusters"
+        evidence = "The others hardly bear on it, so its cluster error tends to be too small."
+    if least < _HOPELESS:
+        evidence += " So few cannot show how much clusters vary, and no honest interval exists."
+    yield Finding(
+        "few-clusters",
+        "warning",
+        title,
+        evidence,
+        remedies=() if least < _HOPELESS else _corrected(review, position),
+        affects=("intervals",),
+        cause="few clusters",
+        consequence=float(np.sqrt(_ENOUGH / min(len(clusters), 3 * least))),
+    )
+
+
+def _corrected(review: Review, position: int) -> tuple[Remedy, ...]:
+    base = review.trials.base
+    name = review.model.names[position]
+    tried = review.trials.attempt(cov="CR2")
+    if tried is None or name not in tried.model.names:
+        return ()
+    before, after = (fit.inference.errors[tried.model.names.index(name)] for fit in (base, tried))
+    outcome = (
+        f"With {code('--cov CR2')}, the error of {code(name)} {goes(before, after)}, on its own degrees of freedom."
+    )
+    return (review.trials.remedy(outcome, tried),)

@@ -1,0 +1,203 @@
+"""Rows that belong together, as one person's or one school's do, and so hold less than their number suggests."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import fdtrc, ndtr
+
+from ...formula.nodes import column
+from ...summaries import Array
+from ...wording import code, count, goes, number
+from ..context import Context, TableColumn
+from ..finding import Finding, Passed, Remedy
+from ..review import FALSE_ALARMS, Results, Review
+from .time_order import looks_like_time
+
+TOO_SMALL = 1.25  # honest errors over the fit's own: a 95% interval then covers 88%
+_BEYOND_SPREAD = 1.15  # cluster errors over robust ones, so that unequal spread alone is not the cause
+_LEAST_GROUPS = 8  # fewer are the levels of a predictor, unless they are as even as a design makes them
+_LEAST_EVEN_GROUPS = 5
+_LEAST_OWN_GROUPS = 20  # for the values of a numeric predictor, where fewer would show only a lack of fit
+_MANY_GROUPS = 50  # from here, plain cluster errors need no correction
+_MOST_GAPS = 0.1  # of the rows, which the fix would lose
+
+
+class _Grouping(NamedTuple):
+    column: TableColumn
+    members: Array
+    errors: Array  # of the quoted coefficients, clustered by it
+    widening: Array  # those over the fit's own, where the groups are the cause
+    correlation: float
+    serial: bool  # the correlation is between neighbours within a group, and not between any two rows
+
+    @property
+    def merit(self) -> float:
+        """A few groups give a large ratio by chance."""
+        groups = self.column.distinct
+        return float(self.widening.max() * groups / (groups + 3) * (0.8 if self.column.modelled else 1))
+
+
+def check(review: Review) -> Results:
+    context = review.context
+    candidates = [each for each in context.columns if _could_group(each, context)]
+    found = [grouping for each in candidates if (grouping := _judged(review, each, FALSE_ALARMS / len(candidates)))]
+    if review.model.survey.cluster:
+        yield replace(review.residuals, groups=context.clusters)
+    if not found:
+        yield Passed("No column groups the rows so that the errors come out too small.")
+        return
+    worst = max(found, key=lambda grouping: grouping.merit)
+    yield _finding(review, worst)
+    yield replace(review.residuals, groups=worst.members)
+
+
+def _could_group(each: TableColumn, context: Context) -> bool:
+    rows = len(each.cells)
+    formula = context.model.formula
+    is_factor = any(each.name in node.inputs for node in context.model.survey.levels)
+    least = _LEAST_OWN_GROUPS if each.modelled and not is_factor else _LEAST_EVEN_GROUPS
+    repeats = np.count_nonzero(~each.gaps) - each.distinct
+    if each.name in formula.response.inputs or each.distinct < least or each.gaps.mean() > _MOST_GAPS:
+        return False
+    if repeats < max(8, 0.25 * rows * min(3 * context.share, 1)):  # a sample breaks most small groups up
+        return False
+    sizes = each.coded.label_counts()
+    return each.distinct >= _LEAST_GROUPS or bool(sizes.max() <= 1.2 * sizes.min())
+
+
+def _judged(review: Review, each: TableColumn, chance: float) -> _Grouping | None:
+    context = review.context
+    codes = each.coded.codes
+    members = np.where(codes < 0, each.distinct + np.arange(len(codes)), codes)
+    errors = context.sample.errors
+    z = np.clip(errors / errors.std(), -3, 3)
+    correlation, pvalue = _agreement(z, members)
+    if pvalue < chance:
+        correlation, pvalue = _agreement(_without_curves(z, each, context), members)
+    serial = pvalue >= chance and any(each.name in node.inputs for node in review.model.survey.levels)
+    if (pvalue >= chance and not serial) or _follows_time(review, members):
+        return None
+    clustered, robust = _variances(context, members)
+    own = review.inference.errors[context.quoted]
+    widening = np.where(clustered > _BEYOND_SPREAD**2 * robust, np.nan_to_num(np.sqrt(clustered) / own), 0)
+    if not widening.max(initial=0) > TOO_SMALL:
+        return None
+    if serial:  # its own levels have taken out what a group's rows share, but not what neighbours do
+        correlation, pvalue = _within_units(z, members, context)
+    return _Grouping(each, members, np.sqrt(clustered), widening, correlation, serial) if pvalue < chance else None
+
+
+def _agreement(z: Array, members: Array) -> tuple[float, float]:
+    """The correlation of two rows of one group, and the p-value of the analysis of variance."""
+    sizes = np.bincount(members)
+    groups = np.count_nonzero(sizes)
+    centred = z - z.mean()
+    between = np.sum(np.bincount(members, centred) ** 2 / np.maximum(sizes, 1))
+    ratio = between / (groups - 1) / max(centred @ centred - between, 1e-12) * (len(z) - groups)
+    usual = (len(z) - sizes @ sizes / len(z)) / (groups - 1)
+    return float((ratio - 1) / (ratio - 1 + usual)), float(fdtrc(groups - 1, len(z) - groups, ratio))
+
+
+def _without_curves(z: Array, each: TableColumn, context: Context) -> Array:
+    """A measurement that the model lacks has a smooth effect, as a missing curve has. An identifier's is ragged."""
+    along = [] if each.numbers is None else [(np.nan_to_num(each.numbers), min(each.distinct // 3, 6))]
+    if len(np.unique(context.sample.fitted.round(9))) > each.distinct:
+        along.append((context.sample.fitted, 3))
+    curves = [np.ones((len(z), 1))]
+    for values, degree in along:
+        ranks = pd.Series(values).rank(pct=True).to_numpy()
+        curves.append(np.polynomial.legendre.legvander(2 * ranks - 1, degree)[:, 1:])
+    design = np.hstack(curves)
+    return np.asarray(z - design @ np.linalg.lstsq(design.T @ design, z @ design, rcond=None)[0])
+
+
+def _follows_time(review: Review, members: Array) -> bool:
+    """Whether the groups are only stretches of one series, such as its years."""
+    times = review.residuals.times
+    dated = review.model.survey.time or any(looks_like_time(each) == "time" for each in review.context.columns)
+    if times is None or not dated:
+        return False
+    return bool(np.count_nonzero(np.diff(members[np.argsort(times)])) < 1.2 * len(np.unique(members)))
+
+
+def _variances(context: Context, members: Array) -> tuple[Array, Array]:
+    """Of the quoted coefficients on all the rows: clustered, and robust only.
+
+    A sample holds a pair of rows from different runs less often than a row, so such pairs count for more, but only
+    where their sum stands clear of its noise.
+    """
+    pulls = context.pulls
+
+    def squared_sums(values: Array, groups: Array) -> Array:
+        return np.array([np.sum(np.bincount(groups, row) ** 2) for row in values])
+
+    groups = len(np.unique(members))
+    total = squared_sums(pulls, members) * groups / (groups - 1)
+    if context.share < 1:
+        apart = total - squared_sums(pulls, pd.factorize(members * len(members) + context.runs)[0])
+        noise = np.sqrt(2 * np.maximum(squared_sums(pulls**2, members) - np.sum(pulls**4, axis=1), 0))
+        total += np.where(apart > 3 * noise, apart * (1 / context.share - 1), 0)
+    return total / context.share, np.sum(pulls**2, axis=1) / context.share
+
+
+def _within_units(z: Array, members: Array, context: Context) -> tuple[float, float]:
+    """The largest correlation of neighbours within the groups, along the rows or any column that orders them."""
+    found = []
+    for times in _orders_within(members, context):
+        order = np.lexsort([times, members])
+        together = np.diff(members[order]) == 0
+        rho = float(z[order][1:] @ (z[order][:-1] * together) / (np.var(z) * together.sum()))
+        found.append((rho, float(ndtr(-rho * np.sqrt(together.sum())))))
+    rho, pvalue = max(found)
+    return rho, pvalue * len(found)
+
+
+def _orders_within(members: Array, context: Context) -> Iterator[Array]:
+    yield np.arange(len(members))
+    for each in context.columns:
+        shared = each.numbers is not None and 2 < each.distinct < len(members) / 2 and not each.gaps.any()
+        if shared and each.name not in context.model.formula.response.inputs:
+            pairs = members * each.distinct + each.coded.codes
+            yield from [each.values] * (len(pd.unique(pairs)) > 0.95 * len(pairs))
+
+
+def _finding(review: Review, worst: _Grouping) -> Finding:
+    name = code(worst.column.name)
+    quoted = review.context.quoted
+    position = quoted[worst.widening.argmax()]
+    coefficient = code(review.model.names[position])
+    ratio = float(worst.widening.max())
+    # Two crossed groupings can each harm another coefficient. Swapping them would never end.
+    already = review.model.survey.cluster is not None
+    swap_harms = already and np.nanmax(review.inference.errors[quoted] / worst.errors.clip(1e-300)) >= ratio
+    pairs = f"Neighbours within one {name}" if worst.serial else f"Two rows with the same {name}"
+    groups = "" if review.context.share < 1 else f" ({count(worst.column.distinct, 'group')})"
+    return Finding(
+        "autocorrelation" if worst.serial else "grouped-rows",
+        "note" if swap_harms else "warning",
+        f"Residuals {'follow one another' if worst.serial else 'agree'} within {name}",
+        f"{pairs}{groups} correlate at {worst.correlation:.2f}, so the rows hold less than their number suggests. "
+        f"The error of {coefficient} should be about {number(ratio, 2)} times as large.",
+        remedies=() if swap_harms else _clustered(review, worst, position),
+        affects=("intervals",),
+        cause="autocorrelation" if worst.serial else "grouped rows",
+        consequence=2 + min(ratio, 4),
+    )
+
+
+def _clustered(review: Review, worst: _Grouping, position: int) -> tuple[Remedy, ...]:
+    cluster = column(worst.column.name, "raw")
+    kinds = ["CR2"] * (worst.column.distinct < _MANY_GROUPS) + ["classical"]
+    tried = next(filter(None, (review.trials.attempt(cluster=cluster, cov=kind, lags=None) for kind in kinds)), None)
+    name = review.model.names[position]
+    if tried is None or name not in tried.model.names:
+        return ()
+    before = review.inference.errors[position]
+    if review.trials.sampled:  # a sample's clusters are smaller, so its errors would promise too little
+        change = f"goes from {number(before)} to about {number(before * worst.widening.max(), 2)}"
+    else:
+        change = goes(before, tried.inference.errors[tried.model.names.index(name)])
+    return (Remedy(f"With errors clustered by {code(cluster.label)}, that of {code(name)} {change}.", tried.cell),)

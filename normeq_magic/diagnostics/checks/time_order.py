@@ -1,0 +1,118 @@
+"""What puts the rows in order, one row to a time: --time, any column, the row labels, or the rows' own places."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from scipy.special import ndtri
+
+from ...formula.nodes import Node, column
+from ...summaries import Array
+from ..context import Context, TableColumn
+from ..review import FALSE_ALARMS, Results, Review
+
+_LEAST_RHO = 0.2  # below this, no error is a quarter too small
+_LEAST_UNDATED_RHO = 0.3  # rows that only happen to be in some order must show more
+_YEARS = (1500, 2200)
+_LEAST_PAIRS = 200  # in a sample, the closest ones count
+
+
+@dataclass(frozen=True, eq=False)
+class Order:
+    node: Node | None  # None: the rows as they come
+    dated: bool  # it is known to be time
+    times: Array  # by rank
+    context: Context
+
+    def neighbours(self, ranks: Array) -> tuple[Array, Array]:
+        """Positions, among these rows, of each that has one just before it, and of that one."""
+        order = np.argsort(self.times[ranks], kind="stable")
+        gaps = np.diff(self.times[ranks][order])
+        close = np.ones(len(gaps), bool)
+        if len(ranks) < self.context.model.rows and len(gaps) > _LEAST_PAIRS:
+            close = gaps <= 1.5 * np.partition(gaps, _LEAST_PAIRS)[_LEAST_PAIRS]
+        return order[1:][close], order[:-1][close]
+
+    @cached_property
+    def pairs(self) -> tuple[Array, Array]:
+        return self.neighbours(self.context.sample.ranks)
+
+    def correlation(self, values: Array, pairs: tuple[Array, Array] | None = None) -> float:
+        """Between neighbours, about zero."""
+        later, earlier = pairs or self.pairs
+        return float(values[later] @ values[earlier] / (values @ values or 1) * (len(values) - 1) / max(len(later), 1))
+
+    def matters(self, rho: float, pairs: int, tried: int = 1) -> bool:
+        by_fitting = -min(self.context.model.solution.dimension, 3) / self.context.model.rows
+        large = abs(rho) > _LEAST_RHO if self.dated else rho > _LEAST_UNDATED_RHO
+        return bool(large and abs(rho - by_fitting) * np.sqrt(pairs + 1) > -ndtri(FALSE_ALARMS / 2 / tried))
+
+
+def looks_like_time(each: TableColumn, share: float = 1) -> Literal["time", "counter", ""]:
+    """Dates and years are time. Other numbers in even steps may be, or may only count the rows."""
+    values = each.ranked
+    if len(values) < max(0.9 * len(each.cells), 8) or each.distinct < len(values):
+        return ""
+    if each.is_date:
+        return "time"
+    gaps = np.diff(values)
+    steps = gaps / np.quantile(gaps, 0.02)
+    if np.mean(np.abs(steps - steps.round()) < 0.15) < 0.85 or np.median(steps) > 3 / share:
+        return ""
+    spelt = (values[[0, -1]] / scale for scale in (1, 10, 100, 10_000))  # 2024, 20241, 202401 or 20240131
+    return "time" if any(_YEARS[0] <= first and last <= _YEARS[1] for first, last in spelt) else "counter"
+
+
+def _orders(context: Context) -> Iterator[Order]:
+    survey = context.model.survey
+    own = context.rows.positions + context.runs * len(context.runs) * (context.share < 1)
+    if survey.timeline and survey.timeline.ties:
+        return
+    if survey.time:
+        yield Order(survey.time, True, own, context)
+        return
+    for each in context.columns:
+        kind = "" if each.name in context.model.formula.response.inputs else looks_like_time(each, context.share)
+        counts_places = kind == "counter" and not each.modelled and bool((np.diff(each.values) > 0).all())
+        if kind and not counts_places:
+            times = np.nan_to_num(each.values, nan=each.ranked[-1] + 1)
+            yield Order(column(each.name, "number"), kind == "time", times, context)
+    yield Order(None, bool(survey.tails), own, context)
+
+
+def strongest_order(context: Context) -> Order | None:
+    """The one along which the residuals are most alike, if that matters. A known time comes first."""
+    orders = list(_orders(context))
+    errors = context.sample.errors
+    found = [(order, order.correlation(errors)) for order in orders]
+    found = [(order, rho) for order, rho in found if order.matters(rho, len(order.pairs[0]), len(orders))]
+    found = [(order, rho) for order, rho in found if order.dated or not _sorted_by_response(order, rho)]
+    return max(found, key=lambda entry: (entry[0].dated, round(abs(entry[1]), 6)))[0] if found else None
+
+
+def has_time(context: Context) -> bool:
+    return any(order.dated for order in _orders(context))
+
+
+def _sorted_by_response(order: Order, rho: float) -> bool:
+    """Neighbours then correlate at the share of the response that the fit leaves, whatever the errors are."""
+    sample = order.context.sample
+    response = sample.fitted + sample.residuals
+    later, earlier = order.pairs
+    steps = response[later] - response[earlier]
+    if min(np.mean(steps > 1e-9 * response.std()), np.mean(steps < -1e-9 * response.std())) > 0.15:
+        return False
+    by_sorting = order.correlation(sample.residuals - _along(sample.residuals, response))
+    return bool(by_sorting < max(_LEAST_UNDATED_RHO, rho / 2))
+
+
+def _along(residuals: Array, response: Array) -> Array:
+    return np.asarray(np.polynomial.Polynomial.fit(response, residuals, 3)(response))
+
+
+def check(review: Review) -> Results:
+    """Finds nothing itself, but lets the checks on curves and columns allow for errors that wander."""
+    if order := strongest_order(review.context):
+        yield replace(review.residuals, times=order.times)

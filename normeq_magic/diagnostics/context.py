@@ -1,0 +1,163 @@
+"""The whole table beside the fit: every column, used or not, on a sample in which groups and neighbours show."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from ..algebra.solution import left_out
+from ..design.timeline import readings
+from ..errors import NormeqError
+from ..formula.evaluation import State, Values
+from ..formula.nodes import Node, column
+from ..model.fitted import Model
+from ..sources.columns import Coded, Column, as_coded, kind_of, missing
+from ..sources.raw_rows import INDEX
+from ..summaries import Array
+from ..text.reading import Conversion, read_text
+from ..text.spelling import plain, spellings_of
+from .excerpt import RUN, Excerpt
+from .sample import Sample
+
+CONTROL_LEVELS = 10  # a factor with this many is there to hold groups apart, and nobody reads its levels
+_MOST_FOCUSED = 12
+_LEAST_SUPPORT = 6  # rows' worth; the robust error of a coefficient that rests on fewer is noise
+
+
+@dataclass(frozen=True, eq=False)
+class TableColumn:
+    name: str
+    cells: Column  # in the rows of the sample
+    modelled: bool
+
+    @property
+    def node(self) -> Node:
+        return column(self.name)
+
+    @property
+    def is_date(self) -> bool:
+        return kind_of(self.cells) == "date"
+
+    @cached_property
+    def gaps(self) -> Array:
+        absent = missing(self.cells)
+        return np.zeros(len(self.cells), bool) if absent is None else absent
+
+    @cached_property
+    def numbers(self) -> Array | None:
+        """With NaN for gaps; None for text."""
+        return None if isinstance(self.cells, Coded) else np.where(self.gaps, np.nan, readings(self.cells))
+
+    @property
+    def values(self) -> Array:
+        """Of a column that is known to hold numbers."""
+        assert self.numbers is not None
+        return self.numbers
+
+    @cached_property
+    def ranked(self) -> Array:
+        """The numbers that are there, in order."""
+        return np.zeros(0) if self.numbers is None else np.sort(self.numbers)[: np.count_nonzero(~self.gaps)]
+
+    @cached_property
+    def coded(self) -> Coded:
+        coded = as_coded(self.cells)
+        return Coded(coded.codes, coded.labels).compact()
+
+    @cached_property
+    def distinct(self) -> int:
+        long = len(self.ranked) and np.abs(self.ranked[[0, -1]]).max() > 2**53
+        return len(self.coded.labels) if self.numbers is None or long else int((np.diff(self.ranked) > 0).sum()) + 1
+
+    @cached_property
+    def is_whole(self) -> bool:
+        return bool(len(self.ranked)) and not self.is_date and bool((self.ranked == self.ranked.round()).all())
+
+
+class Context:
+    def __init__(self, model: Model, excerpt: Excerpt, scanned: Sample) -> None:
+        self.model = model
+        self.excerpt = excerpt
+        self._source = excerpt.sample.select(excerpt.training.snapshot.selected)
+        self.rows = model.design.sift(Conversion(list(model.survey.readings.values()))(self._source.table))
+        self.share = len(self.rows) / model.rows
+        known = len(scanned) == len(self.rows) == model.rows or not len(self.rows)
+        self.sample = scanned if known else Sample.of(model.design.block(self.rows), model)
+
+    @cached_property
+    def runs(self) -> Array:
+        """Rows with the same number here are in the sample together, or not at all."""
+        return self.rows.positions // RUN
+
+    @cached_property
+    def clusters(self) -> Array:
+        """Each row's, under --cluster."""
+        clusters = self.model.survey.clusters
+        assert clusters is not None
+        return np.asarray(pd.factorize(clusters.positions(self.rows.column(clusters.node)))[0])
+
+    @cached_property
+    def columns(self) -> list[TableColumn]:
+        """The row labels come last."""
+        return list(self._columns()) if len(self.rows) else []
+
+    def _columns(self) -> Iterator[TableColumn]:
+        formula = self.model.formula
+        modelled = {name for node in (formula.response, *formula.components) for name in node.inputs}
+        for name in dict.fromkeys([*self.excerpt.names, INDEX]):
+            with suppress(NormeqError):  # lists, pictures and the like say nothing of the fit
+                cells = self._typed(name)
+                yield TableColumn(name, cells if self.rows.kept is None else cells[self.rows.kept], name in modelled)
+
+    def _typed(self, name: str) -> Column:
+        """Text is read as in a formula, where a glance shows that it may be numbers or dates."""
+        source = self._source.select(self._source.stored([name]))
+        cells = source.table[name]
+        if isinstance(cells, Coded) and not cells.declared:
+            glance = spellings_of(
+                [plain(label) for label in cells.labels[cells.codes[:5]]] if len(cells.labels) else []
+            )
+            with suppress(NormeqError):
+                if any(spelling.date or (spelling.digits and not spelling.bare) for spelling in glance):
+                    return Values(read_text(source, [column(name)], None)[0].table, State())[column(name)]
+        return cells
+
+    @cached_property
+    def unused(self) -> list[TableColumn]:
+        """What a formula could add."""
+        stored = self.excerpt.training.snapshot.names
+        return [each for each in self.columns if not each.modelled and each.name in stored and each.distinct > 1]
+
+    @cached_property
+    def _quoted(self) -> tuple[Array, Array]:
+        """The first few coefficients that a reader would look at, and each row's part in them."""
+        model = self.model
+        spans = sorted(model.layout.spans, key=lambda span: span.sparse)
+        columns = [column for span in spans if span.size < CONTROL_LEVELS for column in span.columns.tolist()]
+        positions = np.flatnonzero(np.isin(model.reported, columns[:_MOST_FOCUSED] or model.reported[:1]))
+        return positions, self.sample.white.times(model.loadings(positions))
+
+    @property
+    def quoted(self) -> Array:
+        """Their positions among the reported coefficients."""
+        return self._quoted[0]
+
+    @property
+    def parts(self) -> Array:
+        """A coefficient is its row of these, times the responses."""
+        return self._quoted[1]
+
+    @cached_property
+    def pulls(self) -> Array:
+        """What each row's error adds to each quoted coefficient; zeros for one that rests on a handful of rows."""
+        errors = left_out(self.sample.errors, self.sample.leverage, 0.5)
+        return np.asarray(self.parts * errors * (support(self.parts**2) >= _LEAST_SUPPORT)[:, None])
+
+
+def support(shares: Array) -> Array:
+    """(Σs)² / Σs²: how many equal shares (last axis) would be as concentrated as these."""
+    relative = shares / np.maximum(shares.sum(axis=-1, keepdims=True), 1e-300)
+    return np.asarray(1 / np.maximum(np.einsum("...i,...i->...", relative, relative), 1e-300) * relative.any(axis=-1))
