@@ -11,7 +11,7 @@ import numpy as np
 from .errors import NormeqError, did_you_mean
 from .summaries import Array
 
-COVARIANCES = ("classical", "HC0", "HC1", "HC2", "HC3", "HAC")
+COVARIANCES = ("classical", "HC0", "HC1", "HC2", "HC3", "HAC", "CR2")
 Tunable = float | Literal["auto"] | None
 
 
@@ -105,7 +105,7 @@ class Options:
     )
     cov: str = option(
         "KIND",
-        "Standard errors: classical (default), HC0 to HC3, or HAC (Newey–West).",
+        "Standard errors: classical (default), HC0 to HC3, HAC (Newey–West), or CR2 for few clusters.",
         _covariance,
         default="classical",
     )
@@ -134,6 +134,9 @@ class Options:
     pinv: bool = option(
         "", "Keep aliased columns and give the minimum-norm solution.", _switch, default=False, bare=True
     )
+    resistant: bool = option(
+        "", "A fit that wild rows cannot pull: the MM estimate, as R's lmrob.", _switch, default=False, bare=True
+    )
     cv: int = option(
         "K",
         "Folds of cross-validation, 5 by default; 0 for none.",
@@ -150,6 +153,14 @@ class Options:
 
     def __post_init__(self) -> None:
         given = self.given()
+        if self.cov == "CR2" and self.cluster is None:
+            raise NormeqError("--cov CR2 corrects cluster errors.", "Add --cluster COL, or for single rows use HC2.")
+        if self.cluster is not None and self.cov not in ("classical", "CR2"):
+            raise NormeqError(
+                "--cluster and --cov do not combine: each chooses the standard errors, and cluster errors allow for "
+                "unequal variance too.",
+                "The one exception is --cov CR2, for few clusters.",
+            )
         for first, second, reason in _CLASHES:
             if first in given and second in given:
                 raise NormeqError(f"{flag(first)} and {flag(second)} do not combine: {reason}.")
@@ -177,18 +188,22 @@ _DEFAULTS = {entry.name: entry.default for entry in fields(Options)}
 _ELSEWHERE = {
     "cov_type": "cov",
     "vcov": "cov",
-    "robust": "cov",
     "groups": "cluster",
     "subset": "where",
     "maxlags": "lags",
 }
 """What statsmodels and R call some of the options."""
+AMBIGUOUS = {"robust": "For robust standard errors, use --cov HC3. For a fit that resists wild rows, use --resistant."}
 _CLASHES = [
-    ("cluster", "cov", "each chooses the standard errors, and cluster errors allow for unequal variance too"),
     ("ridge", "cov", "ridge estimates are biased on purpose, so they have no standard errors"),
     ("ridge", "pinv", "ridge already has one solution, whatever the aliases"),
     ("error_cov", "weights", "the covariance already holds each row's variance"),
     ("error_cov", "ar1", "the covariance already holds the correlations"),
+    ("resistant", "cov", "a resistant fit has errors of its own, which allow for unequal variance"),
+    ("resistant", "ridge", "each chooses the estimator"),
+    ("resistant", "pinv", "each chooses the estimator"),
+    ("resistant", "ar1", "the transform would spread a wild row to the next"),
+    ("resistant", "error_cov", "the transform would spread a wild row over the others"),
 ]
 
 
@@ -198,7 +213,7 @@ def read_values(values: Mapping[str, Any], known: Mapping[str, Option]) -> dict[
     for name, value in values.items():
         if name not in known:
             hint = did_you_mean(_ELSEWHERE.get(name, name), known, f"The options are {', '.join(known)}.")
-            raise NormeqError(f"There is no option {name}.", hint)
+            raise NormeqError(f"There is no option {name}.", AMBIGUOUS.get(name, hint))
         spec = known[name]
         if value is None or (value is False and spec.bare is not None):
             continue

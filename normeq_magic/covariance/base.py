@@ -1,21 +1,25 @@
 """What every kind of errors offers, and the two that need no pass."""
 
+from collections.abc import Callable
 from functools import cached_property
-from typing import ClassVar, Literal
+from typing import Literal
 
 import numpy as np
 
+from ..algebra.matrix import Matrix
 from ..estimators.base import Estimate
 from ..options import Options
 from ..summaries import Array
 
-Flaw = Literal["unequal spread", "groups", "neighbours"]
+Flaw = Literal["unequal spread", "groups", "neighbours", "few clusters"]
+Estimates = Callable[[Array], Array]
+"""Some linear estimates: from coefficients on the working columns (last axis) to their values (last axis)."""
 
 
 class Covariance:
     """It is measured when it is made, and then holds no rows."""
 
-    allows_for: ClassVar[frozenset[Flaw]] = frozenset()
+    allows_for: frozenset[Flaw] = frozenset()
     label: str
     middle: Array | None = None  # Σ score·scoreᵀ over the working columns, with any small-sample factor
     sees_lone_rows = True  # whether a row with leverage 1 adds its share of variance
@@ -29,6 +33,18 @@ class Covariance:
 
     def measure(self, options: Options, estimate: Estimate) -> None:
         """Set the middle, the label and whatever else differs from the classical."""
+
+    def df_of(self, estimates: Estimates) -> Array | float:
+        """Of each of these, where that differs."""
+        return self.df
+
+    def df_by_row(self, working: Matrix, least: float) -> Array | float:
+        """Of the fitted mean at each row, given the least of the coefficients'."""
+        return self.df
+
+    def joint(self, estimates: Estimates) -> tuple[float, float]:
+        """For testing these together: a factor for the Wald F, and the degrees of freedom of its denominator."""
+        return 1, self.df
 
     @cached_property
     def working(self) -> Array:

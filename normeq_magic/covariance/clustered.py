@@ -7,6 +7,7 @@ import numpy as np
 
 from ..algebra.matrix import Matrix, product
 from ..design.blocks import Block
+from ..design.survey import Survey
 from ..estimators.base import Estimate
 from ..options import Options
 from ..summaries import Array, merge
@@ -20,17 +21,21 @@ class Clustered(Covariance):
 
     def measure(self, options: Options, estimate: Estimate) -> None:
         survey = estimate.data.design.survey
-        assert survey.cluster and survey.clusters
         weights = self.solution.residual_weights
-        groups = len(survey.clusters)
+        groups = len(survey.clusters or ())
 
         def sums(block: Block) -> ClusterSums:
             return ClusterSums.of(block.white, block.white.times(weights), block.clusters, groups)
 
-        self.label = f"errors clustered by {code(survey.cluster.label)} ({count(groups, 'cluster')})"
+        self.label = cluster_label(survey)
         correction = groups / (groups - 1) * (self.solution.rows - 1) / (self.df or 1)
         self.middle = estimate.data.gather(sums).gram() * correction
         self.df = groups - 1
+
+
+def cluster_label(survey: Survey) -> str:
+    assert survey.cluster and survey.clusters
+    return f"errors clustered by {code(survey.cluster.label)} ({count(len(survey.clusters), 'cluster')})"
 
 
 @dataclass(frozen=True, eq=False)

@@ -139,7 +139,7 @@ class Design:
             exact = self.layout.exact(rows) if self.basis.extended else None
             working, exact_gradient = self.basis.measure(shifted, exact, values.get("weights"), gradient)
         for transform in self.transforms:
-            values |= transform.values(shifted, values)
+            values |= transform.values(shifted, self.basis.shift, values)
         own = ConsecutiveRows(working, values)
         extended = own if before is None else before.then(own)
         return Block(self, rows, first, shifted, extended, len(extended.matrix) - len(rows), exact_gradient)

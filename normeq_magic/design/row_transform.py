@@ -9,7 +9,7 @@ import numpy as np
 from ..algebra.matrix import Matrix
 from ..summaries import Array
 
-Feature = Literal["standard errors", "least squares", "independent rows", "prediction intervals"]
+Feature = Literal["standard errors", "least squares", "independent rows", "prediction intervals", "leave-one-out"]
 """What a result may support. A part of the model that takes one away says so in `lacks`, with the option to blame."""
 
 
@@ -34,8 +34,8 @@ class RowTransform(ABC):
     estimated: Mapping[str, float] = {}  # parameters that it took from the data, by name
     given: Mapping[str, float] = {}
 
-    def values(self, shifted: Matrix, known: Mapping[str, Array]) -> dict[str, Array]:
-        """What it needs of each row, beyond what is known."""
+    def values(self, shifted: Matrix, shift: Array, known: Mapping[str, Array]) -> dict[str, Array]:
+        """What it needs of each row, beyond what is known. The rows are the user's columns less the shift."""
         return {}
 
     @abstractmethod

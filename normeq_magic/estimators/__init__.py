@@ -4,9 +4,10 @@ from ..options import Options
 from .base import Estimator
 from .least_squares import LeastSquares
 from .minimum_norm import MinimumNorm
+from .resistant import Resistant
 from .ridge import Ridge
 
-ESTIMATORS = (Ridge, MinimumNorm, LeastSquares)
+ESTIMATORS = (Resistant, Ridge, MinimumNorm, LeastSquares)
 
 
 def estimator_for(options: Options) -> Estimator:

@@ -15,7 +15,7 @@ from ..summaries import Array
 class Estimator(ABC):
     name: ClassVar[str]
     lacks: ClassVar[Mapping[Feature, str]] = {}
-    errors: ClassVar[str | None] = None  # its own kind of errors, where the usual ones do not hold
+    errors: str | None = None  # its own kind of errors, where the usual ones do not hold
     keeps_aliases: ClassVar[bool] = False  # so it needs no more rows than columns
     label = ""
     estimated: Mapping[str, float] = {}  # parameters that it took from the data, by name
@@ -39,6 +39,10 @@ class Estimator(ABC):
     def choose(self, solution: Solution, coefficients: Array) -> Array:
         """Of the coefficients (last axis) that give the same fit as these, the ones to report."""
         return coefficients
+
+    def rsquared(self, share: float) -> float:
+        """From the share of the transformed response's squares that the fit explains."""
+        return share
 
 
 class Estimate(NamedTuple):

@@ -22,7 +22,7 @@ class LeastSquares(Estimator):
     name = "least squares"
 
     @classmethod
-    def asked_for(cls, options: Options) -> Estimator:
+    def asked_for(cls, options: Options) -> Estimator | None:
         return cls()
 
     def fit(self, data: Data) -> Estimate:

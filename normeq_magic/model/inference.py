@@ -38,6 +38,11 @@ class Inference:
         return float(stdtrit(self.df, (1 + level) / 2))
 
     @cached_property
+    def coefficient_df(self) -> Array:
+        """Degrees of freedom for each reported coefficient. NaN where they are its own, and it has no variance."""
+        return np.full(len(self.model.reported), self.model.covariance.df_of(self.model.from_working), float)
+
+    @cached_property
     def total(self) -> float:
         """The response's sum of squares: about its mean with an intercept, about zero without."""
         white = self.model.white
@@ -48,7 +53,8 @@ class Inference:
     def rsquared(self) -> float:
         if not self.total:
             return np.nan
-        return max(1 - self.solution.rss / self.total, 0.0) if len(self.model.slopes) else 0.0
+        share = max(1 - self.solution.rss / self.total, 0.0) if len(self.model.slopes) else 0.0
+        return self.model.estimator.rsquared(share)
 
     @property
     def rsquared_adj(self) -> float:
@@ -101,16 +107,26 @@ class Inference:
             return np.maximum(found, 0)
         return np.where(found >= _LOST * self.variance * working.quadratic(self.solution.inverse), found, np.nan)
 
+    def margins(self, working: Matrix, level: float, noise: Array | float = 0.0) -> Array:
+        """Half the interval at each row: for the mean, or with a new row's own variance for that row."""
+        variances = self.mean_variances(working)
+        df = self.model.covariance.df_by_row(working, np.fmin.reduce(self.coefficient_df, initial=self.df))
+        if np.any(df != self.df):  # Welch's, for the sum of two variances
+            share = np.where(variances > 0, variances / (variances + noise), 0)
+            df = np.minimum(1 / (share**2 / np.fmax(df, 1) + (1 - share) ** 2 / self.df), np.fmax(df, self.df))
+        return np.asarray(stdtrit(df, (1 + level) / 2) * np.sqrt(variances + noise))
+
     @cached_property
     def tvalues(self) -> Array:
         return np.asarray(self.model.coefficients / np.where(self.errors > 0, self.errors, np.nan))
 
     @property
     def pvalues(self) -> Array:
-        return np.asarray(2 * stdtr(self.df, -np.abs(self.tvalues)))
+        return np.asarray(2 * stdtr(self.coefficient_df, -np.abs(self.tvalues)))
 
     def intervals(self, level: float) -> Array:
-        return np.asarray(self.model.coefficients[:, None] + np.outer(self.errors, [-1, 1]) * self.critical(level))
+        margins = self.errors * stdtrit(self.coefficient_df, (1 + level) / 2)
+        return np.asarray(self.model.coefficients[:, None] + np.outer(margins, [-1, 1]))
 
     @cached_property
     def _scaled_covariance(self) -> Array:
@@ -137,21 +153,34 @@ class Inference:
         norms = self.solution.cholesky.norms
         return self.solution.to_original(np.eye(len(norms))[self.model.kept] / norms)
 
-    def _wald(self, columns: Array, restrictions: Array, targets: Any = 0.0) -> float:
-        """χ² for restrictions·b[columns] = targets. QR keeps nearly parallel restrictions apart."""
+    def _wald(self, columns: Array, restrictions: Array, targets: Any = 0.0) -> tuple[float, Array]:
+        """χ² and the directions for restrictions·b[columns] = targets. QR keeps nearly parallel restrictions apart."""
         if not len(restrictions):
-            return 0.0
+            return 0.0, np.zeros((len(self.model.kept), 0))
         directions, lengths = np.linalg.qr(self._effects[:, columns] @ restrictions.T)
         misses = restrictions @ self.solution.coefficients[columns] - targets
-        return self._chi_square(directions, solve_triangular(lengths, misses, trans="T"))
+        return self._chi_square(directions, solve_triangular(lengths, misses, trans="T")), directions
 
-    def _f_test(self, chi_square: float, count: int) -> FTest:
-        fvalue = max(chi_square, 0.0) / count if count else np.nan
-        return FTest(fvalue, float(fdtrc(count, self.df, fvalue)), count, self.df)
+    def _f_test(self, chi_square: float, directions: Array, given: Array | None = None) -> FTest:
+        """Along these directions, beyond the `given` ones that lie among them."""
+        known = 0 if given is None else given.shape[1]
+        count = directions.shape[1] - known
+        if not count or np.isnan(chi_square):
+            return FTest(np.nan, np.nan, count, self.df)
+
+        def estimates(weights: Array) -> Array:
+            along = (weights * self.solution.cholesky.norms)[:, self.model.kept] @ directions
+            if known:  # what is tested is uncorrelated with what is given
+                along = along @ np.linalg.qr(directions.T @ self._scaled_covariance @ given, "complete")[0][:, known:]
+            return np.asarray(along)
+
+        factor, df = self.model.covariance.joint(estimates)
+        fvalue = factor * max(chi_square, 0.0) / count
+        return FTest(fvalue, float(fdtrc(count, df, fvalue)), count, df)
 
     def test(self, restrictions: Array, targets: Array) -> FTest:
         """For independent restrictions on the kept coefficients."""
-        return self._f_test(self._wald(self.model.kept, restrictions, targets), len(restrictions))
+        return self._f_test(*self._wald(self.model.kept, restrictions, targets))
 
     def test_within(self, combinations: Array) -> FTest:
         """Whether these independent combinations (rows) of the working columns would do as well as all of them."""
@@ -159,10 +188,10 @@ class Inference:
         norms = self.solution.cholesky.norms
         directions = np.linalg.qr((combinations * norms)[:, kept].T, "complete")[0][:, len(combinations) :]
         chi_square = self._chi_square(directions, (self.solution.fitted_weights * norms)[kept] @ directions)
-        return self._f_test(chi_square, directions.shape[1])
+        return self._f_test(chi_square, directions)
 
-    def _without(self, spans: list[Span]) -> tuple[float, int]:
-        """χ² and degrees of freedom for leaving terms out, whose place aliased columns may then take."""
+    def _without(self, spans: list[Span]) -> tuple[float, Array]:
+        """χ² and the directions for leaving terms out, whose place aliased columns may then take."""
         dropped = np.zeros(self.model.layout.width, bool)
         for span in spans:
             dropped[span.columns] = True
@@ -173,19 +202,21 @@ class Inference:
             own = np.maximum(norms[self.solution.aliased[others], None], 1e-300)
             shares = self.solution.relations[others][:, columns] * norms[columns] / own
             restrictions = null_space(np.where(np.abs(shares) > 1e-7, shares, 0), 1e-7).T * norms[columns]
-        return self._wald(columns, restrictions), len(restrictions)
+        return self._wald(columns, restrictions)
 
     def test_terms(self, spans: list[Span], absent: list[Span] | None = None) -> FTest:
         """Whether these terms add anything to the model, itself without the `absent` terms."""
-        (both, count) = self._without(spans + (absent or []))
-        (before, count_before) = self._without(absent or [])
-        return self._f_test(both - before, count - count_before)
+        both, directions = self._without(spans + (absent or []))
+        before, given = self._without(absent or [])
+        return self._f_test(both - before, directions, given)
 
     @cached_property
     def overall(self) -> FTest:
         if self.sandwiched or not self.variance > 0:
             return self.test_within(np.eye(int(self.model.formula.intercept), self.model.layout.width))
-        return self._f_test((self.total - self.solution.rss) / self.variance, len(self.model.slopes))
+        count = len(self.model.slopes)
+        fvalue = max(self.total - self.solution.rss, 0.0) / self.variance / count if count else np.nan
+        return FTest(fvalue, float(fdtrc(count, self.df, fvalue)), count, self.df)
 
     def type_two(self) -> dict[str, FTest]:
         """Each term after all others, apart from the interactions that contain it."""

@@ -61,12 +61,11 @@ class Predictor:
             raise NormeqError(message, 'Use kind="confidence" for the mean.')
         weights = model.survey.selection.weights if kind == "prediction" and model.supports("standard errors") else None
         noise = self.inference.variance * (kind == "prediction")
-        critical = self.inference.critical(level)
         remoteness = self._remoteness
 
         def task(rows: Rows, shifted: Matrix, working: Matrix) -> list[Array]:
             own = 1.0 if weights is None else rows.number(weights)
-            half = critical * np.sqrt(self.inference.mean_variances(working) + noise / np.where(own > 0, own, np.nan))
+            half = self.inference.margins(working, level, noise / np.where(own > 0, own, np.nan))
             undetermined = remoteness.undetermined(working)
             half[undetermined & model.estimator.keeps_aliases] = np.nan
             centre = working.times(self._weights)

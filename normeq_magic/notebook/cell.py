@@ -10,7 +10,7 @@ from ..api.extras import Extras
 from ..errors import NormeqError, Place, closest, whole
 from ..formula.keyboard import CURLY_STRING, NOTHING, STRING, as_meant, in_ascii
 from ..formula.scope import Scope
-from ..options import OPTIONS, declared, flag
+from ..options import AMBIGUOUS, OPTIONS, declared, flag
 from ..sources import open_source
 
 ALL_OPTIONS = OPTIONS | declared(Extras)
@@ -149,7 +149,7 @@ def _add_option(options: dict[str, Place], match: re.Match[str], value: Place) -
     if typed not in _FLAGS:
         meant = closest(match[1], ALL_OPTIONS)  # without the dashes, which every option shares
         hint = f"Did you mean {flag(meant)}?" if meant else "%normeq? lists the options."
-        raise NormeqError(f"There is no option {typed}.", hint, place)
+        raise NormeqError(f"There is no option {typed}.", AMBIGUOUS.get(match[1], hint), place)
     name = _FLAGS[typed]
     if name in options:
         raise NormeqError(f"{typed} is given twice.", "Join the conditions with and." if name == "where" else "", place)

@@ -3,6 +3,7 @@
 from functools import partial
 
 from ..design.layout import Span
+from ..errors import NormeqError
 from .design import ErrorsText, EstimatorText, formula_text, has_margins, settings, write_matrix
 from .script import Script
 
@@ -18,10 +19,13 @@ errors <- drop(y - X %*% estimates)
 fit <- list(coefficients = estimates, df.residual = nrow(X) - {rank})"""
 _RIDGE = """# Ridge is least squares with one more row for each penalty. It has no standard errors.
 fit <- lm.fit(rbind(X, diag(sqrt({penalty}) * sd, ncol(X))), c(y, 0 * sd), tol = 0)"""
+_LMROB = """# Its start is a random search, which can end elsewhere if two fits are about as good.
+fit <- robustbase::lmrob({model}, k.max = 2000, max.it = 2000)"""
 _ESTIMATORS = {
     "least squares": EstimatorText("fit <- lm({model})"),
     "minimum norm": EstimatorText(_BY_SVD, needs_matrix=True),
     "ridge": EstimatorText(_RIDGE, needs_matrix=True, before=_SCALES, shown="coef(result)"),
+    "resistant": EstimatorText(_LMROB),
 }
 
 _ROW_TRANSFORMS = {
@@ -53,7 +57,7 @@ for (lag in seq_len({lags})) {{
 }}"""
 _VCOV_HC = 'fit$covariance <- sandwich::vcovHC(fit, type = "{errors}")'
 _ERRORS = {
-    "none": ErrorsText("", ""),
+    **dict.fromkeys(("none", "MM"), ErrorsText("", "")),
     "classical": ErrorsText("", "fit$covariance <- tcrossprod(inverse) * sum(errors^2) / fit$df.residual"),
     "HC0": ErrorsText(_VCOV_HC, "fit$covariance <- crossprod(t(inverse) * errors)"),
     "HC1": ErrorsText(_VCOV_HC, "fit$covariance <- crossprod(t(inverse) * errors) * nrow(Q) / fit$df.residual"),
@@ -69,6 +73,8 @@ def write_fit(script: Script) -> str:
     recipe = script.recipe
     estimator = script.look_up(_ESTIMATORS, recipe.estimator)
     errors = script.look_up(_ERRORS, recipe.errors)
+    if recipe.estimator == "resistant" and recipe.nearly_aliased:
+        raise NormeqError("The columns are too nearly alike for R's lmrob.", "Use poly(x, k), or center(x).")
     fields = settings(script)
     script.lines.append(estimator.text.format(model=_model(script, estimator), **fields))
     if estimator.shown:

@@ -62,7 +62,7 @@ class Recipe:
         self.estimator = "least squares" if no_choice else model.estimator.name
         self.errors = model.covariance.name
         transforms = model.design.transforms if model.survey.selection.weights else model.design.transforms[1:]
-        self.row_transforms = tuple(transform.name for transform in transforms)
+        self.row_transforms = tuple(transform.name for transform in transforms if transform.name != self.estimator)
 
     @property
     def files(self) -> dict[str, dict[str, Any]]:
