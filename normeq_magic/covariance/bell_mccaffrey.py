@@ -163,14 +163,14 @@ def _between(links: Array, kernel: Array) -> Array:
     total = np.zeros(sets)
     earlier: Array | int = 0
     for start in range(0, groups, run):
-        left = links[:, start : start + run].reshape(sets, -1, size)
+        length = min(run, groups - start)
+        left = links[:, start : start + run].reshape(sets, length * count, size)
         right = left @ kernel
-        length = left.shape[1] // count
         pairs = (left @ _flipped(right)).reshape(sets, length, count, length, count)
         pairs[:, range(length), :, range(length)] = 0
         total += np.einsum("igsht,igths->i", pairs, pairs) + np.einsum("igshs,igtht->i", pairs, pairs)
         if groups > run:
-            left, right = (side.reshape(sets, length, -1) for side in (left, right))
+            left, right = (side.reshape(sets, length, count * size) for side in (left, right))
             own = (_flipped(right) @ right).reshape(sets, count, size, count, size)
             total += 2 * (earlier * (own + own.swapaxes(1, 3))).sum(axis=(1, 2, 3, 4))
             earlier = earlier + (_flipped(left) @ left).reshape(own.shape)

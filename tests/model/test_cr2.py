@@ -88,6 +88,14 @@ def test_the_precise_route_agrees_with_well_conditioned_columns():
     assert_allclose(raw.f_pvalue, orthogonal.f_pvalue, rtol=1e-7)
 
 
+@pytest.mark.parametrize("formula", ["y ~ 1", "y ~ 0 + zero", "y ~ C(g)", "zero ~ x"])
+def test_degenerate_fits_have_a_report_and_predictions(formula):
+    frame = panel(40).assign(zero=0)
+    m = fit(frame, formula, **CR2)
+    assert "CR2" in repr(m)
+    assert_allclose(m.predict_interval(frame).predicted, m.fittedvalues, atol=1e-12)
+
+
 def test_a_type_two_test_does_not_depend_on_the_baseline():
     first, second = (fit(panel(), f"y ~ x * C(h, base='{base}')", **CR2).anova().pvalue for base in "ac")
     assert_allclose(first, second)
