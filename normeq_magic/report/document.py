@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-Style = Literal["title", "heading", "plain", "strong", "muted", "warning", "note", "alarm", "calm"]
+Style = Literal["title", "subtitle", "heading", "plain", "muted", "warning", "note", "alarm", "calm"]
 _CODE = re.compile(r"`` (.+?) ``|`([^`]*)`", re.DOTALL)
 
 
@@ -57,11 +57,6 @@ class Table:
     def headed(self) -> bool:
         return any(column.title for column in self.columns)
 
-    @property
-    def nested(self) -> bool:
-        """Whether its cells hold blocks, and not only a line of text."""
-        return any(isinstance(cell, list) for row in self.rows for cell in row.cells)
-
     def own_cells(self, row: Row) -> Sequence["Cell"]:
         """The row's cells that keep to one column."""
         return row.cells if len(row.cells) == len(self.columns) else row.cells[:-1]
@@ -82,10 +77,12 @@ class Table:
 class Collapsed(NamedTuple):
     summary: str
     blocks: Sequence["Element"]
+    badge: Text | None = None  # leads the summary
+    open_lines: int = 0  # if any, it starts open, and scrolls beyond so many lines
 
 
 Element = Text | Snippet | Picture | Table | Collapsed
-Cell = str | Bar | list[Element]
+Cell = str | Bar
 Document = list[Element]
 
 

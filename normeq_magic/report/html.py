@@ -2,11 +2,13 @@
 
 Such a notebook drops <style>, SVG and CSS variables. So styles are inline, text inherits its colour,
 and rules and tints are translucent.
+
+All that stands above the coefficients has a greatest height. What exceeds it scrolls, or opens on a click.
 """
 
 import base64
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from html import escape
 
 from ..errors import display_width
@@ -15,13 +17,15 @@ from .typesetting import Medium, set_table
 
 _RULE = "1px solid rgba(128,128,128,.4)"
 _CODE = "font-family:Menlo,Consolas,monospace;font-size:.94em;line-height:1;background:none;color:inherit;padding:0"
-_VERDICT = "margin:8px 0 4px;padding:6px 10px;border-left:4px solid "
-_BADGE = "display:inline-block;padding:0 7px;border-radius:9px;font-size:11px;font-weight:600;white-space:nowrap;"
+_VERDICT = "max-height:55px;overflow-y:auto;margin:6px 0;padding:5px 10px;border-left:4px solid "
+_BADGE = "margin-right:3px;padding:1px 7px;border-radius:9px;font-size:11px;font-weight:600;white-space:nowrap;"
+_SUMMARY = "cursor:pointer;display:list-item"
+_ONE_LINE = "white-space:nowrap;overflow:hidden;text-overflow:ellipsis"
 _STYLES = {
     "title": "font-size:17px;font-weight:600;margin:2px 0",
+    "subtitle": "opacity:.72;margin:2px 0;max-height:37px;overflow-y:auto",
     "heading": "font-size:14px;font-weight:600;margin:14px 0 2px",
     "plain": "margin:2px 0",
-    "strong": "font-weight:600",
     "muted": "opacity:.72;margin:2px 0",
     "warning": _BADGE + "background:rgba(240,140,0,.32)",
     "note": _BADGE + "background:rgba(128,128,128,.2)",
@@ -35,6 +39,7 @@ _SPACE = re.compile(r"\s|e-")  # where a number could be broken
 
 # In CSS pixels. Widths are those of DejaVu Sans at 12px, the widest of the usual fonts.
 _ROOM = 710  # for a cell's output, in a JupyterLab window of 900
+_LINE = 20  # a closed fold, with its margin
 _GAP = 12
 _BAR = 48
 _DIGIT = 7.64
@@ -42,6 +47,8 @@ _POINT = 3.82
 _LETTER = 6.8
 _BOLD_LETTER = 7.6
 _LONGEST_UNBROKEN = 24  # characters of a name or of code
+_LONGEST_TITLE = 72  # characters that fit on one line
+_LONGEST_SUMMARY = 80  # and beside a badge
 
 
 def render(blocks: Sequence[Element]) -> str:
@@ -58,7 +65,7 @@ def page(blocks: Sequence[Element]) -> str:
     return (
         '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8"><meta name="color-scheme" content="light dark">'
         f'<meta name="viewport" content="width=device-width"><title>{escape(title)}</title></head>'
-        '<body style="font-family:system-ui,sans-serif;max-width:980px;margin:24px auto;padding:0 16px">'
+        '<body style="font-family:system-ui,sans-serif;max-width:980px;margin:8px auto;padding:0 16px">'
         f"{render(blocks)}</body></html>\n"
     )
 
@@ -72,18 +79,40 @@ def _code(text: str) -> str:
     return f'<code style="{_CODE};white-space:pre-wrap{anywhere}">{markup}</code>'
 
 
-def _inline(text: str) -> str:
+def _unbroken_code(text: str) -> str:
+    return f'<code style="{_CODE};white-space:nowrap">{escape(text)}</code>'
+
+
+def _inline(text: str, write_code: Callable[[str], str] = _code) -> str:
     if "`" not in text:
         return escape(text)
-    return "".join(_code(piece) if code else escape(piece) for piece, code in pieces(text))
+    return "".join(write_code(piece) if code else escape(piece) for piece, code in pieces(text))
 
 
-def _blocks(blocks: Sequence[Element]) -> str:
-    return "".join(map(_block, blocks))
+def _overruns(text: str, longest: int) -> bool:
+    return "\n" in text or display_width(unmarked(text)) > longest
+
+
+def _fold(fold: Collapsed, longest: int = _LONGEST_SUMMARY, style: str = "") -> str:
+    """A closed fold takes one line. A summary that may be cut short there is given whole inside."""
+    badge = f'<span style="{_STYLES[fold.badge.style]}">{escape(fold.badge.text)}</span> ' if fold.badge else ""
+    blocks = fold.blocks
+    if not fold.open_lines and _overruns(fold.summary, longest):
+        opener = f'<summary style="{_SUMMARY};{_ONE_LINE};{style}">{badge}{_inline(fold.summary, _unbroken_code)}'
+        blocks = [Text(fold.summary), *blocks]
+    else:
+        opener = f'<summary style="{_SUMMARY}">{badge}{_inline(fold.summary)}'
+    inside = f'<div style="margin:3px 0 10px 14px">{"".join(map(_block, blocks))}</div>'
+    if fold.open_lines:
+        bounded = f"margin:2px 0;max-height:{fold.open_lines * _LINE}px;overflow-y:auto"
+        return f'<details open="open" style="{bounded}">{opener}</summary>{inside}</details>'
+    return f'<details style="margin:2px 0">{opener}</summary>{inside}</details>'
 
 
 def _block(block: Element) -> str:
     match block:
+        case Text(text, "title") if _overruns(text, _LONGEST_TITLE):
+            return _fold(Collapsed(text, []), _LONGEST_TITLE, _STYLES["title"])
         case Text(text, style):
             return f'<div style="{_STYLES[style]}">{_inline(text)}</div>'
         case Snippet(text):
@@ -95,11 +124,9 @@ def _block(block: Element) -> str:
             fitted = "display:block;max-width:100%;height:auto;margin:10px 0 6px;border-radius:4px"
             image = f'<img src="{source}" alt="{escape(unmarked(alt))}" width="{width}" style="{fitted}">'
             return image + (_block(Text(caption, "muted")) if caption else "")
-        case Collapsed(summary, blocks):
-            opener = f'<summary style="cursor:pointer;display:list-item">{_inline(summary)}</summary>'
-            inside = f'<div style="margin:3px 0 10px 14px">{_blocks(blocks)}</div>'
-            return f'<details style="margin:2px 0">{opener}{inside}</details>'
-    return "".join(map(_table, [block] if block.nested else set_table(block, _BROWSER)))
+        case Collapsed():
+            return _fold(block)
+    return "".join(map(_table, set_table(block, _BROWSER)))
 
 
 def _width(column: Heading, cells: Sequence[Cell]) -> float:
@@ -139,8 +166,6 @@ def _table(table: Table) -> str:
 
 def _size(table: Table) -> str:
     """A table of numbers takes wider gaps where there is room for them."""
-    if table.nested:
-        return "font-size:13px;width:100%"
     if any(column.align == "text" for column in table.columns):
         return "font-size:12px"
     widths = (
@@ -150,9 +175,9 @@ def _size(table: Table) -> str:
     return f"font-size:12px;width:{sum(widths):.0f}px;max-width:100%"
 
 
-def _placed(position: int, flush_left: bool, above: int = 2) -> str:
+def _placed(position: int, flush_left: bool) -> str:
     """The gap is on each cell's left, so that the first column lines up with the headings."""
-    return f"text-align:{'left' if flush_left else 'right'};padding:{above}px 0 {above}px {_GAP if position else 0}px"
+    return f"text-align:{'left' if flush_left else 'right'};padding:2px 0 2px {_GAP if position else 0}px"
 
 
 def _row(row: Row, columns: Sequence[Heading]) -> str:
@@ -171,12 +196,9 @@ def _row(row: Row, columns: Sequence[Heading]) -> str:
 def _cell(cell: Cell, position: int, column: Heading, attributes: str = "") -> str:
     if not cell:
         return '<td style="padding:0"></td>'
-    style = _placed(position, column.flush_left, 5 if isinstance(cell, list) else 2)
+    style = _placed(position, column.flush_left)
     if isinstance(cell, Bar):
         content = _bar(cell)
-    elif isinstance(cell, list):
-        content = _blocks(cell)
-        style = style + ";vertical-align:top" + ";width:1px" * (position == 0)
     elif column.align == "text":
         content = _inline(_AMOUNT_OF.sub("\u00a0", cell))
     elif column.align == "name" and display_width(unmarked(cell)) > _LONGEST_UNBROKEN:

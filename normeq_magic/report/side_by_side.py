@@ -112,7 +112,7 @@ def comparison_document(
     estimators = "; ".join(dict.fromkeys(estimator(analysis.model) for analysis in analyses.values()))
     return [
         Text(f"{count(len(analyses), 'model')} on the same rows and folds", "title"),
-        Text(f"{estimators} · {first.model.covariance.label} · {rows_used(first)}", "muted"),
+        Text(f"{estimators} · {first.model.covariance.label} · {rows_used(first)}", "subtitle"),
         _verdict(table, units, first.rmse_name),
         facts(*((code(label), code(analysis.model.formula.text)) for label, analysis in analyses.items())),
         Text("Estimates" + " (standard errors)" * first.model.supports("standard errors"), "heading"),

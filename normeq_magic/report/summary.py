@@ -13,8 +13,9 @@ from ..wording import code, count, listing, number, p_phrase, r_squared
 from .coefficients import Coefficients, digits_for
 from .document import Collapsed, Document, Element, Heading, Row, Snippet, Table, Text
 
-_OPEN_FINDINGS = 3
-_LONGEST_TITLE = 300
+_FINDING_LINES = 13  # what the first 450 pixels leave between the verdict and the coefficients
+_LISTED_WARNINGS = 7
+_BADGES = {"warning": Text("▲ Warning", "warning"), "note": Text("Note", "note")}
 _FOLDS = {"shuffled": "shuffled folds", "clusters": "folds of whole clusters", "forward": "folds, forward in time"}
 
 
@@ -51,11 +52,9 @@ def _why_left_out(analysis: Analysis) -> str:
 
 def header(analysis: Analysis) -> list[Element]:
     model = analysis.model
-    title = model.formula.text
-    title = title if len(title) <= _LONGEST_TITLE else title[:_LONGEST_TITLE] + " …"
     return [
-        Text(code(title), "title"),
-        Text(f"{estimator(model)} · {model.covariance.label} · {rows_used(analysis)}", "muted"),
+        Text(code(model.formula.text), "title"),
+        Text(f"{estimator(model)} · {model.covariance.label} · {rows_used(analysis)}", "subtitle"),
     ]
 
 
@@ -76,27 +75,29 @@ def sentence(model: Model, verdict: Verdict) -> Text:
 
 
 def findings_section(findings: Sequence[Finding]) -> list[Element]:
-    shown: set[str] = set()
-    first, rest = (_findings_table(part, shown) for part in (findings[:_OPEN_FINDINGS], findings[_OPEN_FINDINGS:]))
-    severities = [finding.severity for finding in findings[_OPEN_FINDINGS:]]
-    kinds = [count(severities.count(kind), kind) for kind in dict.fromkeys(severities)]
-    return [*([first] if first.rows else []), *([Collapsed(f"More: {listing(kinds)}", [rest])] if rest.rows else [])]
+    """A line for each warning, then the notes. The worst warning is open, in the room that the others leave."""
+    warnings = [_finding(finding) for finding in findings if finding.severity == "warning"]
+    notes = [_finding(finding) for finding in findings if finding.severity == "note"]
+    folds = [
+        *warnings[:_LISTED_WARNINGS],
+        *_on_one_line(warnings[_LISTED_WARNINGS:], "more warning"),
+        *_on_one_line(notes, "note"),
+    ]
+    if not warnings:
+        return [*folds]
+    worst, *others = folds
+    return [worst._replace(open_lines=_FINDING_LINES - len(others)), *others]
 
 
-def _findings_table(findings: Sequence[Finding], shown: set[str]) -> Table:
-    """A cell that mends several findings is printed once."""
-    rows = []
-    for position, finding in enumerate(findings):
-        body: list[Element] = [Text(finding.title, "strong"), Text(finding.evidence)]
-        for outcome, cell in finding.remedies:
-            if cell in shown:
-                body.append(Text(f"{outcome} The cell for that is above.", "muted"))
-            else:
-                body += [Text(outcome, "muted"), Snippet(cell)]
-            shown.add(cell)
-        badge = Text("▲ Warning" if finding.severity == "warning" else "Note", finding.severity)
-        rows.append(Row([[badge], body], ruled=position > 0))
-    return Table([Heading("", "text"), Heading("", "text")], rows)
+def _on_one_line(folds: list[Collapsed], noun: str) -> list[Collapsed]:
+    return [Collapsed(count(len(folds), noun), folds)] if len(folds) > 1 else folds
+
+
+def _finding(finding: Finding) -> Collapsed:
+    blocks: list[Element] = [Text(finding.evidence)]
+    for outcome, cell in finding.remedies:
+        blocks += [Text(outcome, "muted"), Snippet(cell)]
+    return Collapsed(finding.title, blocks, _BADGES[finding.severity])
 
 
 def fit_section(analysis: Analysis) -> list[Element]:

@@ -9,7 +9,6 @@ from .typesetting import Medium, set_table, without_bars
 
 WIDTH = 100
 _GAP = 2
-_LABEL_WIDTH = 11  # of "▲ Warning" and its gap
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
@@ -53,27 +52,15 @@ def _lines(blocks: Sequence[Element], width: int) -> Iterator[str]:
                 yield from _wrapped(_printable(text), width)
             case Snippet(text):
                 yield from ("    " + _printable(line) for line in text.split("\n"))
-            case Collapsed(summary, inner):
-                yield from ["", *_wrapped(_plain(summary), width), *("  " + line for line in _lines(inner, width - 2))]
+            case Collapsed(summary, inner, badge):
+                opener = f"{badge.text}: {_printable(summary)}" if badge else _plain(summary)
+                yield from ["", *_wrapped(opener, width), *("  " + line for line in _lines(inner, width - 2))]
             case Picture():
                 yield from ["", 'For the plots, use a notebook, .plot() or .to_html("report.html").']
-            case Table() if block.nested:
-                yield from _labelled_blocks(block, width)
             case Table():
                 for position, table in enumerate(set_table(without_bars(block), Medium(width + _GAP, _room, " ", " "))):
                     yield from [""] * (position > 0)
                     yield from _table(table, width)
-
-
-def _labelled_blocks(table: Table, width: int) -> Iterator[str]:
-    """Each row's first cell hangs in the margin of the others."""
-    for row in table.rows:
-        label, *rest = (cell if isinstance(cell, list) else [Text(str(cell))] for cell in row.cells)
-        yield from [""] * row.ruled
-        margin = " ".join(_lines(label, width))
-        for line in _lines([block for cell in rest for block in cell], width - _LABEL_WIDTH):
-            yield margin.ljust(_LABEL_WIDTH) + line
-            margin = ""
 
 
 def _room(column: Heading, cells: Sequence[Cell]) -> int:

@@ -79,14 +79,16 @@ def test_chinese_text_wraps_by_the_cells_that_it_fills():
 
 def everywhere(words):
     table = Table([Heading(words, "name"), Heading(words, "text")], [Row([words, words]), Row([words])])
-    nested = Table([Heading("", "text")] * 2, [Row([[Text(words)], [Snippet(words)]])])
-    return [Text(words, "title"), Text(f"`{words}`"), Snippet(words), table, nested, Collapsed(words, [Text(words)])]
+    fold = Collapsed(words, [Text(words)], Text("Note", "note"))
+    long = words + " and so on" * 9
+    cut = [Text(long, "title"), Collapsed(f"`{long}`", [])]
+    return [Text(words, "title"), Text(f"`{words}`"), Snippet(words), table, fold, *cut]
 
 
 def test_markup_in_any_part_is_escaped():
     page = html.page(everywhere('<blink a="b">&amp;'))
     assert "<blink" not in page
-    assert page.count("&lt;blink a=&quot;b&quot;&gt;&amp;amp;") == 13
+    assert page.count("&lt;blink a=&quot;b&quot;&gt;&amp;amp;") == 15
 
 
 def test_control_characters_cannot_reach_a_terminal():
