@@ -59,19 +59,18 @@ def header(analysis: Analysis) -> list[Element]:
 
 
 def sentence(model: Model, verdict: Verdict) -> Text:
-    if not model.has_residuals:
-        return Text("The coefficients reproduce these rows, but no residuals are left to judge them by.", "alarm")
+    exact = "" if model.has_residuals else "The fit reproduces these rows exactly. "
+    absent = "".join(f" This fit has no {aspect}." for aspect in sorted(verdict.doubts - verdict.causes.keys()))
     by_cause: dict[str, list[str]] = {}
     for aspect, cause in verdict.causes.items():
         by_cause.setdefault(cause, []).append(aspect)
-    sound = verdict.sound
     if not by_cause:
-        return Text(f"The checks found no reason to doubt the {listing(sound, joiner='or')}.", "calm")
+        quiet = f"The checks found no reason to doubt the {listing(verdict.sound, joiner='or')}."
+        return Text(f"{exact}{quiet} Passing them does not show cause.{absent}", "calm")
     *earlier, last = (f"the {listing(doubted)} ({cause})" for cause, doubted in by_cause.items())
     doubts = ", ".join([*earlier, f"and {last}"]) if earlier else last
-    # Intervals and predictions rest on the coefficients, so they are not called sound without them.
-    cleared = f"; the {listing(sound)} pass the checks" if "coefficients" in sound else ""
-    return Text(f"Take care with {doubts}{cleared}.", "alarm")
+    cleared = f"; the {listing(verdict.sound)} pass the checks" if verdict.sound else ""
+    return Text(f"{exact}Take care with {doubts}{cleared}.{absent}", "alarm")
 
 
 def findings_section(findings: Sequence[Finding]) -> list[Element]:
