@@ -110,11 +110,12 @@ def fit_section(analysis: Analysis) -> list[Element]:
     }
     notes = []
     if cv is not None and model.has_residuals:
-        figures["Held-out R²"] = (
-            "below -10" if cv.pooled_r2 < -10 else r_squared(cv.pooled_r2)
-        )  # its digits mean nothing
+        hopeless = cv.pooled_r2 < -10  # its digits mean nothing
+        figures["Held-out R²"] = "below -10" if hopeless else r_squared(cv.pooled_r2)
         figures[f"Held-out {analysis.rmse_name}"] = number(cv.rmse)
         figures[f"Mean-only {analysis.rmse_name}"] = number(cv.baseline_rmse)
+        if (back := analysis.retransformation) and model.formula.response.kind != "column":
+            figures[f"Held-out {analysis.rmse_name} in {code(back.target.label)}"] = number(analysis.original_rmse)
         notes.append(f"{len(cv.r2)} {_FOLDS[cv.folding.scheme]}")
     if np.isfinite((test := inference.overall).fvalue):
         notes.append(f"F({test.df_num:,}, {test.df_denom:,}) = {number(test.fvalue)}, {p_phrase(test.pvalue)}")

@@ -52,6 +52,7 @@ def passes(monkeypatch):
         ("y ~ scale(x) + C(group)", {}, 2),
         ("y ~ x + label", {}, 3),
         ("y ~ x", {"ar1": True}, 4),
+        ("log(y + 10) ~ x", {}, 1),
     ],
 )
 def test_the_number_of_passes_is_small(formula, options, to_fit, passes, tmp_path):
@@ -59,13 +60,13 @@ def test_the_number_of_passes_is_small(formula, options, to_fit, passes, tmp_pat
     rows, random = 400_000, np.random.default_rng(1)
     frame = pd.DataFrame({"x": random.uniform(size=rows), "group": random.integers(0, 3, rows)})
     frame["label"] = frame.group.map(dict(enumerate("abc")))
-    frame["y"] = 1 + frame.x + frame.group * ("+" in formula) + random.normal(size=rows)
+    frame["y"] = 1 + frame.x + frame.group * ("+" in formula.partition("~")[2]) + random.normal(size=rows)
     frame.to_parquet(tmp_path / "all.parquet")
     model = fit(tmp_path, formula, **options)
     assert (model.bse > 0).all()
     assert passes.count(rows) == to_fit
     assert "<table" in model._repr_html_()
-    assert passes.count(rows) == to_fit + 1
+    assert passes.count(rows) == to_fit + 1 + formula.startswith("log")  # for the held-out error in `y`
 
 
 def test_a_dask_pass_computes_each_partition_once(sales, passes):
