@@ -104,7 +104,7 @@ def _fold(fold: Collapsed, longest: int = _LONGEST_SUMMARY, style: str = "") -> 
         opener = f'<summary style="{_SUMMARY}">{badge}{_inline(fold.summary)}'
     inside = f'<div style="margin:3px 0 10px 14px">{"".join(map(_block, blocks))}</div>'
     if fold.open_lines:
-        bounded = f"margin:2px 0;max-height:{fold.open_lines * _LINE}px;overflow-y:auto"
+        bounded = f"margin:2px 0;max-height:{fold.open_lines * _LINE}px;overflow-y:auto;border-bottom:{_RULE}"
         return f'<details open="open" style="{bounded}">{opener}</summary>{inside}</details>'
     return f'<details style="margin:2px 0">{opener}</summary>{inside}</details>'
 

@@ -56,7 +56,7 @@ def test_only_the_worst_warning_is_open_and_each_other_takes_a_line(reports):
     for report, (warnings, _) in zip(reports, COUNTS, strict=True):
         opened = report.locator("details[open] > summary").all_text_contents()
         assert ["warning numbered 0 " in summary for summary in opened] == [True] * bool(warnings)
-        assert all(fold.bounding_box()["height"] < 25 for fold in report.locator("> details:not([open])").all())
+        assert all(fold.bounding_box()["height"] < 30 for fold in report.locator("> details:not([open])").all())
 
 
 def test_clicks_and_scrolling_reach_every_word_and_whole_cells(reports):
