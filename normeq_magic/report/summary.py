@@ -13,8 +13,9 @@ from ..wording import code, count, listing, number, p_phrase, r_squared
 from .coefficients import Coefficients, digits_for
 from .document import Collapsed, Document, Element, Heading, Row, Snippet, Table, Text
 
-_OPEN_FINDINGS = 3
-_LONGEST_TITLE = 300
+_FINDING_LINES = 13  # what the first 450 pixels leave between the verdict and the coefficients
+_LISTED_WARNINGS = 7
+_BADGES = {"warning": Text("▲ Warning", "warning"), "note": Text("Note", "note")}
 _FOLDS = {"shuffled": "shuffled folds", "clusters": "folds of whole clusters", "forward": "folds, forward in time"}
 
 
@@ -51,52 +52,51 @@ def _why_left_out(analysis: Analysis) -> str:
 
 def header(analysis: Analysis) -> list[Element]:
     model = analysis.model
-    title = model.formula.text
-    title = title if len(title) <= _LONGEST_TITLE else title[:_LONGEST_TITLE] + " …"
     return [
-        Text(code(title), "title"),
-        Text(f"{estimator(model)} · {model.covariance.label} · {rows_used(analysis)}", "muted"),
+        Text(code(model.formula.text), "title"),
+        Text(f"{estimator(model)} · {model.covariance.label} · {rows_used(analysis)}", "subtitle"),
     ]
 
 
 def sentence(model: Model, verdict: Verdict) -> Text:
-    if not model.has_residuals:
-        return Text("The coefficients reproduce these rows, but no residuals are left to judge them by.", "alarm")
+    exact = "" if model.has_residuals else "The fit reproduces these rows exactly. "
+    absent = "".join(f" This fit has no {aspect}." for aspect in sorted(verdict.doubts - verdict.causes.keys()))
     by_cause: dict[str, list[str]] = {}
     for aspect, cause in verdict.causes.items():
         by_cause.setdefault(cause, []).append(aspect)
-    sound = verdict.sound
     if not by_cause:
-        return Text(f"The checks found no reason to doubt the {listing(sound, joiner='or')}.", "calm")
+        quiet = f"The checks found no reason to doubt the {listing(verdict.sound, joiner='or')}."
+        return Text(f"{exact}{quiet} Passing them does not show cause.{absent}", "calm")
     *earlier, last = (f"the {listing(doubted)} ({cause})" for cause, doubted in by_cause.items())
     doubts = ", ".join([*earlier, f"and {last}"]) if earlier else last
-    # Intervals and predictions rest on the coefficients, so they are not called sound without them.
-    cleared = f"; the {listing(sound)} pass the checks" if "coefficients" in sound else ""
-    return Text(f"Take care with {doubts}{cleared}.", "alarm")
+    cleared = f"; the {listing(verdict.sound)} pass the checks" if verdict.sound else ""
+    return Text(f"{exact}Take care with {doubts}{cleared}.{absent}", "alarm")
 
 
 def findings_section(findings: Sequence[Finding]) -> list[Element]:
-    shown: set[str] = set()
-    first, rest = (_findings_table(part, shown) for part in (findings[:_OPEN_FINDINGS], findings[_OPEN_FINDINGS:]))
-    severities = [finding.severity for finding in findings[_OPEN_FINDINGS:]]
-    kinds = [count(severities.count(kind), kind) for kind in dict.fromkeys(severities)]
-    return [*([first] if first.rows else []), *([Collapsed(f"More: {listing(kinds)}", [rest])] if rest.rows else [])]
+    """A line for each warning, then the notes. The worst warning is open, in the room that the others leave."""
+    warnings = [_finding(finding) for finding in findings if finding.severity == "warning"]
+    notes = [_finding(finding) for finding in findings if finding.severity == "note"]
+    folds = [
+        *warnings[:_LISTED_WARNINGS],
+        *_on_one_line(warnings[_LISTED_WARNINGS:], "more warning"),
+        *_on_one_line(notes, "note"),
+    ]
+    if not warnings:
+        return [*folds]
+    worst, *others = folds
+    return [worst._replace(open_lines=_FINDING_LINES - len(others)), *others]
 
 
-def _findings_table(findings: Sequence[Finding], shown: set[str]) -> Table:
-    """A cell that mends several findings is printed once."""
-    rows = []
-    for position, finding in enumerate(findings):
-        body: list[Element] = [Text(finding.title, "strong"), Text(finding.evidence)]
-        for outcome, cell in finding.remedies:
-            if cell in shown:
-                body.append(Text(f"{outcome} The cell for that is above.", "muted"))
-            else:
-                body += [Text(outcome, "muted"), Snippet(cell)]
-            shown.add(cell)
-        badge = Text("▲ Warning" if finding.severity == "warning" else "Note", finding.severity)
-        rows.append(Row([[badge], body], ruled=position > 0))
-    return Table([Heading("", "text"), Heading("", "text")], rows)
+def _on_one_line(folds: list[Collapsed], noun: str) -> list[Collapsed]:
+    return [Collapsed(count(len(folds), noun), folds)] if len(folds) > 1 else folds
+
+
+def _finding(finding: Finding) -> Collapsed:
+    blocks: list[Element] = [Text(finding.evidence)]
+    for outcome, cell in finding.remedies:
+        blocks += [Text(outcome, "muted"), Snippet(cell)]
+    return Collapsed(finding.title, blocks, _BADGES[finding.severity])
 
 
 def fit_section(analysis: Analysis) -> list[Element]:
@@ -110,11 +110,12 @@ def fit_section(analysis: Analysis) -> list[Element]:
     }
     notes = []
     if cv is not None and model.has_residuals:
-        figures["Held-out R²"] = (
-            "below -10" if cv.pooled_r2 < -10 else r_squared(cv.pooled_r2)
-        )  # its digits mean nothing
+        hopeless = cv.pooled_r2 < -10  # its digits mean nothing
+        figures["Held-out R²"] = "below -10" if hopeless else r_squared(cv.pooled_r2)
         figures[f"Held-out {analysis.rmse_name}"] = number(cv.rmse)
         figures[f"Mean-only {analysis.rmse_name}"] = number(cv.baseline_rmse)
+        if (back := analysis.retransformation) and model.formula.response.kind != "column":
+            figures[f"Held-out {analysis.rmse_name} in {code(back.target.label)}"] = number(analysis.original_rmse)
         notes.append(f"{len(cv.r2)} {_FOLDS[cv.folding.scheme]}")
     if np.isfinite((test := inference.overall).fvalue):
         notes.append(f"F({test.df_num:,}, {test.df_denom:,}) = {number(test.fvalue)}, {p_phrase(test.pvalue)}")
