@@ -112,7 +112,8 @@ class Analysis:
     def press(self) -> float:
         """Leaving one row out means nothing when errors are correlated, or when a row has leverage 1."""
         tally = self.scan.tally
-        return tally.press if self.model.supports("independent rows") and not tally.alone else np.nan
+        meaningful = self.model.supports("independent rows") and self.model.supports("leave-one-out")
+        return tally.press if meaningful and not tally.alone else np.nan
 
     @property
     def binary(self) -> bool:

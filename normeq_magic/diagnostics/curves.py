@@ -35,7 +35,7 @@ class Points:
 
     @classmethod
     def of(cls, analysis: Analysis) -> "Points":
-        sample = analysis.scan.sample
+        sample = analysis.scan.sample.as_plotted(analysis.model)
         extremes = analysis.scan.extremes
         rows = sample
         if extremes is not None:
@@ -164,19 +164,17 @@ def fitted_band(analysis: Analysis, points: Points, variable: Node) -> tuple[Arr
     """Values of the variable, the fitted line at each, and the half-width of its confidence band."""
     model = analysis.model
     values = points.rows.variables[variable]
-    critical = analysis.inference.critical(model.level)
     if variable.kind == "column" and model.survey.kinds.get(variable, "number") == "number":
         grid = np.linspace(values.min(), values.max(), _ALONG_A_CURVE)
         with suppress(NormeqError):  # the column is text to the formula's own functions
             means = analysis.predictor.means(pd.DataFrame({variable.value: grid}))
-            return grid, means["predicted"].to_numpy(), critical * means["error"].to_numpy()
+            return grid, means["predicted"].to_numpy(), means["margin"].to_numpy()
     # New rows cannot be made from a date's days or an expression's values, so the curve goes through rows fitted.
     rows = points.rows[spread_rows(values)]
     if not model.design.only_weighted:  # its whitened rows do not give the rows back
         return rows.variables[variable], rows.fitted, np.full(len(rows), np.nan)
-    variances = rows.white.quadratic(model.covariance.working)
-    errors = np.sqrt(variances if rows.weights is None else variances / rows.weights)
-    return rows.variables[variable], rows.fitted, critical * errors
+    margins = analysis.inference.margins(rows.white, model.level)
+    return rows.variables[variable], rows.fitted, margins / np.sqrt(rows.values.get("weights", 1.0))
 
 
 def separable(analysis: Analysis) -> dict[Node, Array]:

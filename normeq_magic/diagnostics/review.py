@@ -6,9 +6,13 @@ residuals also gives back what is left of them, and the next is given only that.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
 
 from ..model.fitted import Model
 from ..model.inference import Inference
+from ..summaries import Array
 from .analysis import Analysis
 from .context import Context
 from .finding import Finding, Passed, Skipped
@@ -47,6 +51,17 @@ class Review:
     @property
     def residuals(self) -> Residuals:
         return self.left or self.analysis.residuals
+
+    @cached_property
+    def yardsticks(self) -> Array:
+        """The analysis's, widened for any groups or time order that the checks have found and the errors ignore."""
+        errors = self.analysis.yardsticks.copy()
+        residuals = self.residuals
+        dependent = residuals.groups is not None or residuals.times is not None
+        if dependent and not self.model.covariance.allows_for & {"groups", "neighbours"}:
+            parts = self.context.parts[:, None, residuals.sample.ranks]
+            errors[self.context.quoted] *= np.sqrt([residuals.dependence(part) for part in parts])
+        return errors
 
     @property
     def can_judge_residuals(self) -> bool:

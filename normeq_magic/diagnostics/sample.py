@@ -55,6 +55,12 @@ class Sample:
         }
         return replace(self if chosen is None else self[chosen], variables=variables)
 
+    def as_plotted(self, model: Model) -> "Sample":
+        """A resistant fit gives its outliers no error at all, and the plots must show them."""
+        if model.supports("leave-one-out"):
+            return self
+        return replace(self, errors=self.residuals * np.sqrt(self.values.get("weights", 1.0)))
+
     def __len__(self) -> int:
         return len(self.ranks)
 

@@ -84,9 +84,10 @@ def take_scan(model: Model, data: Data, folding: Folding | None) -> Scan:
         if stride == 1:
             return *sums, None, [every.kept(block, model, None)], None
         picked = sampled(block.first, len(block), stride)
-        extremes = Extremes([every.kept(block, model, extreme_rows(errors, every.leverage, every.fitted))])
+        shown = every.as_plotted(model)
+        extremes = Extremes([shown.kept(block, model, extreme_rows(shown.errors, every.leverage, every.fitted))])
         samples = [every.kept(block, model, picked)] if len(picked) else []
-        return *sums, Density.of(every.fitted, errors, *grid), samples, extremes
+        return *sums, Density.of(every.fitted, shown.errors, *grid), samples, extremes
 
     tally, tests, hc3_middle, folds, density, samples, extremes = data.gather(summarise)
     return Scan(tally, tests, hc3_middle, folds, density, Sample.joined(samples), extremes and extremes.pruned())

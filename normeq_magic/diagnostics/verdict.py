@@ -51,14 +51,14 @@ def _unmet(check: Check, review: Review) -> Skipped | None:
         match need:
             case "spare rows" | "sound values" if spoiler:
                 return Skipped(f"not checked beside {spoiler.cause}", check.vouches)
-            case "sound values":
+            case "residuals" | "spare rows" if not review.model.has_residuals:
+                return Skipped("no residuals to check", check.vouches)
+            case "spare rows" if not review.can_judge_residuals:
+                return Skipped("too few rows to check", check.vouches)
+            case "many values" if review.analysis.binary:
+                return Skipped("a 0/1 response", ())
+            case "residuals" | "spare rows" | "sound values" | "many values":
                 pass
-            case "residuals" | "spare rows":
-                if not (review.model.has_residuals if need == "residuals" else review.can_judge_residuals):
-                    return Skipped("too few rows to check", check.vouches)
-            case "many values":
-                if review.analysis.binary:
-                    return Skipped("a 0/1 response", ())
             case _:
                 if option := review.model.obstacle(need):
                     return Skipped(f"not checked under {option}", ())

@@ -34,9 +34,6 @@ class Inference:
         self.df = model.covariance.df
         self.sandwiched = model.covariance.middle is not None
 
-    def critical(self, level: float) -> float:
-        return float(stdtrit(self.df, (1 + level) / 2))
-
     @cached_property
     def coefficient_df(self) -> Array:
         """Degrees of freedom for each reported coefficient. NaN where they are its own, and it has no variance."""

@@ -45,12 +45,12 @@ class Predictor:
         return found["predicted"]
 
     def means(self, new: Any) -> Any:
-        """Predictions with their standard errors."""
+        """Predictions with the half-widths of their confidence intervals."""
 
         def task(_: Rows, shifted: Matrix, working: Matrix) -> list[Array]:
-            return [working.times(self._weights), np.sqrt(self.inference.mean_variances(working))]
+            return [working.times(self._weights), self.inference.margins(working, self.model.level)]
 
-        return self._over(new, [], task, {"predicted": np.nan, "error": np.nan})
+        return self._over(new, [], task, {"predicted": np.nan, "margin": np.nan})
 
     def intervals(self, new: Any, kind: str, level: float, reach: Reach) -> Any:
         model = self.model

@@ -9,7 +9,7 @@ from ..diagnostics.analysis import Analysis
 from ..diagnostics.finding import Finding
 from ..diagnostics.verdict import Verdict
 from ..model.fitted import Model
-from ..wording import code, count, listing, number, p_phrase, r_squared
+from ..wording import code, count, listing, number, p_phrase, r_squared, trimmed
 from .coefficients import Coefficients, digits_for
 from .document import Collapsed, Document, Element, Heading, Row, Snippet, Table, Text
 
@@ -59,7 +59,8 @@ def header(analysis: Analysis) -> list[Element]:
 
 
 def sentence(model: Model, verdict: Verdict) -> Text:
-    exact = "" if model.has_residuals else "The fit reproduces these rows exactly. "
+    share = "these" if model.supports("leave-one-out") else "most"
+    exact = "" if model.has_residuals else f"The fit reproduces {share} rows exactly. "
     absent = "".join(f" This fit has no {aspect}." for aspect in sorted(verdict.doubts - verdict.causes.keys()))
     by_cause: dict[str, list[str]] = {}
     for aspect, cause in verdict.causes.items():
@@ -118,7 +119,9 @@ def fit_section(analysis: Analysis) -> list[Element]:
             figures[f"Held-out {analysis.rmse_name} in {code(back.target.label)}"] = number(analysis.original_rmse)
         notes.append(f"{len(cv.r2)} {_FOLDS[cv.folding.scheme]}")
     if np.isfinite((test := inference.overall).fvalue):
-        notes.append(f"F({test.df_num:,}, {test.df_denom:,}) = {number(test.fvalue)}, {p_phrase(test.pvalue)}")
+        notes.append(
+            f"F({test.df_num:,}, {trimmed(test.df_denom, 3)}) = {number(test.fvalue)}, {p_phrase(test.pvalue)}"
+        )
     if not model.formula.intercept:
         notes.append("R² is uncentred")
     if not model.design.only_weighted:

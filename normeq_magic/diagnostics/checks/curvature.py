@@ -104,7 +104,7 @@ def codes(review: Review) -> Results:
     slopes = {span.term[0].value: span.term for span in review.model.layout.spans if span.is_column}
     for each in review.context.columns:
         few = 3 < each.distinct <= min(_MOST_CODES, residuals.spare / 4) if each.name in slopes else False
-        if not (few and each.is_whole):
+        if not (few and each.is_whole and np.ptp(each.values) < 1.5 * each.distinct):
             continue
         members = np.arange(each.distinct)[:, None] == each.coded.codes[residuals.sample.ranks]
         bent = residuals.adding((each.values - each.values.mean())[None, residuals.sample.ranks] ** 2)

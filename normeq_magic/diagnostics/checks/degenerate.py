@@ -22,7 +22,7 @@ def no_residuals(review: Review) -> Results:
             f"With {count(len(model.kept), 'coefficient')} for {count(model.rows, 'row')}, any data would be "
             "fitted exactly. There are no standard errors, intervals or tests."
         )
-    elif not review.inference.total:
+    elif not review.inference.total and model.supports("leave-one-out"):  # a resistant fit may keep one value only
         kind = "constant-response"
         title = f"{response} does not vary in the rows used"
         evidence = "There is nothing to explain, so R² and the tests are undefined."

@@ -22,6 +22,7 @@ _LEAST_GROUPS = 8  # fewer are the levels of a predictor, unless they are as eve
 _LEAST_EVEN_GROUPS = 5
 _LEAST_OWN_GROUPS = 20  # for the values of a numeric predictor, where fewer would show only a lack of fit
 _MANY_GROUPS = 50  # from here, plain cluster errors need no correction
+_STANDS_FOR_A_GROUP = 0.3  # the correlation at which an amount, such as a school's mean, must be naming its group
 _MOST_GAPS = 0.1  # of the rows, which the fix would lose
 
 
@@ -49,7 +50,8 @@ def check(review: Review) -> Results:
     if not found:
         yield Passed("No column groups the rows so that the errors come out too small.")
         return
-    worst = max(found, key=lambda grouping: grouping.merit)
+    least = 0.87 * max(grouping.merit for grouping in found)  # among near equals, the tightest is the real one
+    worst = max((grouping for grouping in found if grouping.merit >= least), key=lambda each: each.correlation)
     yield _finding(review, worst)
     yield replace(review.residuals, groups=worst.members)
 
@@ -76,7 +78,9 @@ def _judged(review: Review, each: TableColumn, chance: float) -> _Grouping | Non
     z = np.clip(errors / errors.std(), -3, 3)
     correlation, pvalue = _agreement(z, members)
     if pvalue < chance:
-        correlation, pvalue = _agreement(_without_curves(z, each, context), members)
+        ragged, pvalue = _agreement(_without_curves(z, each, context), members)
+        if not _is_a_label(each, context, correlation, ragged):
+            return None
     serial = pvalue >= chance and any(each.name in node.inputs for node in review.model.survey.levels)
     if (pvalue >= chance and not serial) or _follows_time(review, members):
         return None
@@ -88,6 +92,19 @@ def _judged(review: Review, each: TableColumn, chance: float) -> _Grouping | Non
     if serial:  # its own levels have taken out what a group's rows share, but not what neighbours do
         correlation, pvalue = _within_units(z, members, context)
     return _Grouping(each, members, np.sqrt(clustered), widening, correlation, serial) if pvalue < chance else None
+
+
+def _is_a_label(each: TableColumn, context: Context, correlation: float, ragged: float) -> bool:
+    """Rows that only tie on a measurement are no group. Its effect is mostly smooth, and its ties are uneven."""
+    sizes = each.coded.label_counts()
+    if each.numbers is None or each.is_date or (sizes.max() <= 1.2 * sizes.min() and not each.modelled):
+        return True
+    ranks = pd.DataFrame({"own": each.numbers, "response": context.sample.fitted + context.sample.residuals}).rank()
+    if sizes.max() > len(each.cells) / 5 or abs(ranks["own"].corr(ranks["response"])) > 0.95:
+        return False
+    if each.is_whole and not each.modelled:
+        return ragged > 0.5 * correlation
+    return ragged > max(0.75 * correlation, _STANDS_FOR_A_GROUP)
 
 
 def _agreement(z: Array, members: Array) -> tuple[float, float]:

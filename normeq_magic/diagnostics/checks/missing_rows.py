@@ -91,10 +91,12 @@ def _by_response(review: Review, lost: Array) -> str:
     known = np.isfinite(values)
     ranks = np.argsort(np.argsort(values[known])) / known.sum() - 0.5
     theirs = ranks[lost[known]]
+    if len(theirs) <= 0.005 * len(ranks):
+        return ""
     undefined = (~np.isfinite(context.rows.values.number(response)[known])).sum() > len(theirs) / 2
-    clear = abs(theirs.sum()) * np.sqrt(12 / max(len(theirs), 1)) > -ndtri(FALSE_ALARMS / 2)
+    clear = abs(theirs.sum()) * np.sqrt(12 / len(theirs)) > -ndtri(FALSE_ALARMS / 2)
     large = abs(theirs.mean()) > 0.25 and abs(theirs.sum()) * np.sqrt(12 / len(ranks) / context.share) > 1
-    if not (clear and large and len(theirs) > 0.005 * len(ranks)):
+    if not (clear and large):
         return ""
     side = "low" if theirs.sum() < 0 else "high"
     cause = "They are lost for their" if undefined else "They have a"

@@ -90,6 +90,7 @@ class _Candidates:
         self.review = review
         self.values = residuals.sample.variables
         self.levels = review.model.survey.levels
+        self.fitted = residuals.sample.fitted
         weights = residuals.sample.weights
         self.errors = residuals.errors if weights is None else residuals.errors * np.sqrt(weights)
         alone = [_unscaled(term[0]) for term in terms if len(term) == 1]
@@ -109,8 +110,7 @@ class _Candidates:
         squares = self.standard * self.standard
         hints = np.maximum(*(np.abs(_standardised(c) @ self.errors) for c in (squares, (squares - 3) * self.standard)))
         bent = [addition for position in sorted(largest(hints, _MOST_BENT)) for addition in self._curves(position)]
-        fitted = self.review.residuals.sample.fitted
-        strong = np.sort(largest(np.abs(self.standard @ fitted), _MOST_MULTIPLIED))
+        strong = np.sort(largest(np.abs(self.standard @ self.fitted), _MOST_MULTIPLIED))
         return [*bent, *self._products(strong), *self._slopes_by_level(strong)]
 
     def _curves(self, position: int) -> Iterator[Addition]:

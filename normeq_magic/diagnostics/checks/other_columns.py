@@ -23,7 +23,8 @@ _MOST_LEVELS = 30
 _MOST_GAPS = 0.2  # of the rows, which adding the column would lose
 _SIGNIFICANT = 2  # standard errors
 _MOST_OF_IT = 0.25  # of a coefficient is left, where a column takes most of its size
-_COPY = 0.95  # correlation with the response
+_COPY = 0.98  # rank correlation with the response
+_NEW = 0.07  # of a column: with less beyond the predictors, it only restates them
 _EXPLAINS_ALL = 0.95  # of what the model leaves
 _EXACT = 1e-3  # the same share is left by the parts of a sum or product, as they are stored
 _WORTH_A_NOTE = 0.15  # of the held-out error
@@ -100,8 +101,10 @@ class _Search:
 
     def _from_response(self, candidate: _Candidate) -> bool:
         each = candidate.column
+        if each.distinct <= _MOST_LEVELS and _is_banded(self._response, each.coded.codes[self.ranks]):
+            return True
         if each.numbers is None:
-            return _is_banded(self._response, each.coded.codes[self.ranks])
+            return False
         ranks = pd.DataFrame({"own": each.numbers[self.ranks], "response": self._response}).rank()
         copies = abs(ranks["own"].corr(ranks["response"])) > _COPY and not looks_like_time(each)
         return bool(copies or (candidate.gain > _EXPLAINS_ALL and each.distinct > 10) or each.name in self._parts)
@@ -126,6 +129,8 @@ class _Search:
     def reversal(self, candidate: _Candidate) -> tuple[Finding, Residuals] | None:
         model = self.review.model
         positions, before, errors = self._slopes
+        if candidate.column.numbers is not None and candidate.new[0] @ candidate.new[0] < _NEW:
+            return None
         after = self.residuals.extended(candidate.new)
         # The model's own columns give up what they had been explaining in the new column's place.
         weights = np.linalg.lstsq(candidate.new.T, self.residuals.errors, rcond=1e-6)[0]
@@ -167,9 +172,7 @@ class _Search:
         alone = [span for span in spans if sum(bool(span.inputs & other.inputs) for other in spans) == 1]
         readable = [column for span in alone if span.is_number or span.sparse for column in span.columns]
         quoted = review.context.quoted
-        errors = review.analysis.yardsticks[quoted]
-        if not model.covariance.allows_for & {"groups", "neighbours"}:
-            errors *= np.sqrt([self.residuals.dependence(part[None, self.ranks]) for part in review.context.parts])
+        errors = review.yardsticks[quoted]
         estimates = model.coefficients[quoted]
         chosen = np.isin(model.reported[quoted], readable) & (np.abs(estimates) > _SIGNIFICANT * errors)
         return quoted[chosen], estimates[chosen], errors[chosen]
@@ -178,7 +181,7 @@ class _Search:
 def _is_banded(response: Array, codes: Array) -> bool:
     """Whether the levels only cut the response into ranges."""
     changes = np.count_nonzero(np.diff(codes[np.lexsort([codes, response])]))
-    return bool(changes <= codes.max() + 1)
+    return bool(changes <= codes.max() + 1 + 0.02 * len(codes))
 
 
 def _needed_for_last(values: Array) -> Iterator[int]:

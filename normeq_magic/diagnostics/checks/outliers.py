@@ -24,6 +24,7 @@ _REMOTE = 2.5  # times the mean leverage
 _COMPANION = 0.8  # of the threshold, for remote rows once there is one outlier
 _MINOR = 0.3  # of the largest row's pull
 _PER_ROW = 0.06  # standard errors: the more rows are picked from a long tail, the more they pull
+_NOTICEABLE = 0.1  # of an estimate
 _MOST_COEFFICIENTS = 4
 _SEARCHED_ROWS = 300
 _SEARCHED_COLUMNS = 25
@@ -31,7 +32,7 @@ _STARTS = 60
 _LARGEST_BLOCK = 0.4  # of the rows
 _FAR = 3.5  # resistant SDs
 _LEAST_GAP = 1.5  # the nearest row of a block over the farthest of the rest
-_NEARLY_ALL = 0.8  # of the weight that a slope puts on the rows
+_NEARLY_ALL = 0.6  # of the weight that a slope puts on the rows
 
 
 class Culprits(NamedTuple):
@@ -129,7 +130,7 @@ def _outliers(review: Review) -> Sample:
 def _moves(review: Review, outliers: _Removal) -> list[_Move]:
     """For the coefficients that the outliers pull most, those of them that pull the same way."""
     model = review.model
-    errors = review.analysis.yardsticks
+    errors = review.yardsticks
     slopes = (errors > 0) & _slopes(review)
     pulled = np.where(slopes, np.abs(outliers.pulls).sum(axis=0) / errors, 0)
     positions = np.array([position for position in largest(pulled, _MOST_COEFFICIENTS) if pulled[position]], int)
@@ -140,8 +141,9 @@ def _moves(review: Review, outliers: _Removal) -> list[_Move]:
         removal = _Removal.of(review, outliers.rows[np.array(group)])
         # Robust errors swell with the outliers themselves, so half of one counts.
         chance = np.maximum(_chance(review, loads, removal.rows), errors[positions] / 2)
+        chance = np.fmax(chance, errors[positions] * (errors > review.analysis.yardsticks)[positions])
         chance *= 1 + _PER_ROW * (len(group) - 1)
-        sizes = np.abs(removal.pulls.sum(axis=0)[positions]) / chance
+        sizes = _sizes(removal.pulls.sum(axis=0)[positions], model.coefficients[positions], chance)
         moves.append(_Move(float(sizes.max()), int(positions[sizes.argmax()]), removal))
     return moves
 
@@ -165,6 +167,12 @@ def _chance(review: Review, loads: Array, rows: Sample) -> Array:
         robust = variances(others) * model.rows / len(scan.sample)
     classical = variances_given(loads, model.solution.gram) * model.solution.variance
     return np.asarray(np.sqrt(np.maximum(classical, robust)))
+
+
+def _sizes(changes: Array, estimates: Array, chance: Array) -> Array:
+    """Of moves, in units of what chance does. One that leaves the estimate much the same must be twice as large."""
+    sizes = np.nan_to_num(np.abs(changes) / chance)
+    return np.where((np.abs(changes) > _NOTICEABLE * np.abs(estimates)) | (sizes > 2), sizes, 0)
 
 
 def _slopes(review: Review) -> Array:
@@ -201,13 +209,14 @@ def masked_block(review: Review) -> Culprits | None:
     if len(rest.cholesky.kept) < len(residuals.cholesky.kept) or not _beyond_chance(residuals, rest, far):
         return None
     change = model.from_working(rest.shift - residuals.shift)
-    chance = review.analysis.yardsticks * np.sqrt(model.rows / len(far))
-    moves = np.nan_to_num(np.abs(change) / chance * _slopes(review))
+    chance = review.yardsticks * np.sqrt(model.rows / len(far))
+    moves = _sizes(change, model.coefficients, chance) * _slopes(review)
     rows = residuals.sample[np.flatnonzero(far)]
     if not moves.max() > 1 or _in_a_wide_spread(review, rows, sizes[far], rest):
         return None
-    if (found := best_addition(review, residuals)) and np.mean(found[1].errors ** 2) < 2 * np.mean(rest.errors**2):
-        return None  # a curve through all the rows does about as well
+    curve = best_addition(review, residuals)
+    if curve and (np.mean(curve[1].errors ** 2) < 2 * np.mean(rest.errors**2) or best_addition(review, rest)):
+        return None  # it does about as well, or the other rows bend too
     position = int(moves.argmax())
     return Culprits(
         rows, position, model.coefficients[position] + change[position], float(moves.max()), rest, len(far) / model.rows

@@ -41,7 +41,7 @@ def check(review: Review) -> Results:
     along = "from row to row" if order.node is None else f"along {code(order.node.label)}"
     remaining = ", even after the GLS transform" * (not review.model.supports("independent rows"))
     evidence = f"Neighbours {along} correlate at ρ = {rho:.2f}{remaining}. {_effect(review, rho, cured)}"
-    title = "Residuals follow one another in time" if rho > 0 else "Residuals alternate in time"
+    title = f"Residuals {'follow one another' if rho > 0 else 'alternate'} {'in time' if order.dated else along}"
     affects: tuple[Aspect, ...] = () if cured else ("intervals",)
     if wandering:
         title = f"{code(review.model.formula.response.label)} and {code(wandering)} both wander"

@@ -102,7 +102,7 @@ def _sorted_by_response(order: Order, rho: float) -> bool:
     response = sample.fitted + sample.residuals
     later, earlier = order.pairs
     steps = response[later] - response[earlier]
-    if min(np.mean(steps > 1e-9 * response.std()), np.mean(steps < -1e-9 * response.std())) > 0.15:
+    if min(np.mean(steps > 1e-9 * response.std()), np.mean(steps < -1e-9 * response.std())) > 0.25:
         return False
     by_sorting = order.correlation(sample.residuals - _along(sample.residuals, response))
     return bool(by_sorting < max(_LEAST_UNDATED_RHO, rho / 2))

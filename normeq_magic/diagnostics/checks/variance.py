@@ -47,7 +47,7 @@ class _Diagnosis:
 
 
 def check(review: Review) -> Results:
-    if not len(review.model.slopes):
+    if not len(review.model.slopes) or review.raised("trending"):
         return
     found = _Diagnosis.of(review)
     handled = _allowed_for(review)
