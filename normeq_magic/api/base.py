@@ -24,9 +24,7 @@ def working(width: int | None = None) -> Iterator[None]:
         yield
 
 
-class Displayed(ABC):
-    _width: int  # design columns
-
+class Versioned:
     def __new__(cls, *arguments: Any, version: str = "an earlier one") -> Self:
         """Unpickling comes here with no arguments, before any of the contents is read."""
         if not arguments and version != __version__:
@@ -38,6 +36,10 @@ class Displayed(ABC):
 
     def __getnewargs_ex__(self) -> tuple[tuple[()], dict[str, str]]:
         return (), {"version": __version__}
+
+
+class Displayed(Versioned, ABC):
+    _width: int  # design columns
 
     @property
     @abstractmethod

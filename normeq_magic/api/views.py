@@ -14,7 +14,7 @@ from ..report import plots
 from ..report.document import Document
 from ..report.teaching import descent_document, steps_document
 from ..wording import number, r_squared
-from .base import Displayed, working
+from .base import Displayed, Versioned, working
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -24,7 +24,7 @@ def _kept_names(model: Model) -> list[str]:
     return [model.layout.names[column] for column in model.kept]
 
 
-class CrossValidation:
+class CrossValidation(Versioned):
     """`r2` has a score for each fold; `rmse` and `baseline_rmse` pool all the held-out rows."""
 
     def __init__(self, data: Data, validation: Validation) -> None:

@@ -1,7 +1,8 @@
-"""Row labels that are dates, and whether the rows follow them."""
+"""Row labels that are dates or durations, and whether the rows follow them."""
 
 from collections.abc import Iterable, Sequence
 
+import numpy as np
 import pandas as pd
 
 from ..errors import NormeqError
@@ -9,7 +10,11 @@ from ..formula.nodes import Node, column
 from ..sources.base import Source
 from ..sources.columns import as_series
 from ..sources.raw_rows import INDEX, RawRows
+from ..summaries import Array
+from ..text.spelling import plain
+from ..text.written_dates import WrittenDates
 
+_DURATIONS = ("timedelta64", "timedelta")
 _DATES = ("datetime64", "datetime", "date", "period")
 
 
@@ -18,14 +23,21 @@ def dates_to_sort_by(source: Source, inputs: Iterable[str]) -> Node | None:
     names = list(source.index_names)
     source = source.select(source.stored([*names, *inputs]))
     head = _labels(source.head(), names)
-    dated = [level for level in range(head.nlevels) if head.get_level_values(level).inferred_type in _DATES]
+    levels = dict(enumerate(head.get_level_values(level).dropna() for level in range(head.nlevels)))
+    durations = [level for level, values in levels.items() if values.inferred_type in _DURATIONS]
+    dated = [
+        level
+        for level, values in levels.items()
+        if level not in durations and 2 * _are_times(values).sum() > len(values)
+    ]
+    dated = dated or durations
     if len(dated) != 1:
         return None
     [level] = dated
 
-    def ends_and_orders(_: int, part: RawRows) -> list[tuple[pd.Index, set[str]]]:
+    def ends_and_orders(_: int, part: RawRows) -> list[tuple[pd.Index, set[tuple[int, str]]]]:
         labels = _labels(part, names)
-        labels = labels[labels.get_level_values(level).notna()]
+        labels = labels[_are_times(labels.get_level_values(level))]
         return [(labels[[0, -1]], _orders(labels, level))] if len(labels) else []
 
     parts = source.fold(ends_and_orders)
@@ -49,11 +61,25 @@ def _labels(part: RawRows, names: Sequence[str]) -> pd.Index:
     return pd.DataFrame({name: as_series(part[name]) for name in names}).set_index(names).index
 
 
-def _orders(labels: pd.Index, level: int) -> set[str]:
-    dates = labels.get_level_values(level)
-    holds = {
-        "rising": dates.is_monotonic_increasing,
-        "falling": dates.is_monotonic_decreasing,  # each row has the same neighbours
-        "unit by unit": labels.is_monotonic_increasing,
-    }
+def _readings(values: pd.Index) -> list[pd.Index]:
+    """As times, with NaT for what is none. Text may have the month or the day first."""
+    if values.dropna().inferred_type in (*_DATES, *_DURATIONS):
+        return [values]
+    written = WrittenDates(list(map(plain, values.tolist())))
+    return [pd.Index(written.instants(day_first)) for day_first in (False, True)]
+
+
+def _are_times(values: pd.Index) -> Array:
+    return np.asarray(np.any([times.notna() for times in _readings(values)], axis=0))
+
+
+def _orders(labels: pd.Index, level: int) -> set[tuple[int, str]]:
+    """Those that hold, each with the reading in which it does."""
+    levels = list(map(labels.get_level_values, range(labels.nlevels)))
+    holds = {}
+    for reading, times in enumerate(_readings(levels[level])):
+        levels[level] = times
+        holds[reading, "rising"] = times.is_monotonic_increasing
+        holds[reading, "falling"] = times.is_monotonic_decreasing  # each row has the same neighbours
+        holds[reading, "unit by unit"] = len(levels) > 1 and pd.MultiIndex.from_arrays(levels).is_monotonic_increasing
     return {order for order in holds if holds[order]}

@@ -195,9 +195,9 @@ class Layout:
 
     @cached_property
     def factors(self) -> list[Array]:
-        """The columns of each factor that has a baseline and is in no interaction."""
+        """The columns of each factor that is in no interaction."""
         crossed = {node for span in self.spans if len(span.term) > 1 for node in span.term}
-        return [span.columns for span in self.spans if span.codings[0].contrast and span.term[0] not in crossed]
+        return [span.columns for span in self.spans if span.sparse and span.term[0] not in crossed]
 
     def dispensable(self, aliased: Array, members: Array) -> Array:
         """The columns in these relations (rows), from the first that should go to the last.

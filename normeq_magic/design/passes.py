@@ -17,8 +17,10 @@ from ..algebra.solver import Problem, solve
 from ..algebra.twofold import Twofold
 from ..errors import NormeqError
 from ..sources.base import Source, SourceError
+from ..sources.columns import Coded
 from ..sources.memory import InMemory
 from ..sources.raw_rows import RawRows
+from ..sources.stream import checksum
 from ..summaries import Array, Extent, merge
 from ..threads import single_threaded_blas
 from ..wording import code
@@ -32,6 +34,7 @@ _WIDE = 4096  # from here products are long enough for BLAS's own threads, and a
 _MAGNITUDES = (1e-140, 1e140)
 _WEIGHTS = (1e-100, 1e100)
 _BADLY_CENTRED = 1e-4  # the variance's share of a shifted column's squares
+_CHECKED_ROWS = 64
 _SAME_SUMS = 1e-11  # of their terms' size: beyond what another order of adding gives
 
 
@@ -45,6 +48,20 @@ class _Seen(NamedTuple):
     rows: int
     sums: Array  # each column's weighted products with the constant and with the response
     squares: Array
+    checksums: list[int]
+
+
+def _checksums(design: Design, part: RawRows) -> list[int]:
+    """What the sums miss: the order of the rows, and their clusters and times.
+
+    A checksum of every cell would cost more than the fit, so most columns give only a few rows.
+    """
+    survey = design.survey
+    in_full = [node for node in (design.layout.formula.response, survey.cluster, survey.time) if node]
+    few = part.spaced(_CHECKED_ROWS)
+    columns = [part[name] for node in in_full for name in sorted(node.inputs)]
+    columns += [few[node.value] for node in survey.kinds]
+    return [checksum(column) for column in columns if not isinstance(column, Coded)]  # text was copied when it was read
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +74,9 @@ class Reader:
 
     def blocks(self, number: int, part: RawRows, lead: int = 0, gradient: bool = False) -> Iterator[Block]:
         """The sums are each column's products with the response plus a constant, which any edit would change."""
-        seen = self.seen.get(number, _Seen(0, np.zeros((2, 1)), np.ones(1)))
+        seen = self.seen.get(number, _Seen(0, np.zeros((2, 1)), np.ones(1), []))
+        if seen.rows and seen.checksums != _checksums(self.design, part):
+            raise _changed()
         sizes = np.sqrt(seen.squares)
         offset = sizes[-1] / sizes[0] or 1.0
         rows = 0
@@ -233,7 +252,7 @@ def _accumulate(source: Source, design: Design) -> tuple[_Totals, Moments]:
         squares = moments.products.diagonal().copy()
         if assume_complete and not squares.sum() < np.inf:  # a missing value shows in the product
             return totals(number, window, False)
-        found = _Totals(rows.left_out, moments, {number: _Seen(len(rows), moments.products[[0, -1]], squares)})
+        found = _Totals(rows.left_out, moments, {number: _Seen(len(rows), moments.products[[0, -1]], squares, [])})
         if could_go:
             found = found._replace(outermost=Outermost.of(block.shifted))
         if (weights := block.weights) is None:
@@ -244,6 +263,8 @@ def _accumulate(source: Source, design: Design) -> tuple[_Totals, Moments]:
         total = None
         for window in design.windows(part):
             total = merge(total, totals(number, window, design.assume_complete and not (total and total.left_out)))
+        if total and total.seen:
+            total.seen[number].checksums.extend(_checksums(design, part))
         return total
 
     found = _fold(source, design, summarise)

@@ -171,7 +171,7 @@ def _is_column(value: Any) -> bool:
 
 
 def _compare_labels(sign: str, column: Coded, value: Any) -> Array:
-    labels = column.labels
+    labels = column.comparable
     if sign in MEMBERSHIP:
         return np.asarray(labels.isin(value) == (sign == "in"))
     if column.declared and value in labels:

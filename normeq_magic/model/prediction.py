@@ -13,7 +13,7 @@ from ..design.passes import Data, blas_for
 from ..design.selection import Rows, Selection
 from ..errors import NormeqError, did_you_mean
 from ..formula.nodes import Node
-from ..sources import open_source
+from ..sources import exact_frame, open_source
 from ..sources.base import Source, SourceError
 from ..sources.memory import InMemory
 from ..sources.raw_rows import INDEX, RawRows
@@ -31,7 +31,7 @@ def _as_table(new: Any, inputs: set[str]) -> Any:
     if isinstance(new, pd.Series):
         return new.to_frame() if inputs == {str(new.name)} else pd.DataFrame([new])
     if isinstance(new, list) and all(isinstance(row, Mapping) for row in new):
-        return pd.DataFrame(new)
+        return exact_frame(new)
     return new
 
 

@@ -77,6 +77,6 @@ class Retransformation:
 
 
 def wild_limit(residuals: Array) -> float:
-    """Five SDs from the middle, with the SD taken from nine rows in ten."""
+    """Five SDs from the middle, with the SD taken from nine rows in ten, and never from the furthest."""
     middle = np.median(residuals)
-    return float(abs(middle) + 5 * np.quantile(np.abs(residuals - middle), 0.9) / 1.645)
+    return float(abs(middle) + 5 * np.quantile(np.abs(residuals - middle), 0.9, method="lower") / 1.645)

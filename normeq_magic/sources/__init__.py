@@ -6,11 +6,13 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ..errors import NormeqError
 from ..wording import names
 from .base import Source
+from .columns import LONG
 from .folders import refuse_other_formats
 from .memory import PandasFrame
 from .stream import reading
@@ -62,9 +64,20 @@ def _frame_of(columns: Mapping[Any, Any]) -> pd.DataFrame:
             f"Choose one, as in df[{sheets[0]!r}], or stack them with pd.concat.",
         )
     try:
-        return pd.DataFrame([columns] if all(map(pd.api.types.is_scalar, columns.values())) else columns)
+        return exact_frame([columns] if all(map(pd.api.types.is_scalar, columns.values())) else columns)
     except (ValueError, TypeError) as error:
         raise NormeqError(f"The data is not a table: {error}.") from error
+
+
+def exact_frame(data: Any) -> pd.DataFrame:
+    """Of rows or of columns. pandas makes floats of whole numbers beside a gap, which merges long ones."""
+    frame = pd.DataFrame(data)
+    for label, series in frame.items():
+        typed = isinstance(data, Mapping) and hasattr(data[label], "dtype")
+        if not typed and series.dtype == float and (np.abs(series.to_numpy()) >= LONG).any():
+            cells = data[label] if isinstance(data, Mapping) else [row.get(label) for row in data]
+            frame[label] = pd.Series(cells, frame.index, object)
+    return frame
 
 
 def _require(library: str, oldest: str, fault: str, loading: str) -> None:

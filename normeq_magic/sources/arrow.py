@@ -64,6 +64,14 @@ def named_ranges(schema: pa.Schema) -> dict[str, range]:
     }
 
 
+def stores_index(schema: pa.Schema) -> bool:
+    """Whether pandas would label the rows other than by their positions."""
+    return any(
+        (entry["start"], entry["step"]) != (0, 1) if isinstance(entry, dict) else entry in schema.names
+        for entry in (schema.pandas_metadata or {}).get("index_columns", [])
+    )
+
+
 def with_ranges(tables: Iterable[pa.Table], ranges: dict[str, range]) -> Iterable[pa.Table]:
     """Consecutive tables, each with its stretch of these ranges as columns."""
     start = 0
@@ -82,6 +90,7 @@ class ArrowTable(InMemory):
         self.names, levels = split_names(table.schema)
         self.ranges = {name: span for name, span in named_ranges(table.schema).items() if len(span) == len(table)}
         self.index_names = [*levels, *self.ranges]
+        self.hides_index = stores_index(table.schema)
 
     def _hold(self, name: str) -> Any:
         if span := self.ranges.get(name):
@@ -100,6 +109,7 @@ class ArrowPieces(ArrowTable):
         self.row_count = len(labels)
         self.names = stream.names
         self.index_names = stream.index_names
+        self.hides_index = stream.hides_index
         self.table = RawRows.of({}, labels)
 
     def _hold(self, name: str) -> Any:

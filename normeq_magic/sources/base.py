@@ -28,6 +28,7 @@ class Source(ABC):
 
     names: Sequence[str]
     index_names: Sequence[str] = ()  # usable by name, but not part of `.`
+    hides_index = False  # pandas would label the rows by a stored index, and here they go by position
     row_count: int | None = None
     selected: Sequence[str] = ()
     conversions: tuple[Conversion, ...] = ()
@@ -46,8 +47,16 @@ class Source(ABC):
 
     def stored(self, names: Iterable[str]) -> list[str]:
         """What to select for these names: each once, and never none. The row labels come with any column."""
-        known = {*self.names, *self.index_names}
-        return [name for name in dict.fromkeys(names) if name != INDEX or name in known] or list(self.names[:1])
+        wanted = dict.fromkeys(names)
+        if INDEX in wanted and INDEX not in (*self.names, *self.index_names):
+            if self.hides_index:
+                by_name = "".join(f", or write {code(name)} for the stored one" for name in self.index_names[:1])
+                raise NormeqError(
+                    f"{code(INDEX)} could be the rows' positions, or the pandas index that is stored with them.",
+                    f"Load the data into pandas{by_name}.",
+                )
+            del wanted[INDEX]
+        return list(wanted or self.names[:1])
 
     def select(self, names: Sequence[str]) -> Self:
         """Only these columns, safe from later edits where the data is in memory."""

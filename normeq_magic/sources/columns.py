@@ -20,6 +20,8 @@ Column = Any
 
 Whole numbers beyond 64 bits are a NumPy array of Python's, with NaN where missing.
 """
+Pointed = float | np.floating | Decimal
+"""Numbers that stay numbers among text, where their decimal point could be taken to mark thousands."""
 
 LONG = 2**53  # from here on, float64 skips whole numbers
 _ENDLESS = 2**63 - 1  # how DuckDB and PostgreSQL write the time 'infinity'
@@ -39,6 +41,11 @@ class Coded:
 
     def __getitem__(self, rows: slice | Array) -> "Coded":
         return Coded(self.codes[rows], self.labels, self.declared)
+
+    @property
+    def comparable(self) -> pd.Index:
+        """The labels, with any numbers among text as text."""
+        return self.labels.map(str) if self.labels.inferred_type == "mixed" and not self.declared else self.labels
 
     def spread(self, by_label: Any, missing: Any) -> Array:
         """A value for each row, from a value for each label."""
@@ -125,7 +132,7 @@ def _from_objects(series: pd.Series, name: str) -> Column:
     if inferred in ("time", "timedelta", "timedelta64"):
         return pd.to_timedelta(labels).array.take(codes, allow_fill=True)
     if inferred not in ("string", "interval"):
-        positions, labels = pd.factorize(labels.map(str))
+        positions, labels = pd.factorize(labels.map(lambda label: label if isinstance(label, Pointed) else str(label)))
         codes = np.append(positions, -1)[codes]
     return _text(codes, labels)
 
@@ -210,7 +217,7 @@ def as_coded(column: Column) -> Coded:
 def as_series(column: Column) -> pd.Series:
     """A private copy to hand to the user's own code."""
     if isinstance(column, Coded):
-        return pd.Series(column.spread(column.labels.astype(object), None), dtype=object).infer_objects()
+        return pd.Series(column.spread(column.comparable.astype(object), None), dtype=object).infer_objects()
     if kind_of(column) != "number":
         return pd.Series(column, copy=True)
     values = as_stored(column)

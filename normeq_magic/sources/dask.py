@@ -20,7 +20,7 @@ from ..summaries import Array, Summary, merge
 from .base import PART_ROWS, Conversion, Source, summarise_part
 from .columns import from_series
 from .memory import PandasFrame
-from .raw_rows import RawRows
+from .raw_rows import INDEX, RawRows
 from .scheduling import Graph, compute, reading_frame
 from .stream import Checksums, Part, Stream, Types, check_same, checksums, positions_within, thinned
 
@@ -94,6 +94,15 @@ def _merged(*summaries: Any) -> Any:
 def _rows(empty: pd.DataFrame, number: int, earlier: _Seen | None, job: bytes, frame: pd.DataFrame) -> pd.DataFrame:
     rows, _ = pickle.loads(job).run(number, earlier, frame)
     return empty if rows is None else rows
+
+
+def _aligned(task: Callable[[int, RawRows], pd.DataFrame | None], number: int, part: RawRows) -> pd.DataFrame | None:
+    """Where labels repeat, pandas joins only equal indexes, so the rows that were left out stay as NaN."""
+    if part.labels.is_unique:
+        return task(number, part)
+    positions = pd.RangeIndex(len(part))
+    rows = task(number, RawRows.of({INDEX: part[INDEX], **part.columns}, positions))
+    return None if rows is None else rows.reindex(positions).set_axis(part.labels)
 
 
 def _rows_in_place(frame: pd.DataFrame, packed: bytes, job: bytes, partition_info: Any = None) -> pd.DataFrame:
@@ -219,6 +228,7 @@ class DaskFrame(Stream):
         return total  # type: ignore[no-any-return]
 
     def lazy_rows(self, task: Callable[[int, RawRows], pd.DataFrame | None], empty: pd.DataFrame) -> Any:
+        task = partial(_aligned, task)
         meta = empty.set_axis(self.frame._meta.index)
         unchanged = len(self._partitions.keys) == self.frame.npartitions and not self._partitions.shuffled
         if unchanged and not self.frame.known_divisions:

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from ..errors import NormeqError
 from ..wording import code
-from .arrow import named_ranges, split_names, with_ranges
+from .arrow import named_ranges, split_names, stores_index, with_ranges
 from .base import SourceError
 from .batches import ArrowStream, regrouped
 from .folders import find_files, folder_keys, refuse_other_formats
@@ -100,6 +100,8 @@ class ParquetFiles(ArrowStream):
             ranges = {name: span for name, span in named_ranges(schema).items() if len(span) == rows}
             names |= dict.fromkeys([*columns, *keys])
             index |= dict.fromkeys([*levels, *ranges])
+            if not self.files:  # pandas goes by the first file
+                self.hides_index = stores_index(schema)
             if rows:  # a file with no rows often has no types or columns either
                 only_keys = {name: value for name, value in keys.items() if name not in (*schema.names, *ranges)}
                 self.files.append(_File(path, schema.names, only_keys, ranges, rows))
@@ -129,6 +131,7 @@ class Dataset(ArrowStream):
             name: span for name, span in named_ranges(dataset.schema).items() if len(span) == dataset.count_rows()
         }
         self.index_names = [*levels, *self.ranges]
+        self.hides_index = stores_index(dataset.schema)
         on_disk = isinstance(dataset, ds.FileSystemDataset)
         self.paths: list[str] = dataset.files if on_disk else []
         self.watch = Watch(dataset.filesystem if on_disk else pyarrow.fs.LocalFileSystem(), self.paths)

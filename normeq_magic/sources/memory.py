@@ -10,8 +10,8 @@ import pandas as pd
 from ..errors import NormeqError
 from ..summaries import Array
 from .base import Conversion, Source
-from .columns import Coded, Column, from_series
-from .raw_rows import RawRows
+from .columns import Column, from_series
+from .raw_rows import RawRows, own_labels
 
 
 class InMemory(Source):
@@ -55,11 +55,7 @@ class InMemory(Source):
         return source._with(held=held, table=RawRows.of(columns, self.table.index))
 
     def __getstate__(self) -> dict[str, Any]:
-        """Only the selected columns, without the categories of rows that were never passed in."""
-        columns = dict(self.table.columns)
-        columns |= {key: cells.pruned() for key, cells in columns.items() if isinstance(cells, Coded)}
-        table = RawRows.of(columns, own_labels(self.table.index))
-        return self._only_selected() | {"whole": None, "held": {}, "table": table}
+        return self._only_selected() | {"whole": None, "held": {}}
 
     def converted(self, conversion: Conversion) -> Self:
         return self._with(table=conversion(self.table))
@@ -73,14 +69,6 @@ class InMemory(Source):
     def read(self, part_rows: int) -> Generator[RawRows, None, None]:
         for start in range(0, len(self.table), part_rows):
             yield self.table.rows(start, start + part_rows)
-
-
-def own_labels(index: pd.Index) -> pd.Index:
-    """A slice of an index remembers the labels of the rows that were cut off. This forgets them."""
-    if isinstance(index, pd.MultiIndex):
-        index = index.remove_unused_levels()
-        return index.set_levels([own_labels(level) for level in index.levels])
-    return index.remove_unused_categories() if isinstance(index, pd.CategoricalIndex) else index
 
 
 class PandasFrame(InMemory):

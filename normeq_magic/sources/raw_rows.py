@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from ..summaries import Array
-from .columns import Column, from_series
+from .columns import Coded, Column, from_series
 
 INDEX = "index"
 """What the row labels are called, unless a column has that name."""
@@ -24,6 +24,11 @@ class RawRows:
     @classmethod
     def of(cls, columns: Mapping[Any, Column], index: pd.Index) -> "RawRows":
         return cls(columns, index, slice(0, len(index), 1))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the categories and labels of rows that were never passed in."""
+        columns = {key: cells.pruned() if isinstance(cells, Coded) else cells for key, cells in self.columns.items()}
+        return vars(self) | {"columns": columns, "index": own_labels(self.index)}
 
     def __len__(self) -> int:
         return len(range(self.window.start, self.window.stop, self.window.step))
@@ -54,3 +59,11 @@ class RawRows:
     def adding(self, columns: Mapping[Hashable, Column]) -> "RawRows":
         """With more columns. Only for a table whose window is all of its rows."""
         return replace(self, columns={**self.columns, **columns})
+
+
+def own_labels(index: pd.Index) -> pd.Index:
+    """A slice of an index remembers the labels of the rows that were cut off. This forgets them."""
+    if isinstance(index, pd.MultiIndex):
+        index = index.remove_unused_levels()
+        return index.set_levels([own_labels(level) for level in index.levels])
+    return index.remove_unused_categories() if isinstance(index, pd.CategoricalIndex) else index

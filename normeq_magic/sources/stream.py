@@ -83,18 +83,18 @@ def positions_within(positions: Array, first_row: int, rows: int) -> Array:
     return np.asarray(positions[start:stop] - first_row)
 
 
+def checksum(column: Column) -> int:
+    """A number that changes with its values or their order."""
+    if isinstance(column, Coded):
+        values = column.spread(pd.util.hash_pandas_object(column.labels), np.uint64(0))
+    elif kind_of(column) == "date":
+        values = column.asi8
+    else:  # pandas hashes the bits of whole numbers, and the digits of longer ones
+        values = pd.util.hash_array(as_stored(column)) if is_long(column) else as_floats(column)
+    return zlib.crc32(np.ascontiguousarray(values).data)
+
+
 def checksums(table: RawRows) -> Checksums:
-    """For each column, a number that changes with its values or their order."""
-
-    def checksum(column: Column) -> int:
-        if isinstance(column, Coded):
-            values = column.spread(pd.util.hash_pandas_object(column.labels), np.uint64(0))
-        elif kind_of(column) == "date":
-            values = column.asi8
-        else:  # pandas hashes the bits of whole numbers, and the digits of longer ones
-            values = pd.util.hash_array(as_stored(column)) if is_long(column) else as_floats(column)
-        return zlib.crc32(np.ascontiguousarray(values).data)
-
     return {name: checksum(table[name]) for name in table.columns}
 
 

@@ -64,7 +64,8 @@ def take_census(column: Coded) -> Census:
     stored = column.labels[present].tolist()
     labels = list(map(plain, stored))
     traits = cell_traits(labels)
-    traits["irregular"] = np.array([label != cell for label, cell in zip(labels, stored, strict=True)], bool)
+    traits["not text"] = np.array([not isinstance(cell, str) for cell in stored], bool)
+    traits["irregular"] = (np.array(labels, object) != np.array(stored, object)) & ~traits["not text"]
     evidence = {
         trait: Evidence(int(counts[mask].sum()), tuple(str(stored[i]) for i in np.flatnonzero(mask)[:_MOST_EXAMPLES]))
         for trait, mask in traits.items()
@@ -107,9 +108,10 @@ _TESTS: dict[str, Callable[[Spelling, str], Any]] = {
     "comma only": lambda s, _: s.comma and not s.point,
     "two values": lambda s, _: s.two_values,
     "padded": lambda s, text: s.two_values and re.search(r"[.,]\d\d0", text),
-    "whole": lambda s, text: s.digits and not re.search("[.,]", text) and re.search("[1-9]", text),
+    "whole": lambda s, text: s.digits and not re.search("[.,]|e-", text) and re.search("[1-9]", text),
     "has comma": lambda s, text: s.digits and "," in text,
     "negative": lambda s, _: s.sign < 0,
+    "minus last": lambda _, text: re.search(r"\d-\D*$", text),
     "decorated": lambda s, text: s.digits and not re.fullmatch(r"[-+.\deE]+", text),
     "no unit": lambda s, text: s.digits and not s.unit and re.search("[1-9]", text),
     "bare": lambda s, _: s.bare,

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..sources.columns import Pointed
 from ..summaries import Array
 from .written_dates import Form, WrittenDates, form_of
 
@@ -56,6 +57,9 @@ class Spelling(NamedTuple):
 def plain(label: Any) -> str:
     """With ordinary digits, signs and spaces. Superscripts stay, for 10² is not 102."""
     text = str(label)
+    if isinstance(label, Pointed) and "." in text:  # as 1234e-3, which is the same number in every style
+        sign, digits, exponent = Decimal(text).as_tuple()
+        return f"{'-' * sign}{''.join(map(str, digits))}e{exponent}"
     return text if text.isascii() else unicodedata.normalize("NFC", text).translate(_LOOK_ALIKES)
 
 
@@ -93,7 +97,7 @@ def _as_number(shape: str) -> Spelling | None:
     before, after = ("".join(_UNIT.sub("", side).split()) for side in sides)
     point = bool(_POINT.fullmatch(digits))
     comma = bool(_COMMA.fullmatch(digits))
-    if (before, after) == ("", "-") and re.search(r"[.,][09]{1,2}$", digits):  # ledgers write 2.84-, but 65- is a label
+    if (before, after) == ("", "-") and re.search(r"[.,][09]{1,3}$", digits):  # ledgers write 2.84-, but 65- is a label
         before, after = after, before
     if len(units) > 1 or (before, after) not in _SIGNS or not (point or comma):
         return None

@@ -14,13 +14,14 @@ from .written_dates import pandas_format
 
 Parser = Numbers | Dates
 _FEW_LEVELS = 10
-_WITH_SUFFIX = re.compile(r"[-+]?\d[\d.,]*\s*((?:[A-Za-z(]|[^\x00-\x7f])\D{0,9}(?:(?<=m)[23])?)")
+_WITH_SUFFIX = re.compile(r"[-+]?\d(?:[\d.,]|[ '](?=\d{3}))*\s*((?:[A-Za-z(]|[^\x00-\x7f])\D{0,9}(?:(?<=m)[23])?)")
 _YEAR_FIRST = {  # a pattern with room for the year, and its replacement with room for the century
     "dmy": (r"\b(\d\d?)[-/.](\d\d?)[-/.]({})(?!\d)", r"{}\3-\2-\1"),
     "mdy": (r"\b(\d\d?)[-/.](\d\d?)[-/.]({})(?!\d)", r"{}\3-\1-\2"),
     "ymd": (r"\b({})[-/.](\d\d?)[-/.](\d\d)(?!\d)", r"{}\1-\2-\3"),
     "my": (r"^([A-Za-z.]+)[- ]({})$", r"\1 {}\2"),
 }
+_MINUS_FIRST = r".str.replace(r'^(.*\d)-(\D*)$', r'-\1\2', regex=True)"
 _FEW_UNITS = 3  # more endings than this are part of a code, as in seat 12F
 
 
@@ -74,6 +75,11 @@ class TextColumn:
         """The column in pandas, as the plain text that was judged here."""
         odd = r".str.normalize('NFKC').str.replace('[\u200b-\u200f\ufeff]', '', regex=True)"
         return f"{self.spelt}.astype('string'){odd * bool(self.census.rows('irregular'))}.str.strip()"
+
+    def _keeping_numbers(self, text: str) -> str:
+        """Rewritten text, but with the cells that were numbers as they were."""
+        kept = f".astype(object).where({self.spelt}.astype(object).map(type) == str, {self.spelt})"
+        return text + kept * bool(self.census.rows("not text"))
 
     def _line(self, purpose: str, value: str) -> str:
         return f"{purpose}: {self.spelt} = {value}"
@@ -132,7 +138,8 @@ class TextColumn:
         if len(suffixes) == 1:
             suffix = unicodedata.normalize("NFKC", suffixes[0]) if self.census.rows("irregular") else suffixes[0]
             remedy = self._line(
-                f"For numbers, write I({self._typed}) after", f"{self._cleaned}.str.removesuffix({suffix!r})"
+                f"For numbers, write I({self._typed}) after",
+                self._keeping_numbers(f"{self._cleaned}.str.removesuffix({suffix!r})"),
             )
         elif len(suffixes) <= _FEW_UNITS and (self._mostly_distinct or wanted):
             remedy = f"For numbers, rewrite them in one unit: there are {suffixes[0]!r} and {suffixes[1]!r}."
@@ -167,9 +174,13 @@ class TextColumn:
         rows = census.rows
         if rows("not number"):
             coerced = self._line("If that means missing", f"pd.to_numeric({self.spelt}, errors='coerce')")
+            signed = self._line(
+                "If a minus at the end is the sign", self._keeping_numbers(self._cleaned + _MINUS_FIRST)
+            )
             raise self._error(
                 f"holds numbers, but also text such as {census.example('not number')}, "
                 f"in {count(rows('not number'), 'row')}.",
+                signed * bool(rows("minus last")),
                 self._blanking("not number") if rows("decorated") or rows("irregular") or rows("dash") else coerced,
                 self._as_categories,
             )
@@ -199,9 +210,11 @@ class TextColumn:
         if clear:
             return
         text = self._cleaned + ".str.replace('[(−]', '-', regex=True)" * bool(rows("negative"))
+        text += _MINUS_FIRST * bool(rows("minus last"))
+        text += f".str.replace('{unit}.', '')" * unit.isalpha()  # as in kr.
         text += ".str.replace('[-–—]$', '0', regex=True)" * bool(rows("currency dash"))
-        thousands = f"{text}.str.replace('[^-0-9]', '', regex=True)"
-        decimals = f"{text}.str.replace(',', '.').str.replace('[^-0-9.]', '', regex=True)"
+        thousands = self._keeping_numbers(f"{text}.str.replace('[^-0-9]', '', regex=True)")
+        decimals = self._keeping_numbers(f"{text}.str.replace(',', '.').str.replace('[^-0-9.]', '', regex=True)")
         raise self._error(
             f"holds numbers such as {self.census.example('two values')}, which could have thousands or decimals.",
             self._line("For thousands", f"pd.to_numeric({thousands}, errors='coerce')"),
