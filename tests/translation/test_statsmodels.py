@@ -129,7 +129,7 @@ def test_data_of_other_kinds(df, kind):
 def test_files_are_read_in_the_order_of_the_fit(df, tmp_path, pattern):
     for shop, rows in df[["y", "x", "g"]].groupby(np.arange(len(df)) // 10):
         (tmp_path / f"shop={shop}").mkdir()
-        rows.to_parquet(tmp_path / f"shop={shop}" / "a.parquet")
+        rows.to_parquet(tmp_path / f"shop={shop}" / "a.parquet", index=False)
     formula = "y ~ x + g + index" + " + shop" * ("=" not in pattern)
     check(fit(tmp_path / pattern, formula, ar1=0.5))
 
