@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lstsq
+from scipy.linalg import lstsq, pinvh
 
 from ..summaries import Array
 from .basis import Basis
@@ -12,6 +13,15 @@ from .cholesky import PIVOT_FLOOR, Cholesky, minimum_norm
 
 _CANCELLED = 1e-13  # of a sum of squares: a variance below this is rounding error
 _NO_PART = 1e-7  # of a relation's largest term
+_NOT_MOVED = 1e-11  # of the squares of a relation's terms: it holds in other rows too
+
+
+class Factors(NamedTuple):
+    """The design columns that rows can leave undetermined by lacking a level."""
+
+    main: list[Array]  # of each factor on its own
+    crossed: Array  # of the interactions with a factor, and of their parts
+    additive: Array  # of those parts that are no interactions
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,15 +135,36 @@ class Moments:
         relations = plain.unshifted(cholesky.relations())
         return -self.basis.from_original(minimum_norm(coefficients, cholesky.kept, cholesky.skipped, relations))
 
-    def with_unseen_levels(self, residual_weights: Array, factors: list[Array], shares: Array) -> Array:
-        """The same fits, but a level that these rows lack has their average level's effect, not the baseline's."""
+    def with_unseen_levels(self, residual_weights: Array, factors: Factors, shares: Array, held: "Moments") -> Array:
+        """The same fits to these rows, with predictions for the held-out ones that do not depend on the coding.
+
+        A level that these rows lack has their average level's effect. What they leave open of an interaction
+        is as near as can be to its parts' added effects.
+        """
         effects = self.basis.to_shifted(residual_weights)
-        change = np.zeros_like(effects)
-        for columns in factors:
-            average = (effects[..., columns] @ shares[columns])[..., None]
-            unseen = columns[shares[columns] < _CANCELLED]
-            if shares[columns].sum() > 1 - _CANCELLED:  # no row has the baseline
-                change[..., :1] += average
-                change[..., columns] -= average
-            change[..., unseen] += average - effects[..., unseen]
+        alone = [columns for columns in factors.main if columns[0] not in factors.crossed]
+        change = _to_average(effects, alone, shares)
+        free = Cholesky.of(self._shifted, np.union1d([0], factors.crossed), most=self.rows).relations()
+        if len(free):
+            joint = np.zeros_like(effects)
+            joint[..., factors.crossed] = effects[..., factors.crossed]
+            added = Cholesky.of(self._shifted, np.union1d([0], factors.additive)).solve(joint @ self._shifted)
+            added += _to_average(added, factors.main, shares)
+            sizes = np.abs(free) @ np.sqrt(self._shifted.diagonal() + held._shifted.diagonal())
+            free = free[sizes > 0] / sizes[sizes > 0, None]
+            moved = held._shifted @ free.T
+            change += (added - joint) @ moved @ pinvh(free @ moved, atol=_NOT_MOVED) @ free
         return np.asarray(residual_weights + self.basis.from_shifted(change))
+
+
+def _to_average(effects: Array, factors: list[Array], shares: Array) -> Array:
+    """The change that gives each level with no share the average effect."""
+    change = np.zeros_like(effects)
+    for columns in factors:
+        average = (effects[..., columns] @ shares[columns])[..., None]
+        unseen = columns[shares[columns] < _CANCELLED]
+        if shares[columns].sum() > 1 - _CANCELLED:  # no row has the baseline
+            change[..., :1] += average
+            change[..., columns] -= average
+        change[..., unseen] += average - effects[..., unseen]
+    return change

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..algebra.distributions import Quantiles
 from ..algebra.folds import shuffled_folds
-from ..algebra.moments import Moments
+from ..algebra.moments import Factors, Moments
 from ..summaries import Array
 from .blocks import Block
 from .passes import Data
@@ -108,7 +108,7 @@ class Folds:
 
     folding: Folding
     parts: dict[int, FoldMoments]
-    factors: list[Array]
+    factors: Factors
 
     @classmethod
     def of(cls, data: Data, folding: Folding, parts: dict[int, FoldMoments]) -> "Folds":
@@ -152,4 +152,5 @@ class Split(NamedTuple):
     def extended(self, residual_weights: Array) -> Array:
         """Fits to the training rows, made ready for levels that only the held-out rows have."""
         total = self.training.total
-        return total.weighted.with_unseen_levels(residual_weights, self.training.factors, total.sums / total.sums[0])
+        shares = total.sums / total.sums[0]
+        return total.weighted.with_unseen_levels(residual_weights, self.training.factors, shares, self.held_out)

@@ -12,6 +12,7 @@ import numpy as np
 from ..algebra.aliases import Provenance
 from ..algebra.basis import Exact
 from ..algebra.matrix import Matrix, Slot
+from ..algebra.moments import Factors
 from ..errors import NormeqError
 from ..formula import learnt
 from ..formula.nodes import Node
@@ -194,10 +195,12 @@ class Layout:
         yield None, _numbers(rows, self.formula.response)[0] if response else 0.0
 
     @cached_property
-    def factors(self) -> list[Array]:
-        """The columns of each factor that is in no interaction."""
-        crossed = {node for span in self.spans if len(span.term) > 1 for node in span.term}
-        return [span.columns for span in self.spans if span.sparse and span.term[0] not in crossed]
+    def factors(self) -> Factors:
+        parts = {node for span in self.spans if span.sparse and len(span.term) > 1 for node in span.term}
+        crossed = [column for column, span in self.span_of.items() if parts.issuperset(span.term)]
+        additive = [column for column in crossed if len(self.span_of[column].term) == 1]
+        main = [span.columns for span in self.spans if span.sparse and len(span.term) == 1]
+        return Factors(main, np.array(crossed, int), np.array(additive, int))
 
     def dispensable(self, aliased: Array, members: Array) -> Array:
         """The columns in these relations (rows), from the first that should go to the last.

@@ -120,4 +120,4 @@ def _side_effect(base: Analysis, tried: Analysis, outcome: str) -> str:
             sentence = f"{code(name)} {verb} {contrasted(old, estimates[name])}."
             moves.append((abs(estimates[name] - old) / error * (1 + (verb != "moves")), sentence))
     sentence = max(move for move in moves if move[0] >= 2)[1]
-    return "" if sentence.partition(" from ")[2].rstrip(".") in outcome else sentence
+    return "" if sentence.rpartition(" to ")[2] in outcome else sentence

@@ -20,12 +20,16 @@ def sparse():
 
 
 @pytest.mark.parametrize("options", [{}, {"cluster": "a"}, {"weights": "x"}, {"pinv": True}])
-@pytest.mark.parametrize("terms", ["x + {} + b"])
+@pytest.mark.parametrize("terms", ["x + {} + b", "x + {} * b", "b * {} + x", "x * {} + b", "x + {}:b"])
 def test_held_out_error_does_not_depend_on_the_coding(sparse, terms, options):
     want = fit(sparse, f"y ~ {terms.format('a')}", **options).cv.rmse
     for start in ("", "0 + "):
         for factor in ("a", "C(a, base='a8')"):
-            assert_allclose(fit(sparse, f"y ~ {start}{terms.format(factor)}", **options).cv.rmse, want)
+            assert_allclose(fit(sparse, f"y ~ {start}{terms.format(factor)}", **options).cv.rmse, want, 1e-6)
+
+
+def test_ridge_tends_to_least_squares_where_a_fold_lacks_a_cell(sparse):
+    assert_allclose(fit(sparse, "y ~ x + a * b", ridge=1e-8).cv.rmse, fit(sparse, "y ~ x + a * b").cv.rmse, rtol=1e-6)
 
 
 @pytest.mark.parametrize("rows", [6, 8, 10, 15])

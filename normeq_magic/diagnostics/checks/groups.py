@@ -14,7 +14,7 @@ from ...wording import code, count, goes, number
 from ..context import Context, TableColumn
 from ..finding import Finding, Passed, Remedy
 from ..review import FALSE_ALARMS, Results, Review
-from .time_order import looks_like_time
+from .time_order import are_years, looks_like_time
 
 TOO_SMALL = 1.25  # honest errors over the fit's own: a 95% interval then covers 88%
 _BEYOND_SPREAD = 1.15  # cluster errors over robust ones, so that unequal spread alone is not the cause
@@ -22,7 +22,8 @@ _LEAST_GROUPS = 8  # fewer are the levels of a predictor, unless they are as eve
 _LEAST_EVEN_GROUPS = 5
 _LEAST_OWN_GROUPS = 20  # for the values of a numeric predictor, where fewer would show only a lack of fit
 _MANY_GROUPS = 50  # from here, plain cluster errors need no correction
-_STANDS_FOR_A_GROUP = 0.3  # the correlation at which an amount, such as a school's mean, must be naming its group
+_AN_AMOUNT = 0.3  # rank correlation with the response, which a label seldom has
+_STANDS_FOR_A_GROUP = 0.2  # the correlation at which an amount, such as a school's mean, must be naming its group
 _MOST_GAPS = 0.1  # of the rows, which the fix would lose
 
 
@@ -96,15 +97,17 @@ def _judged(review: Review, each: TableColumn, chance: float) -> _Grouping | Non
 
 def _is_a_label(each: TableColumn, context: Context, correlation: float, ragged: float) -> bool:
     """Rows that only tie on a measurement are no group. Its effect is mostly smooth, and its ties are uneven."""
-    sizes = each.coded.label_counts()
-    if each.numbers is None or each.is_date or (sizes.max() <= 1.2 * sizes.min() and not each.modelled):
+    if each.numbers is None or each.is_date or (are_years(each) and not each.modelled):
         return True
+    sizes = each.coded.label_counts()
     ranks = pd.DataFrame({"own": each.numbers, "response": context.sample.fitted + context.sample.residuals}).rank()
-    if sizes.max() > len(each.cells) / 5 or abs(ranks["own"].corr(ranks["response"])) > 0.95:
+    follows = abs(ranks["own"].corr(ranks["response"]))
+    if sizes.max() > 0.21 * len(each.cells) or follows > 0.95:
         return False
+    tied_throughout = np.mean(sizes == 1) < 0.1 / context.share
     if each.is_whole and not each.modelled:
-        return ragged > 0.5 * correlation
-    return ragged > max(0.75 * correlation, _STANDS_FOR_A_GROUP)
+        return bool(ragged > 0.5 * correlation and (tied_throughout or follows < _AN_AMOUNT))
+    return bool(ragged > max(0.75 * correlation, _STANDS_FOR_A_GROUP) and tied_throughout)
 
 
 def _agreement(z: Array, members: Array) -> tuple[float, float]:

@@ -107,12 +107,14 @@ def _remedies(review: Review, found: Culprits, without: Analysis | None) -> Iter
     tried = trials.attempt(resistant=True)
     if (
         tried
+        and tried.model.has_residuals
         and name in tried.model.names
         and not (pruned and tried.held_out_rmse > NO_WORSE * trials.base.held_out_rmse)
     ):
         estimate = tried.model.coefficients[tried.model.names.index(name)]
-        if abs(estimate - found.after) < abs(estimate - review.model.coefficients[found.position]):
-            yield trials.remedy(f"With {code('--resistant')}, {code(name)} is {number(estimate)}.", tried)
+        before = review.model.coefficients[found.position]
+        if abs(estimate - found.after) < abs(estimate - before):
+            yield trials.remedy(f"With {code('--resistant')}, {code(name)} goes {contrasted(before, estimate)}.", tried)
 
 
 def _left_out(review: Review, tried: Analysis, rows: int, otherwise: str) -> Remedy:

@@ -61,8 +61,12 @@ def looks_like_time(each: TableColumn, share: float = 1) -> Literal["time", "cou
     steps = gaps / np.quantile(gaps, 0.02)
     if np.mean(np.abs(steps - steps.round()) < 0.15) < 0.85 or np.median(steps) > 3 / share:
         return ""
-    spelt = (values[[0, -1]] / scale for scale in (1, 10, 100, 10_000))  # 2024, 20241, 202401 or 20240131
-    return "time" if any(_YEARS[0] <= first and last <= _YEARS[1] for first, last in spelt) else "counter"
+    return "time" if are_years(each) else "counter"
+
+
+def are_years(each: TableColumn) -> bool:
+    spelt = (each.ranked[[0, -1]] / scale for scale in (1, 10, 100, 10_000))  # 2024, 20241, 202401 or 20240131
+    return any(_YEARS[0] <= first and last <= _YEARS[1] for first, last in spelt)
 
 
 def _orders(context: Context) -> Iterator[Order]:
@@ -104,6 +108,8 @@ def _sorted_by_response(order: Order, rho: float) -> bool:
     steps = response[later] - response[earlier]
     if min(np.mean(steps > 1e-9 * response.std()), np.mean(steps < -1e-9 * response.std())) > 0.25:
         return False
+    if abs(np.corrcoef(order.times, response)[0, 1]) < 0.5:  # so within each of several groups
+        return True
     by_sorting = order.correlation(sample.residuals - _along(sample.residuals, response))
     return bool(by_sorting < max(_LEAST_UNDATED_RHO, rho / 2))
 
