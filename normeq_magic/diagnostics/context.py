@@ -49,7 +49,9 @@ class TableColumn:
     @cached_property
     def numbers(self) -> Array | None:
         """With NaN for gaps; None for text."""
-        return None if isinstance(self.cells, Coded) else np.where(self.gaps, np.nan, readings(self.cells))
+        return (
+            None if isinstance(self.cells, Coded) else np.where(self.gaps, np.nan, readings(self.cells).astype(float))
+        )
 
     @property
     def values(self) -> Array:
@@ -93,11 +95,19 @@ class Context:
         return self.rows.positions // RUN
 
     @cached_property
+    def response_ranks(self) -> pd.Series:
+        return pd.Series(self.sample.fitted + self.sample.residuals).rank()
+
+    def follows_response(self, each: TableColumn) -> float:
+        """The size of their rank correlation."""
+        return float(abs(pd.Series(each.values).rank().corr(self.response_ranks)))
+
+    @cached_property
     def clusters(self) -> Array:
         """Each row's, under --cluster."""
-        clusters = self.model.survey.clusters
-        assert clusters is not None
-        return np.asarray(pd.factorize(clusters.positions(self.rows.column(clusters.node)))[0])
+        survey = self.model.survey
+        assert survey.clusters and survey.cluster
+        return np.asarray(pd.factorize(survey.clusters.positions(self.rows.column(survey.cluster)))[0])
 
     @cached_property
     def columns(self) -> list[TableColumn]:

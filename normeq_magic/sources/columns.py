@@ -80,10 +80,15 @@ def from_arrow(array: Any, name: str) -> Column:
     return from_series(values, name) if isinstance(values, pd.Series) else values
 
 
+def in_native_order(series: pd.Series) -> pd.Series:
+    """pandas holds big-endian numbers, but can do little with them."""
+    native = not isinstance(series.dtype, np.dtype) or series.dtype.isnative
+    return series if native else pd.Series(series.to_numpy().astype(series.dtype.newbyteorder()))
+
+
 def from_series(series: pd.Series, name: str) -> Column:
+    series = in_native_order(series)
     dtype = series.dtype
-    if isinstance(dtype, np.dtype) and not dtype.isnative:
-        return from_series(pd.Series(series.to_numpy().astype(dtype.newbyteorder())), name)
     if isinstance(dtype, np.dtype) and dtype.kind in "fiub":
         return series.to_numpy()
     if isinstance(dtype, pd.CategoricalDtype):

@@ -10,7 +10,7 @@ import pandas as pd
 from ..errors import NormeqError
 from ..summaries import Array
 from .base import Conversion, Source
-from .columns import Column, from_series
+from .columns import Column, from_series, in_native_order
 from .raw_rows import RawRows, own_labels
 
 
@@ -87,6 +87,9 @@ class PandasFrame(InMemory):
         # Under copy-on-write, our shallow copy makes pandas copy before the next edit.
         edited_in_place = pd.__version__.startswith("2.") and pd.options.mode.copy_on_write is not True
         return series.copy() if edited_in_place else series
+
+    def _own_rows(self, held: Any) -> Any:
+        return super()._own_rows(in_native_order(held))
 
     def _convert(self, held: Any, name: str) -> Column:
         return from_series(held, name)

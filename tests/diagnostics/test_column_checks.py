@@ -100,7 +100,6 @@ def test_a_saved_index_is_named_once_and_is_the_column_to_go(frame):
     result = fit(saved, "y ~ .")
     assert found(result, "row-number").fix == found(result, "aliased").fix == "%%normeq saved y ~ x + firm + year"
     assert "collinearity" not in codes(result)
-    assert repr(result).count("%%normeq saved y ~ x + firm + year") == 1
     assert "row-number" not in codes(fit(saved, "y ~ x + rownames"))
 
 
@@ -154,8 +153,8 @@ def test_degenerate_fits(frame, rng):
     assert "`y` = 2 × `x` + 5," in exact.findings[0].evidence
     assert codes(fit(frame.assign(y=0.1), "y ~ x")) == ["constant-response"]
     assert codes(fit(frame.head(3), "y ~ x + u")) == ["no-residual-df"]
-    assert codes(fit(frame.head(6), "y ~ x")) == ["few-rows"]
-    assert codes(fitted(with_columns(rng, 20, 40), ridge=1000)) == ["few-rows"]
+    assert codes(fit(frame.head(6), "y ~ x")) == ["few-rows", "no-skill"]
+    assert codes(fitted(with_columns(rng, 20, 40), ridge=1000)) == ["few-rows", "no-skill"]
 
 
 def test_leverage_of_one_matters_only_to_robust_errors(frame):

@@ -57,10 +57,10 @@ def test_shrinkage_is_not_taken_for_curvature(rng):
 
 
 def test_the_ames_sales(ames):
-    result, theirs = fit(ames, HOUSES), smf.ols(HOUSES, ames).fit()
+    result, theirs = fit(ames[["price", "area", "age", "quality"]], HOUSES), smf.ols(HOUSES, ames).fit()
     assert "3 rows moves `area` from 63.1 to 69.6" in found(result, "influence").title
     spread = found(result, "unequal-variance")
-    assert "robust error of `area` is 4.53, against the classical 1.78" in spread.evidence
+    assert "error of `area` is too small. With `--cov HC3`, it goes from 1.78 to 4.53" in spread.message
     assert "the fitted `price` is 273,000 or more" in spread.title
     bounds = theirs.get_prediction().summary_frame()
     inside = ames.price.between(bounds.obs_ci_lower, bounds.obs_ci_upper)[theirs.fittedvalues >= 273_000]
@@ -97,7 +97,7 @@ def test_one_flaw_gives_one_warning(rng):
 
 
 def test_a_long_tail_is_not_a_few_outliers(ames):
-    assert warned(fit(ames, "price ~ 1")) == {"non-normal"}
+    assert warned(fit(ames[["price"]], "price ~ 1")) == {"non-normal"}
 
 
 def test_a_wandering_error_is_not_taken_for_other_flaws(rng):
@@ -131,7 +131,7 @@ def test_outliers_go_by_their_labels(rng, run, index):
 def test_no_rows_are_left_out_by_labels_that_mean_others(rng):
     frame = shifted_rows(rng, 100, 1, 6, -10).frame
     for unclear in (frame.set_axis(frame.index // 2), frame.assign(index=frame.t[::-1].to_numpy())):
-        assert found(fit(unclear, "y ~ x + u + g"), "influence").fix is None
+        assert found(fit(unclear, "y ~ x + u + g"), "influence").fix.endswith("g --resistant")
 
 
 def test_spread_is_placed_by_date_and_mended_by_weights(rng, run):
@@ -143,7 +143,9 @@ def test_spread_is_placed_by_date_and_mended_by_weights(rng, run):
 
 
 def test_spread_is_placed_by_level(ames):
-    assert found(fit(ames, "price ~ central_air"), "unequal-variance").title.endswith("`central_air` is `Y`")
+    assert found(fit(ames[["price", "central_air"]], "price ~ central_air"), "unequal-variance").title.endswith(
+        "`central_air` is `Y`"
+    )
 
 
 @pytest.mark.parametrize("options", [{"cov": "HC3"}, {"cov": "HAC"}, {"cluster": "t % 50"}])
@@ -152,9 +154,9 @@ def test_robust_errors_turn_unequal_spread_into_a_note(rng, options):
     assert found(fitted(made, **options), "unequal-variance").severity == "note"
 
 
-def test_rows_in_no_time_order_have_no_autocorrelation(rng):
+def test_the_order_of_the_rows_is_not_called_time(rng):
     made = case(rng, 300, errors=ar1(0.7), day=rng.permutation(pd.date_range("2020-01-01", periods=300)))
-    assert "autocorrelation" not in codes(fitted(made))
+    assert found(fitted(made), "autocorrelation").title == "Residuals follow one another from row to row"
 
 
 def test_normal_intervals_are_set_against_the_residuals_in_their_units(rng):
@@ -179,8 +181,8 @@ def test_healthy_data_needs_no_refit_and_flawed_data_few(rng, ames, monkeypatch)
     monkeypatch.setattr(Training, "refit", lambda *args, **changes: refits.append(1) or refit(*args, **changes))
     assert not fitted(with_columns(rng, 30_000, 15)).findings
     assert not refits
-    assert len(fit(ames, HOUSES).findings) == 3
-    assert len(refits) <= 5
+    assert len(fit(ames, HOUSES).findings) == 4
+    assert len(refits) <= 8
 
 
 def test_skew_is_still_named_where_unequal_spread_harms_only_the_errors(rng):

@@ -66,7 +66,7 @@ def test_the_number_of_passes_is_small(formula, options, to_fit, passes, tmp_pat
     assert (model.bse > 0).all()
     assert passes.count(rows) == to_fit
     assert "<table" in model._repr_html_()
-    assert passes.count(rows) == to_fit + 1 + formula.startswith("log")  # for the held-out error in `y`
+    assert passes.count(rows) == to_fit + 2 + formula.startswith("log")  # for the held-out error in `y`
 
 
 def test_a_dask_pass_computes_each_partition_once(sales, passes):

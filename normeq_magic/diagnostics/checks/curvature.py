@@ -13,7 +13,7 @@ from ..finding import Finding, Passed
 from ..residuals import Residuals
 from ..review import FALSE_ALARMS, Results, Review
 from .missing_terms import GAIN, Addition, best_addition
-from .remedies import NO_WORSE, held_out_change, logged_response
+from .remedies import held_out_change, logged_response
 
 _MOST_ADDITIONS = 4
 _MOST_CODES = 31
@@ -38,17 +38,16 @@ def check(review: Review) -> Results:
         return
     added = [term for term in tried.model.formula.terms if term not in review.model.formula.terms]
     left = steps[-1 if len(added) > len(steps[0].terms) else 0].left
-    remedies = [trials.remedy(f"With {names(map(term_label, added))}, {held_out_change(trials.base, tried)}.", tried)]
-    if logged := _best_on_the_log_scale(review):
-        first = logged.original_rmse < NO_WORSE * tried.held_out_rmse
-        remedies = [*logged_response(review, logged=logged), *remedies][:: 1 if first else -1]
+    logged = _best_on_the_log_scale(review)
+    remedies = logged_response(review, logged=logged) if logged and logged.original_rmse < tried.held_out_rmse else ()
+    outcome = f"With {names(map(term_label, added))}, {held_out_change(trials.base, tried)}."
     yield Finding(
         "curvature",
         "warning",
         _title(steps[0].addition),
         f"The fit misses a pattern that puts one row in ten off by {rounded(_size(review.residuals, left), 2)} "
         f"or more in {code(review.model.formula.response.label)}.",
-        remedies=tuple(remedies),
+        remedies=remedies or (trials.remedy(outcome, tried),),
         affects=("coefficients", "predictions"),
         cause="a missing term",
         consequence=1 + 15 * (1 - tried.held_out_rmse / before),

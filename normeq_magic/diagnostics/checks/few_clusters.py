@@ -16,7 +16,12 @@ def check(review: Review) -> Results:
     model = review.model
     context = review.context
     clusters = model.survey.clusters
-    if clusters is None or "groups" not in model.covariance.allows_for or not len(context.rows):
+    if (
+        clusters is None
+        or "groups" not in model.covariance.allows_for
+        or not len(context.rows)
+        or not len(model.reported)
+    ):
         return
     bearing = support(np.array([np.bincount(context.clusters, part**2) for part in context.parts]))
     bearing[bearing == 0] = np.inf

@@ -100,8 +100,7 @@ def _is_a_label(each: TableColumn, context: Context, correlation: float, ragged:
     if each.numbers is None or each.is_date or (are_years(each) and not each.modelled):
         return True
     sizes = each.coded.label_counts()
-    ranks = pd.DataFrame({"own": each.numbers, "response": context.sample.fitted + context.sample.residuals}).rank()
-    follows = abs(ranks["own"].corr(ranks["response"]))
+    follows = context.follows_response(each)
     if sizes.max() > 0.21 * len(each.cells) or follows > 0.95:
         return False
     tied_throughout = np.mean(sizes == 1) < 0.1 / context.share

@@ -1,7 +1,5 @@
 """Rows that move a coefficient more than chance does: what is odd about them, and what to do instead."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from ...design.levels import level_text
@@ -18,6 +16,7 @@ from .remedies import NO_WORSE, logged_response
 _GROSS = 5  # standard errors; predictions then suffer too
 _MOST_LISTED = 30
 _MOST_NAMED = 10
+_QUICK_ROWS = 1000  # a resistant fit to more would take longer than all the rest of the report
 _LEFT_OUT = "index not in"
 _SAME_SUM = 1e-3  # a printed total is rounded
 
@@ -55,7 +54,7 @@ def check(review: Review) -> Results:
         f"{'lies' if one else 'lie'} far from the others: check whether "
         f"{'it is a mistake or belongs' if one else 'they are mistakes or belong'} elsewhere. "
         + _odd_value(review, found),
-        remedies=tuple(_remedies(review, found, tried)),
+        remedies=_remedies(review, found, tried),
         affects=("coefficients", "predictions") if found.size > _GROSS else ("coefficients",),
         cause="an outlying row" if one else "outlying rows",
         consequence=found.size,
@@ -65,6 +64,8 @@ def check(review: Review) -> Results:
 
 def _search(review: Review) -> tuple[Culprits | None, bool]:
     """The culprits, and whether they are one row on which a slope rests."""
+    if not review.can_judge_residuals:
+        return None, False
     if found := masked_block(review) or standing_out(review):
         return found, False
     return lone_support(review), True
@@ -92,29 +93,34 @@ def _odd_value(review: Review, found: Culprits) -> str:
     return f"In {'it' if len(rows) == 1 else f'row {code(level_text(rows.labels[row]))}'}, {oddity}."
 
 
-def _remedies(review: Review, found: Culprits, without: Analysis | None) -> Iterator[Remedy]:
+def _remedies(review: Review, found: Culprits, without: Analysis | None) -> tuple[Remedy, ...]:
     """A change of scale comes first. Rows are left out once, and not round after round."""
-    trials = review.trials
-    name = review.model.names[found.position]
-    if trials.logged and (logged := Review.of(trials.logged)).can_judge_residuals and not _search(logged)[0]:
-        yield from logged_response(review, "no rows stand out")
+    remedies = logged_response(review, "no rows stand out")
+    if remedies and review.trials.logged and _search(Review.of(review.trials.logged))[0]:
+        remedies = ()
     if not np.isfinite(found.after):
-        return
+        return remedies
     where = review.model.survey.selection.where
     pruned = where is not None and _LEFT_OUT in where.text
     if without and not pruned:
-        yield _left_out(review, without, len(found.rows), f"{code(name)} is {number(found.after)}")
+        change = f"{code(review.model.names[found.position])} is {number(found.after)}"
+        remedies += (_left_out(review, without, len(found.rows), change),)
+    worth_the_time = not remedies or found.size > _GROSS or review.model.rows <= _QUICK_ROWS
+    return remedies + (_resistant(review, found, NO_WORSE if pruned else np.inf) if worth_the_time else ())
+
+
+def _resistant(review: Review, found: Culprits, cost: float) -> tuple[Remedy, ...]:
+    """Offered if it lands nearer to the fit without the rows, at no more than this cost in held-out error."""
+    trials = review.trials
+    name = review.model.names[found.position]
     tried = trials.attempt(resistant=True)
-    if (
-        tried
-        and tried.model.has_residuals
-        and name in tried.model.names
-        and not (pruned and tried.held_out_rmse > NO_WORSE * trials.base.held_out_rmse)
-    ):
-        estimate = tried.model.coefficients[tried.model.names.index(name)]
-        before = review.model.coefficients[found.position]
-        if abs(estimate - found.after) < abs(estimate - before):
-            yield trials.remedy(f"With {code('--resistant')}, {code(name)} goes {contrasted(before, estimate)}.", tried)
+    if tried is None or not tried.model.has_residuals or name not in tried.model.names:
+        return ()
+    before = review.model.coefficients[found.position]
+    estimate = tried.model.coefficients[tried.model.names.index(name)]
+    if abs(estimate - found.after) > abs(estimate - before) or tried.held_out_rmse > cost * trials.base.held_out_rmse:
+        return ()
+    return (trials.remedy(f"With {code('--resistant')}, {code(name)} goes {contrasted(before, estimate)}.", tried),)
 
 
 def _left_out(review: Review, tried: Analysis, rows: int, otherwise: str) -> Remedy:

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from scipy.special import fdtrc
 
 from ...algebra.cholesky import Cholesky
@@ -105,8 +104,7 @@ class _Search:
             return True
         if each.numbers is None:
             return False
-        ranks = pd.DataFrame({"own": each.numbers[self.ranks], "response": self._response}).rank()
-        copies = abs(ranks["own"].corr(ranks["response"])) > _COPY and not looks_like_time(each)
+        copies = self.review.context.follows_response(each) > _COPY and not looks_like_time(each)
         return bool(copies or (candidate.gain > _EXPLAINS_ALL and each.distinct > 10) or each.name in self._parts)
 
     @cached_property

@@ -1,7 +1,7 @@
 """The search for rows that move a coefficient: a few that stand out, a block that masks itself, or one alone."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -108,6 +108,8 @@ def _threshold(review: Review) -> float:
 def _outliers(review: Review) -> Sample:
     """Rows that stand out alone, and remote rows that stand out once they can no longer mask each other."""
     rows = review.analysis.scan.notable
+    if review.model.solution.penalty is not None:  # shrinkage alone puts remote rows off the fit
+        rows = replace(review.analysis.residuals.sample, errors=review.analysis.residuals.errors)
     statistics = review.analysis.statistics
     threshold = _threshold(review)
     leverage = np.where(rows.leverage < 1, rows.leverage, 0)
@@ -229,7 +231,7 @@ def _resistant_sizes(residuals: Residuals) -> Array | None:
     """Each row's distance from the fit that most rows follow. A response with few values has no such fit."""
     sample = residuals.sample
     width = len(sample) - residuals.spare
-    if width > min(_SEARCHED_COLUMNS, len(sample) / 3):
+    if not 0 < width <= min(_SEARCHED_COLUMNS, len(sample) / 3):
         return None
     chosen = sampled(0, len(sample), math.ceil(len(sample) / _SEARCHED_ROWS))
     response = (sample.fitted + sample.residuals)[chosen]

@@ -40,9 +40,8 @@ def check(review: Review) -> Results:
     cured = not wandering and _cures(review, order, memory)
     along = "from row to row" if order.node is None else f"along {code(order.node.label)}"
     remaining = ", even after the GLS transform" * (not review.model.supports("independent rows"))
-    evidence = (
-        f"Neighbours {(along + ' ') * order.dated}correlate at ρ = {rho:.2f}{remaining}. {_effect(review, rho, cured)}"
-    )
+    pairs = f"Neighbours {along}" if order.dated else "Neighbours"
+    evidence = f"{pairs} correlate at ρ = {rho:.2f}{remaining}. {_effect(review, rho, cured)}"
     title = f"Residuals {'follow one another' if rho > 0 else 'alternate'} {'in time' if order.dated else along}"
     affects: tuple[Aspect, ...] = () if cured else ("intervals",)
     if wandering:

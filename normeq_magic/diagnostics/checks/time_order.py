@@ -57,9 +57,9 @@ def looks_like_time(each: TableColumn, share: float = 1) -> Literal["time", "cou
         return ""
     if each.is_date:
         return "time"
-    gaps = np.diff(values)
-    steps = gaps / np.quantile(gaps, 0.02)
-    if np.mean(np.abs(steps - steps.round()) < 0.15) < 0.85 or np.median(steps) > 3 / share:
+    gaps = np.sort(np.diff(values[:1000]))
+    steps = gaps / gaps[len(gaps) // 50]
+    if np.mean(np.abs(steps - steps.round()) < 0.15) < 0.85 or steps[len(steps) // 2] > 3 / share:
         return ""
     return "time" if are_years(each) else "counter"
 

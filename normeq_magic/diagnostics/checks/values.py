@@ -9,7 +9,6 @@ import pandas as pd
 from ...errors import NormeqError
 from ...formula.nodes import quoted
 from ...model.estimation import estimate
-from ...sources.raw_rows import INDEX
 from ...summaries import Array
 from ...wording import code, contrasted, count, goes, listing, names, percent
 from ..analysis import Analysis
@@ -20,9 +19,10 @@ from ..verdict import ASPECTS
 
 _STAND_IN = re.compile(r"-?(9+[0-9]?|88+|77+)(\.9+)?|-[1-9]")  # as surveys and instruments write them
 _FAR = 3.5  # robust SDs from the median, for a value that does not look like a stand-in
-_LEAST_PILE = 5  # rows, likewise
+_LEAST_PILE = 5  # rows, likewise; four times as many where it is not even a round number
 _LEAST_REPEATS = 0.1  # of the rows: the errors are then a tenth too small
 _BEYOND_CHANCE = 20  # times as many repeats as the most varied columns make likely
+_VARIED = 0.05  # the chance that two rows agree in a column
 _CAPPED = 0.02  # of the rows
 _ONCE = {
     "PandasFrame": ".drop_duplicates()",
@@ -83,10 +83,12 @@ def _stand_ins(each: TableColumn) -> list[str]:
 def _stands_apart(piles: Array, sizes: Array, values: Array, counts: Array) -> bool:
     low, lower, middle, upper, high = np.quantile(np.repeat(values, counts), [0.01, 0.25, 0.5, 0.75, 0.99])
     gap = np.abs(piles[:, None] - values[[0, -1]]).min()
-    if all(_STAND_IN.fullmatch(f"{pile:.15g}") for pile in piles):
+    ordinary = np.abs(piles).max() < 10 and sizes.sum() < _LEAST_PILE and (values % 1).any()  # a 9 among amounts
+    if not ordinary and all(_STAND_IN.fullmatch(f"{pile:.15g}") for pile in piles):
         only_negatives = piles.max() < 0 <= values[0] and len(values) >= 8 and sizes.sum() > 2 * counts[0]
         return bool(sizes.sum() > 1 and (only_negatives or gap > max((high - low) / 2, 3 * np.diff(values).max())))
-    if len(piles) > 1 or len(values) < 15 or sizes[0] < _LEAST_PILE or sizes[0] > counts.sum() / 2:
+    is_round = piles[0] == 0 or (abs(piles[0]) >= 100 and piles[0] == float(f"{piles[0]:.0e}"))
+    if len(piles) > 1 or len(values) < 15 or not _LEAST_PILE * (1 if is_round else 4) <= sizes[0] <= counts.sum() / 2:
         return False
     return bool(abs(piles[0] - middle) > _FAR * (upper - lower) / 1.349 and gap > (upper - lower))
 
@@ -108,15 +110,11 @@ def _largest_change(base: Analysis, tried: Analysis) -> str:
 
 def duplicates(review: Review) -> Results:
     context = review.context
-    columns = [each for each in context.columns if each.name != INDEX or INDEX in context.excerpt.names]
-    columns = [each for each in columns if each.name not in context.excerpt.training.snapshot.index_names]
-    rows = len(context.sample)
-    needed = max(_LEAST_REPEATS * rows * context.share, 5)
-    repeats = np.zeros(rows, bool)
-    if columns and all(rows - each.distinct >= needed for each in columns):
-        table = pd.DataFrame({position: each.coded.codes for position, each in enumerate(columns)})
-        repeats = table.duplicated().to_numpy()
-    if repeats.sum() < needed or repeats.sum() < _BEYOND_CHANCE * _by_chance(table[~repeats]):
+    excerpt = context.excerpt
+    stored = [name for name in excerpt.names if name not in excerpt.training.snapshot.index_names]
+    columns = [each for each in context.columns if each.name in stored]
+    repeats = _repeats(columns, max(_LEAST_REPEATS * len(context.sample) * context.share, 5))
+    if repeats is None:
         yield Passed("No more rows repeat than their values make likely.")
         return
     share = percent(repeats.mean()) if context.share == 1 else "Many"
@@ -134,12 +132,23 @@ def duplicates(review: Review) -> Results:
     )
 
 
-def _by_chance(distinct: pd.DataFrame) -> float:
-    """How many pairs would agree. Columns are seldom independent, so only the three most varied count."""
-    pairs = len(distinct) * (len(distinct) - 1) / 2
-    counts = (np.bincount(codes + 1) for codes in distinct.to_numpy().T)
-    chances = sorted((np.sum(sizes * (sizes - 1) / 2) + 1) / (pairs + 1) for sizes in counts)
-    return float(pairs * np.prod(chances[:3])) if chances[0] < 0.05 else np.inf
+def _repeats(columns: list[TableColumn], needed: float) -> Array | None:
+    """The rows that repeat an earlier one, if chance does not explain them.
+
+    Columns are seldom independent, so only the three most varied count towards the chance that two rows agree.
+    """
+    if not columns or any(len(each.cells) - each.distinct < needed for each in columns):
+        return None
+    table = pd.DataFrame({position: each.coded.codes for position, each in enumerate(columns)})
+    repeats = table.duplicated().to_numpy()
+    once = table[~repeats].T.drop_duplicates().to_numpy()  # a column and its logarithm are one
+    pairs = once.shape[1] * (once.shape[1] - 1) / 2
+    counts = (np.bincount(codes + 1) for codes in once)
+    chances = np.sort([(np.sum(sizes * (sizes - 1) / 2) + 1) / (pairs + 1) for sizes in counts])
+    # Prices heap at round numbers, so one varied column shows nothing unless nearly every value comes again.
+    varied = np.count_nonzero(chances < _VARIED) + (table.duplicated(keep=False).mean() > 0.98)
+    unlikely = varied > 1 and repeats.sum() >= max(needed, _BEYOND_CHANCE * pairs * chances[:3].prod())
+    return repeats if unlikely else None
 
 
 def _once(review: Review) -> tuple[Remedy, ...]:
