@@ -143,17 +143,22 @@ class Context:
 
     @cached_property
     def _quoted(self) -> tuple[Array, Array]:
-        """The first few coefficients that a reader would look at, and each row's part in them."""
+        """The intercept and the first few slopes that a reader would look at, and each row's part in them."""
         model = self.model
         spans = sorted(model.layout.spans, key=lambda span: span.sparse)
         columns = [column for span in spans if span.size < CONTROL_LEVELS for column in span.columns.tolist()]
-        positions = np.flatnonzero(np.isin(model.reported, columns[:_MOST_FOCUSED] or model.reported[:1]))
+        positions = np.flatnonzero(np.isin(model.reported, [*columns[:_MOST_FOCUSED], *model.reported[:1]]))
         return positions, self.sample.white.times(model.loadings(positions))
 
     @property
     def quoted(self) -> Array:
         """Their positions among the reported coefficients."""
         return self._quoted[0]
+
+    @property
+    def slopes(self) -> Array:
+        """Which of them are not the intercept, unless that is all there is."""
+        return np.asarray((self.model.reported[self.quoted] > 0) | (len(self.quoted) == 1))
 
     @property
     def parts(self) -> Array:

@@ -97,7 +97,7 @@ def test_one_flaw_gives_one_warning(rng):
 
 
 def test_a_long_tail_is_not_a_few_outliers(ames):
-    assert warned(fit(ames[["price"]], "price ~ 1")) == {"non-normal"}
+    assert warned(fit(ames[["price"]].sample(frac=1, random_state=0, ignore_index=True), "price ~ 1")) == {"non-normal"}
 
 
 def test_a_wandering_error_is_not_taken_for_other_flaws(rng):
@@ -143,9 +143,10 @@ def test_spread_is_placed_by_date_and_mended_by_weights(rng, run):
 
 
 def test_spread_is_placed_by_level(ames):
-    assert found(fit(ames[["price", "central_air"]], "price ~ central_air"), "unequal-variance").title.endswith(
-        "`central_air` is `Y`"
-    )
+    assert found(
+        fit(ames[["price", "central_air"]].sample(frac=1, random_state=0, ignore_index=True), "price ~ central_air"),
+        "unequal-variance",
+    ).title.endswith("`central_air` is `Y`")
 
 
 @pytest.mark.parametrize("options", [{"cov": "HC3"}, {"cov": "HAC"}, {"cluster": "t % 50"}])

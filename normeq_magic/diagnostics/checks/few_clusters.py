@@ -24,7 +24,7 @@ def check(review: Review) -> Results:
     ):
         return
     bearing = support(np.array([np.bincount(context.clusters, part**2) for part in context.parts]))
-    bearing[bearing == 0] = np.inf
+    bearing[(bearing == 0) | ~context.slopes] = np.inf
     position = context.quoted[bearing.argmin()]
     name = code(model.names[position])
     least = float(bearing.min())

@@ -24,6 +24,9 @@ _LEAST_OWN_GROUPS = 20  # for the values of a numeric predictor, where fewer wou
 _MANY_GROUPS = 50  # from here, plain cluster errors need no correction
 _AN_AMOUNT = 0.3  # rank correlation with the response, which a label seldom has
 _STANDS_FOR_A_GROUP = 0.2  # the correlation at which an amount, such as a school's mean, must be naming its group
+_PLAIN_TO_SEE = 0.4  # the correlation from which harm to the intercept alone is worth a warning
+_LEAST_AMONG_FEW = 0.1  # correlation; below it, a few levels are only a predictor that the model lacks
+_LEAST_SERIAL = 0.25
 _MOST_GAPS = 0.1  # of the rows, which the fix would lose
 
 
@@ -88,11 +91,15 @@ def _judged(review: Review, each: TableColumn, chance: float) -> _Grouping | Non
     clustered, robust = _variances(context, members)
     own = review.inference.errors[context.quoted]
     widening = np.where(clustered > _BEYOND_SPREAD**2 * robust, np.nan_to_num(np.sqrt(clustered) / own), 0)
+    if correlation < _PLAIN_TO_SEE or (widening[context.slopes] > TOO_SMALL).any():
+        widening *= context.slopes
     if not widening.max(initial=0) > TOO_SMALL:
         return None
     if serial:  # its own levels have taken out what a group's rows share, but not what neighbours do
         correlation, pvalue = _within_units(z, members, context)
-    return _Grouping(each, members, np.sqrt(clustered), widening, correlation, serial) if pvalue < chance else None
+    least = _LEAST_SERIAL if serial else _LEAST_AMONG_FEW * (each.distinct < _LEAST_OWN_GROUPS)
+    clear = pvalue < chance and correlation > least
+    return _Grouping(each, members, np.sqrt(clustered), widening, correlation, serial) if clear else None
 
 
 def _is_a_label(each: TableColumn, context: Context, correlation: float, ragged: float) -> bool:
@@ -106,7 +113,7 @@ def _is_a_label(each: TableColumn, context: Context, correlation: float, ragged:
     tied_throughout = np.mean(sizes == 1) < 0.1 / context.share
     if each.is_whole and not each.modelled:
         return bool(ragged > 0.5 * correlation and (tied_throughout or follows < _AN_AMOUNT))
-    return bool(ragged > max(0.75 * correlation, _STANDS_FOR_A_GROUP) and tied_throughout)
+    return bool(ragged > max(0.75 * correlation, _STANDS_FOR_A_GROUP) and tied_throughout and len(sizes) >= 30)
 
 
 def _agreement(z: Array, members: Array) -> tuple[float, float]:

@@ -97,7 +97,7 @@ def _rare(review: Review, span: Span, levels: Levels, sizes: Array) -> Finding:
     title = f"{code(span.label)} has {count(len(few), 'level')} with a handful of rows"
     evidence = listing(f"{code(levels.texts[level])} has {sizes[level]}" for level in few)
     evidence += ". An effect that rests on so few says more about those rows than about the level."
-    claimed = np.isin(review.model.reported, span.start + few - contrast) & (review.inference.pvalues < 0.05)
+    claimed = np.isin(review.model.reported, span.start + few - contrast) & (review.inference.pvalues < 0.01)
     misleads = span.size < CONTROL_LEVELS and bool(claimed.any())
     if contrast and few[0] == 0:
         misleads = True

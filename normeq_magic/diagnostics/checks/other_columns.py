@@ -1,19 +1,18 @@
 """What the columns that the formula leaves out would change: a sign, or the held-out error."""
 
-from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import fdtrc
 
-from ...algebra.cholesky import Cholesky
 from ...summaries import Array
 from ...wording import code, contrasted, number
 from ..context import TableColumn
 from ..finding import Finding, Passed, Remedy, Skipped
 from ..residuals import Residuals
 from ..review import FALSE_ALARMS, Results, Review
+from .leak import parts_of_response
 from .missing_terms import best_addition
 from .remedies import held_out_change
 from .time_order import looks_like_time
@@ -113,16 +112,7 @@ class _Search:
 
     @cached_property
     def _parts(self) -> set[str]:
-        """The columns in a sum, or a product, that gives the response's column."""
-        inputs = self.review.model.formula.response.inputs
-        columns = [each for each in self.review.context.columns if each.numbers is not None and each.gaps.mean() < 0.02]
-        columns.sort(key=lambda each: each.name in inputs)
-        if not columns or columns[-1].name not in inputs:
-            return set()
-        values = np.array([each.values[self.ranks] for each in columns])
-        values = values[:, np.isfinite(values).all(axis=0)]
-        logs = np.log(np.where(values.min(axis=1, initial=np.inf, keepdims=True) > 0, values, 1))
-        return {columns[position].name for scale in (values, logs) for position in _needed_for_last(scale)}
+        return parts_of_response(self.review, self.review.context.columns, _EXACT)
 
     def reversal(self, candidate: _Candidate) -> tuple[Finding, Residuals] | None:
         model = self.review.model
@@ -180,26 +170,6 @@ def _is_banded(response: Array, codes: Array) -> bool:
     """Whether the levels only cut the response into ranges."""
     changes = np.count_nonzero(np.diff(codes[np.lexsort([codes, response])]))
     return bool(changes <= codes.max() + 1 + 0.02 * len(codes))
-
-
-def _needed_for_last(values: Array) -> Iterator[int]:
-    """The rows without which the others do not add up to the last."""
-    rows, count = values.shape
-    if count < rows + 5:
-        return
-    centred = values - values.mean(axis=1, keepdims=True)
-    products = centred @ centred.T
-    cholesky = Cholesky.of(products, np.flatnonzero(products.diagonal()[:-1] > 0))
-    slopes = cholesky.solve(products[-1])
-    left = max(products[-1, -1] - slopes @ products[-1], 1e-12 * products[-1, -1])
-    if left < _EXACT * products[-1, -1]:
-        losses = slopes**2 / np.maximum(cholesky.inverse(rows).diagonal(), 1e-300)
-        yield from np.flatnonzero(losses > 5 * left).tolist()
-        relations = cholesky.relations()  # a part that a subtotal and the other parts make redundant
-        tied = (np.abs(relations) * cholesky.norms > 1e-6 * cholesky.norms[cholesky.skipped, None]) @ (
-            losses > 5 * left
-        )
-        yield from cholesky.skipped[tied].tolist()
 
 
 def _most_useful(review: Review, best: _Candidate) -> Results:

@@ -81,7 +81,7 @@ def _explained_already(review: Review, order: Order) -> bool:
 
 def _memory(review: Review, order: Order, rho: float) -> float:
     """How alike neighbours' pulls on a coefficient are, at most: that of the errors times that of its column."""
-    return max((rho * order.correlation(part) for part in review.context.parts), default=rho)
+    return max((rho * order.correlation(part) for part in review.context.parts[review.context.slopes]), default=rho)
 
 
 def _blocks(review: Review, order: Order, rho: float, memory: float) -> list[Finding] | None:

@@ -108,14 +108,16 @@ def _sorted_by_response(order: Order, rho: float) -> bool:
     steps = response[later] - response[earlier]
     if min(np.mean(steps > 1e-9 * response.std()), np.mean(steps < -1e-9 * response.std())) > 0.25:
         return False
-    if abs(np.corrcoef(order.times, response)[0, 1]) < 0.5:  # so within each of several groups
+    within_groups = abs(np.corrcoef(order.times, response)[0, 1]) < 0.5
+    if within_groups or np.mean(np.abs(steps) < 1e-9 * response.std()) > 0.5:
         return True
     by_sorting = order.correlation(sample.residuals - _along(sample.residuals, response))
     return bool(by_sorting < max(_LEAST_UNDATED_RHO, rho / 2))
 
 
 def _along(residuals: Array, response: Array) -> Array:
-    return np.asarray(np.polynomial.Polynomial.fit(response, residuals, 3)(response))
+    powers = np.vander((response - response.mean()) / (response.std() or 1), 4)
+    return np.asarray(powers @ np.linalg.lstsq(powers, residuals, rcond=None)[0])
 
 
 def check(review: Review) -> Results:

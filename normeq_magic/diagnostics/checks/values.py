@@ -135,20 +135,31 @@ def duplicates(review: Review) -> Results:
 def _repeats(columns: list[TableColumn], needed: float) -> Array | None:
     """The rows that repeat an earlier one, if chance does not explain them.
 
-    Columns are seldom independent, so only the three most varied count towards the chance that two rows agree.
+    Columns are seldom independent, so the chance that two rows agree goes by the most varied, and two more given it.
     """
     if not columns or any(len(each.cells) - each.distinct < needed for each in columns):
         return None
     table = pd.DataFrame({position: each.coded.codes for position, each in enumerate(columns)})
     repeats = table.duplicated().to_numpy()
-    once = table[~repeats].T.drop_duplicates().to_numpy()  # a column and its logarithm are one
+    once = table[~repeats].T.drop_duplicates().to_numpy(np.int64) + 1  # a column and its logarithm are one
     pairs = once.shape[1] * (once.shape[1] - 1) / 2
-    counts = (np.bincount(codes + 1) for codes in once)
-    chances = np.sort([(np.sum(sizes * (sizes - 1) / 2) + 1) / (pairs + 1) for sizes in counts])
+    chances = np.array([(_agreeing(codes) + 1) / (pairs + 1) for codes in once])
+    key = once[chances.argmin()]
+    given_key = [
+        (_agreeing(key * (codes.max() + 1) + codes) + chance) / (_agreeing(key) + 1)
+        for codes, chance in zip(once, chances, strict=True)
+    ]
+    expected = pairs * chances.min() * np.sort(np.delete(given_key, chances.argmin()))[:2].prod()
     # Prices heap at round numbers, so one varied column shows nothing unless nearly every value comes again.
     varied = np.count_nonzero(chances < _VARIED) + (table.duplicated(keep=False).mean() > 0.98)
-    unlikely = varied > 1 and repeats.sum() >= max(needed, _BEYOND_CHANCE * pairs * chances[:3].prod())
+    unlikely = varied > 1 and repeats.sum() >= max(needed, _BEYOND_CHANCE * expected)
     return repeats if unlikely else None
+
+
+def _agreeing(codes: Array) -> float:
+    """How many pairs of rows do."""
+    sizes = np.unique(codes, return_counts=True)[1]
+    return float(sizes @ (sizes - 1) / 2)
 
 
 def _once(review: Review) -> tuple[Remedy, ...]:
@@ -198,7 +209,7 @@ def _is_label(each: TableColumn) -> bool:
         return False
     one_length = len({len(f"{value:.0f}") for value in each.ranked[[0, -1]]}) == 1
     long = each.ranked[0] >= 1e8 and one_length and not 1e9 <= each.ranked[0] % 1e12 < 2e9  # not epoch seconds
-    return bool(long or (_LABEL_NAME.search(each.name) and (one_length or np.median(np.diff(each.ranked)) <= 1)))
+    return bool(long or (_LABEL_NAME.search(each.name) and (one_length or each.distinct > 0.6 * np.ptp(each.ranked))))
 
 
 def counts_as_weights(review: Review) -> Results:
