@@ -17,7 +17,7 @@ from ..finding import Finding, Passed, Remedy
 from ..review import Results, Review
 from .aliases import dropped_columns, whole_terms
 from .equations import members
-from .remedies import NO_WORSE, held_out_change, ridge
+from .remedies import NO_WORSE, held_out_change, reverses_a_sign, ridge
 
 MOST_VIF = 10  # intervals are then over three times as wide
 _MOST_DROPPED = 6
@@ -182,7 +182,7 @@ def _drop_some(review: Review, start: _Overlap) -> tuple[Remedy, ...]:
     base = review.trials.base
     if not spans or not tried.held_out_rmse <= NO_WORSE * base.held_out_rmse:
         return ()
-    if (left := _Overlap.of(tried.model, spans)).high:
+    if (left := _Overlap.of(tried.model, spans)).high or reverses_a_sign(base, tried):
         return ()
     changes = [
         f"the largest VIF falls to {number(left.worst, 2)}",

@@ -12,7 +12,7 @@ from ...summaries import Array
 from ...wording import code, count, listing, names, percent
 from ..finding import Finding, Passed, Remedy
 from ..review import FALSE_ALARMS, Results, Review
-from .remedies import r_squared_change
+from .remedies import r_squared_change, reverses_a_sign
 
 _MANY = 0.05  # of the rows
 _CROWDED = 0.2  # of a level's rows
@@ -127,7 +127,9 @@ def _without_gaps(review: Review, gaps: dict[str, int], bearable: float, lost: i
         return ()
     tried = review.trials.attempt(formula.without(terms))
     base = review.trials.base
-    if tried is None or lost - (tried.model.rows / base.model.rows - 1) * review.model.rows > bearable:
+    if tried is None or reverses_a_sign(base, tried):
+        return ()
+    if lost - (tried.model.rows / base.model.rows - 1) * review.model.rows > bearable:
         return ()
     outcome = f"Without {names(subjects)}, the rows go from {base.model.rows:,} to {tried.model.rows:,}"
     return (review.trials.remedy(f"{outcome} and {r_squared_change(base, tried)}.", tried),)

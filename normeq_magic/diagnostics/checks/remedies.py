@@ -1,5 +1,7 @@
 """The remedies that several findings share."""
 
+import numpy as np
+
 from ...formula.terms import term_label
 from ...wording import code, goes, names, r_squared
 from ..analysis import Analysis
@@ -17,6 +19,13 @@ def held_out_change(before: Analysis, after: Analysis) -> str:
 def r_squared_change(base: Analysis, tried: Analysis) -> str:
     before, after = (r_squared(fit.inference.rsquared) for fit in (base, tried))
     return f"R² stays at {after}" if before == after else f"R² goes from {before} to {after}"
+
+
+def reverses_a_sign(base: Analysis, tried: Analysis) -> bool:
+    """A fix that does so by dropping a term would only be undone by the next report's."""
+    before = dict(zip(base.model.names, base.model.coefficients / base.yardsticks, strict=True))
+    after = zip(tried.model.names, tried.model.coefficients / tried.yardsticks, strict=True)
+    return any(abs(t) > 2 and before.get(name, 0) * np.sign(t) < -2 for name, t in after if name != "Intercept")
 
 
 def logged_response(review: Review, benefit: str = "", logged: Analysis | None = None) -> tuple[Remedy, ...]:

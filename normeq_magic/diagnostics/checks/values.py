@@ -141,8 +141,11 @@ def _repeats(columns: list[TableColumn], needed: float) -> Array | None:
         return None
     table = pd.DataFrame({position: each.coded.codes for position, each in enumerate(columns)})
     repeats = table.duplicated().to_numpy()
-    once = table[~repeats].T.drop_duplicates().to_numpy(np.int64) + 1  # a column and its logarithm are one
-    pairs = once.shape[1] * (once.shape[1] - 1) / 2
+    if repeats.sum() < needed:
+        return None
+    recoded = (pd.factorize(each.coded.codes[~repeats])[0] for each in columns)
+    once = list({codes.tobytes(): codes for codes in recoded}.values())  # a column and its logarithm are one
+    pairs = len(once[0]) * (len(once[0]) - 1) / 2
     chances = np.array([(_agreeing(codes) + 1) / (pairs + 1) for codes in once])
     key = once[chances.argmin()]
     given_key = [
@@ -152,7 +155,7 @@ def _repeats(columns: list[TableColumn], needed: float) -> Array | None:
     expected = pairs * chances.min() * np.sort(np.delete(given_key, chances.argmin()))[:2].prod()
     # Prices heap at round numbers, so one varied column shows nothing unless nearly every value comes again.
     varied = np.count_nonzero(chances < _VARIED) + (table.duplicated(keep=False).mean() > 0.98)
-    unlikely = varied > 1 and repeats.sum() >= max(needed, _BEYOND_CHANCE * expected)
+    unlikely = varied > 1 and repeats.sum() >= _BEYOND_CHANCE * expected
     return repeats if unlikely else None
 
 
