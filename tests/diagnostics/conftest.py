@@ -20,7 +20,7 @@ def run():
     shell.run_line_magic("load_ext", "normeq_magic")
 
     def run_cell(cell, frame):
-        shell.user_ns[cell.split()[1]] = frame
+        shell.user_ns[cell.split()[1].partition(".")[0]] = frame
         outcome = shell.run_cell(f"{cell} --out result;")
         outcome.raise_error()
         return shell.user_ns.pop("result")

@@ -89,6 +89,33 @@ def dated(rng, n):
     return case(rng, n, errors=ar1(0.5), day=pd.date_range("2020-01-01", periods=n))
 
 
+def among_idle_columns(rng, n):
+    idle = {f"amount{i}": rng.lognormal(size=n) for i in range(20)}
+    idle |= {f"code{i}": rng.integers(0, 2 + 4 * i, n) for i in range(15)}
+    idle |= {f"label{i}": rng.integers(0, 3 + 9 * i, n).astype(str).astype(object) + "k" for i in range(4)}
+    return case(rng, n, day=pd.date_range("2020-01-01", periods=n), **idle)
+
+
+def in_schools(rng, n, schools=40):
+    school = rng.integers(0, schools, n)
+    x = rng.normal(size=schools)[school] + rng.normal(size=n)
+    return case(rng, n, x=x, school=school, errors=lambda _, noise: noise + rng.normal(size=schools)[school])
+
+
+def walks(rng, n):
+    return case(rng, n, x=rng.normal(size=n).cumsum(), errors=lambda _, noise: noise.cumsum(), year=1800 + np.arange(n))
+
+
+def reversed_by_size(rng, n):
+    size = rng.normal(size=n)
+    return case(rng, n, x=size + rng.normal(size=n), size=size, mean=lambda f: -4 * f["size"])
+
+
+def copied(rng, n):
+    made = case(rng, n // 2)
+    return made._replace(frame=made.frame.loc[made.frame.index.repeat(rng.integers(1, 4, n // 2))])
+
+
 def options(**chosen):
     return lambda rng, n: case(rng, n, options=chosen)
 
@@ -107,6 +134,7 @@ HEALTHY = {  # how to make it, and the fewest rows
     "`--cluster`, 40 clusters": (clustered, 150),
     "`--time`": (options(time="t"), 15),
     "`--ar1`, ρ = 0.7": (lambda rng, n: case(rng, n, errors=ar1(0.7), options={"time": "t", "ar1": "auto"}), 40),
+    "40 idle columns": (among_idle_columns, 15),
     "`--ridge`": (options(ridge="auto"), 15),
 }
 
@@ -133,6 +161,9 @@ FLAWS = {  # the finding, the rows, and how to make it
     "AR(1), ρ = 0.35": ("autocorrelation", 300, lambda rng, n: case(rng, n, errors=ar1(0.35), options={"time": "t"})),
     "AR(1), ρ = 0.8": ("autocorrelation", 60, lambda rng, n: case(rng, n, errors=ar1(0.8), options={"time": "t"})),
     "AR(1), ρ = 0.5, along unused dates": ("autocorrelation", 200, dated),
+    "40 schools": ("grouped-rows", 600, in_schools),
+    "A column that drives both": ("reversal", 200, reversed_by_size),
+    "Rows copied by a join": ("duplicate-rows", 200, copied),
     "Exponential errors": ("non-normal", 300, lambda rng, n: case(rng, n, errors=lambda *_: rng.exponential(size=n))),
     "Log-normal errors": ("non-normal", 100, lambda rng, n: case(rng, n, errors=lambda _, noise: np.exp(noise))),
     "36 useless predictors": ("overfit", 80, lambda rng, n: with_columns(rng, n, 36)),

@@ -9,11 +9,12 @@ from scipy.special import fdtrc
 from ...formula.terms import Term, term_label
 from ...wording import code, names, rounded
 from ..analysis import Analysis
-from ..finding import Finding, Passed
+from ..finding import Finding, Passed, Skipped
 from ..residuals import Residuals
 from ..review import FALSE_ALARMS, Results, Review
 from .missing_terms import GAIN, Addition, best_addition
 from .remedies import held_out_change, logged_response
+from .time_order import has_time, still_wander
 
 _MOST_ADDITIONS = 4
 _MOST_CODES = 31
@@ -31,6 +32,9 @@ def check(review: Review) -> Results:
         return
     trials = review.trials
     steps = _additions_in_turn(review)
+    if steps and still_wander(steps[-1].left, review.model.rows) and has_time(review.context):
+        yield Skipped("errors that wander", ("coefficients", "predictions"))
+        return
     before = trials.base.held_out_rmse if steps else 0.0
     tried = min(_trials(review, steps, review.analysis), key=lambda fit: fit.held_out_rmse, default=None)
     if tried is None or not tried.held_out_rmse < (1 - GAIN) * before:

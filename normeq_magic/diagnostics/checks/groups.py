@@ -91,7 +91,8 @@ def _judged(review: Review, each: TableColumn, chance: float) -> _Grouping | Non
     clustered, robust = _variances(context, members)
     own = review.inference.errors[context.quoted]
     widening = np.where(clustered > _BEYOND_SPREAD**2 * robust, np.nan_to_num(np.sqrt(clustered) / own), 0)
-    if correlation < _PLAIN_TO_SEE or (widening[context.slopes] > TOO_SMALL).any():
+    plain_to_see = correlation > _PLAIN_TO_SEE and not _cycles(review, members)
+    if not plain_to_see or (widening[context.slopes] > TOO_SMALL).any():
         widening *= context.slopes
     if not widening.max(initial=0) > TOO_SMALL:
         return None
@@ -112,7 +113,8 @@ def _is_a_label(each: TableColumn, context: Context, correlation: float, ragged:
         return False
     tied_throughout = np.mean(sizes == 1) < 0.1 / context.share
     if each.is_whole and not each.modelled:
-        return bool(ragged > 0.5 * correlation and (tied_throughout or follows < _AN_AMOUNT))
+        share = 0.5 if follows > 0.7 else min(len(sizes) / 60, 0.5)  # a curve through a few groups takes much by chance
+        return bool(ragged > share * correlation and (tied_throughout or follows < _AN_AMOUNT))
     return bool(ragged > max(0.75 * correlation, _STANDS_FOR_A_GROUP) and tied_throughout and len(sizes) >= 30)
 
 
@@ -129,7 +131,7 @@ def _agreement(z: Array, members: Array) -> tuple[float, float]:
 
 def _without_curves(z: Array, each: TableColumn, context: Context) -> Array:
     """A measurement that the model lacks has a smooth effect, as a missing curve has. An identifier's is ragged."""
-    along = [] if each.numbers is None else [(np.nan_to_num(each.numbers), min(each.distinct // 3, 6))]
+    along = [] if each.numbers is None else [(np.nan_to_num(each.numbers), min(each.distinct // 5, 6))]
     if len(np.unique(context.sample.fitted.round(9))) > each.distinct:
         along.append((context.sample.fitted, 3))
     curves = [np.ones((len(z), 1))]
@@ -147,6 +149,12 @@ def _follows_time(review: Review, members: Array) -> bool:
     if times is None or not dated:
         return False
     return bool(np.count_nonzero(np.diff(members[np.argsort(times)])) < 1.2 * len(np.unique(members)))
+
+
+def _cycles(review: Review, members: Array) -> bool:
+    """Whether the groups come round in a series, as its months do."""
+    times = review.residuals.times
+    return times is not None and bool(np.mean(np.diff(members[np.argsort(times)]) != 0) > 0.5)
 
 
 def _variances(context: Context, members: Array) -> tuple[Array, Array]:

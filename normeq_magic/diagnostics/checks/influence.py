@@ -17,6 +17,7 @@ _GROSS = 5  # standard errors; predictions then suffer too
 _MOST_LISTED = 30
 _MOST_NAMED = 10
 _QUICK_ROWS = 1000  # a resistant fit to more would take longer than all the rest of the report
+_USUAL_EXCESS = 9  # squared standard errors for each row
 _LEFT_OUT = "index not in"
 _SAME_SUM = 1e-3  # a printed total is rounded
 
@@ -96,7 +97,7 @@ def _odd_value(review: Review, found: Culprits) -> str:
 def _remedies(review: Review, found: Culprits, without: Analysis | None) -> tuple[Remedy, ...]:
     """A change of scale comes first. Rows are left out once, and not round after round."""
     remedies = logged_response(review, "no rows stand out")
-    if remedies and review.trials.logged and _search(Review.of(review.trials.logged))[0]:
+    if remedies and review.trials.logged and not _tamed(review, found, Review.of(review.trials.logged)):
         remedies = ()
     if not np.isfinite(found.after):
         return remedies
@@ -107,6 +108,18 @@ def _remedies(review: Review, found: Culprits, without: Analysis | None) -> tupl
         remedies += (_left_out(review, without, len(found.rows), change),)
     worth_the_time = not remedies or found.size > _GROSS or review.model.rows <= _QUICK_ROWS
     return remedies + (_resistant(review, found, NO_WORSE if pruned else np.inf) if worth_the_time else ())
+
+
+def _tamed(review: Review, found: Culprits, logged: Review) -> bool:
+    """The same rows must stand out far less, and not only be harder to find."""
+    ranks = np.setdiff1d(review.residuals.sample.ranks[review.residuals.free], found.rest.sample.ranks[found.rest.free])
+
+    def excess(each: Review) -> float:
+        residuals = each.residuals
+        rest = residuals.only(np.flatnonzero(~np.isin(residuals.sample.ranks, ranks)), each.model)
+        return float((np.sum(residuals.errors**2) / np.sum(rest.errors**2) - 1) * rest.spare / max(len(ranks), 1))
+
+    return not _search(logged)[0] and excess(logged) < max(_USUAL_EXCESS, excess(review) / 2)
 
 
 def _resistant(review: Review, found: Culprits, cost: float) -> tuple[Remedy, ...]:

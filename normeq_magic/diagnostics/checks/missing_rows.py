@@ -15,6 +15,7 @@ from ..review import FALSE_ALARMS, Results, Review
 from .remedies import r_squared_change, reverses_a_sign
 
 _MANY = 0.05  # of the rows
+_HANDFUL = 4  # rows, which count as many only from twice that share
 _CROWDED = 0.2  # of a level's rows
 _MOST_LEVELS = 50
 _MOST_GIVEN_UP = 5  # columns, to win rows back
@@ -32,7 +33,7 @@ def check(review: Review) -> Results:
     (first, most), *others = gaps.items()
     counts = [f"{code(first)} is missing or not finite in {count(most, 'row')}"]
     counts += [f"{code(name)} in {rows:,}" for name, rows in others]
-    many = lost > _MANY * considered
+    many = lost > _MANY * considered and (lost > _HANDFUL or lost > 2 * _MANY * considered)
     pattern = _pattern(review)
     doubt = pattern or "The results describe only the complete rows, which may differ from the rest." * many
     bearable = _MANY * considered if many else lost / 2

@@ -136,7 +136,7 @@ class _Search:
         remedies: tuple[Remedy, ...] = ()
         if tried and name in tried.model.names:
             estimate = tried.model.coefficients[tried.model.names.index(name)]
-            turns &= estimate * before[worst] < 0
+            turns &= estimate * np.sign(before[worst]) < -tried.yardsticks[tried.model.names.index(name)]
             outcome = f"With {other}, {code(name)} goes {contrasted(model.coefficients[positions[worst]], estimate)}."
             remedies = (self.review.trials.remedy(outcome, tried),)
         return Finding(

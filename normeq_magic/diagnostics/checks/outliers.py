@@ -24,6 +24,7 @@ _REMOTE = 2.5  # times the mean leverage
 _COMPANION = 0.8  # of the threshold, for remote rows once there is one outlier
 _MINOR = 0.3  # of the largest row's pull
 _PER_ROW = 0.06  # standard errors: the more rows are picked from a long tail, the more they pull
+_NO_TAIL = 15  # standard errors: such a row is no part of a heavy tail
 _NOTICEABLE = 0.1  # of an estimate
 _MOST_COEFFICIENTS = 4
 _SEARCHED_ROWS = 300
@@ -32,6 +33,7 @@ _STARTS = 60
 _LARGEST_BLOCK = 0.4  # of the rows
 _FAR = 3.5  # resistant SDs
 _LEAST_GAP = 1.5  # the nearest row of a block over the farthest of the rest
+_WIDE_GAP = 10  # likewise: it is evidence enough where the rows are too few for much more
 _NEARLY_ALL = 0.6  # of the weight that a slope puts on the rows
 
 
@@ -73,16 +75,18 @@ def standing_out(review: Review) -> Culprits | None:
     """All the outliers that move any coefficient, so that one list is enough."""
     outliers = _outliers(review)
     moves = _moves(review, _Removal.of(review, outliers)) if len(outliers) else []
-    if not (moves := [move for move in moves if move.size > 1]):
+    if not (moves := [move for move in moves if move.size > 1 and not _excused(review, move.removal)]):
         return None
-    size, position, worst = max(moves, key=lambda move: move.size)
-    rest = _without(review, worst.rows)
-    if _on_a_curve(review, rest) or _in_a_wide_spread(review, worst.rows, worst.surprises, rest):
-        return None
+    size, position, _ = max(moves, key=lambda move: move.size)
     ranks = np.concatenate([move.removal.rows.ranks for move in moves])
     together = _Removal.of(review, outliers[np.flatnonzero(np.isin(outliers.ranks, ranks))])
     after = review.model.coefficients[position] - together.pulls[:, position].sum()
     return Culprits(together.rows, position, after, size, _without(review, together.rows))
+
+
+def _excused(review: Review, removal: _Removal) -> bool:
+    rest = _without(review, removal.rows)
+    return _on_a_curve(review, rest) or _in_a_wide_spread(review, removal.rows, removal.surprises, rest)
 
 
 def _without(review: Review, rows: Sample) -> Residuals:
@@ -143,6 +147,8 @@ def _moves(review: Review, outliers: _Removal) -> list[_Move]:
         removal = _Removal.of(review, outliers.rows[np.array(group)])
         # Robust errors swell with the outliers themselves, so half of one counts.
         chance = np.maximum(_chance(review, loads, removal.rows), errors[positions] / 2)
+        if np.abs(removal.surprises).max(initial=0) > _NO_TAIL:
+            chance = np.minimum(chance, errors[positions])
         chance = np.fmax(chance, errors[positions] * (errors > review.analysis.yardsticks)[positions])
         chance *= 1 + _PER_ROW * (len(group) - 1)
         sizes = _sizes(removal.pulls.sum(axis=0)[positions], model.coefficients[positions], chance)
@@ -210,7 +216,8 @@ def masked_block(review: Review) -> Culprits | None:
     if residuals.groups is not None and 3 * len(np.unique(residuals.groups[residuals.sample.ranks[far]])) < far.sum():
         return None  # a group that differs, as groups do
     rest = residuals.only(np.flatnonzero(~far), model)
-    if len(rest.cholesky.kept) < len(residuals.cholesky.kept) or not _beyond_chance(residuals, rest, far):
+    limit = _BY_CHANCE * (10 if sizes[far].min() > _WIDE_GAP * sizes[~far].max() else 1)
+    if len(rest.cholesky.kept) < len(residuals.cholesky.kept) or not _beyond_chance(residuals, rest, far, limit):
         return None
     change = model.from_working(rest.shift - residuals.shift)
     chance = review.yardsticks * np.sqrt(model.rows / len(far))
@@ -255,18 +262,18 @@ def _beyond_the_gap(sizes: Array) -> Array:
     return np.asarray((sizes >= ranked[surprise.argmax()]) & (surprise.max() > -np.log(5 * FALSE_ALARMS)))
 
 
-def _beyond_chance(residuals: Residuals, rest: Residuals, far: Array) -> bool:
+def _beyond_chance(residuals: Residuals, rest: Residuals, far: Array, limit: float) -> bool:
     """An F test, allowing for all the sets of that many rows, or of that many among rows as remote."""
     size = int(far.sum())
     left = rest.errors @ rest.errors
     pvalue = fdtrc(size, rest.spare, (residuals.errors @ residuals.errors / max(left, 1e-300) - 1) * rest.spare / size)
     remote = int(np.count_nonzero(residuals.leverage >= residuals.leverage[far].min()))
     sets = min(math.comb(len(far), size), len(far) * math.comb(remote, size))
-    return bool(rest.spare > size and np.log(pvalue + 1e-300) + min(math.log(sets), 600) < np.log(_BY_CHANCE))
+    return bool(rest.spare > size and np.log(pvalue + 1e-300) + min(math.log(sets), 600) < np.log(limit))
 
 
 def lone_support(review: Review) -> Culprits | None:
-    """A row so far out that it sets a slope by itself: without it, the slope is unknown or not clear of zero."""
+    """A row so far out that it sets a slope by itself: it decides whether the slope is clear of zero."""
     model = review.model
     rows = review.analysis.scan.notable
     row = rows[np.array([rows.leverage.argmax()])]
@@ -283,7 +290,8 @@ def lone_support(review: Review) -> Culprits | None:
     before = model.coefficients[position]
     after = before - removal.pulls[0, position] if len(removal.rows) else np.nan
     error = review.inference.unit_errors[position] * np.sqrt(model.solution.variance)
-    unclear = not abs(after) * np.sqrt(max(1 - shares.max(), 0)) > 2 * error
-    if shares.max() < _NEARLY_ALL or not (shares.max() > 0.99 or (unclear and abs(before) > 2 * error)):
+    clear_without = abs(after) * np.sqrt(max(1 - shares.max(), 0)) > 2 * error
+    decides = not clear_without if abs(before) > 2 * error else clear_without
+    if shares.max() < _NEARLY_ALL or not (decides or shares.max() > 0.99):
         return None
     return Culprits(row, position, after, 3, _without(review, row))

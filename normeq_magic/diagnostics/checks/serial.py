@@ -11,11 +11,9 @@ from ..analysis import Analysis
 from ..finding import Aspect, Finding, Passed, Remedy
 from ..review import Results, Review
 from .groups import TOO_SMALL
-from .time_order import Order, has_time, looks_like_time, strongest_order
+from .time_order import DRIFTS_APART, LEAST_WANDERING, Order, has_time, looks_like_time, strongest_order
 
 _WANDERS = 14  # n·(1 − ρ): a random walk stays below this 19 times in 20 (Dickey and Fuller)
-_DRIFTS_APART = 20  # the same for the residuals of two unrelated walks (Engle and Granger)
-_LEAST_WANDERING = 0.7  # in a short series, any ρ would pass those
 _GLARING = 0.5  # a Durbin–Watson of 1: no interval is vouched for beside it
 _ROWS_PER_LAG = 8  # with more lags, Newey–West errors are themselves too small
 
@@ -28,7 +26,7 @@ def check(review: Review) -> Results:
             yield Passed("Residuals do not follow one another in time.")
         return
     rho = order.correlation(context.sample.errors)
-    if review.raised("autocorrelation") or (review.raised("grouped-rows") and not order.dated):
+    if review.raised("autocorrelation") or (review.raised("grouped-rows") and _within_groups(review, order)):
         return
     if _explained_already(review, order):
         return
@@ -68,6 +66,13 @@ def _effect(review: Review, rho: float, cured: bool) -> str:
     if review.model.covariance.allows_for & {"neighbours", "groups"}:
         return "The robust errors do not reach far enough to allow for it."
     return f"Standard errors that assume independence tend to be too {'small' if rho > 0 else 'large'}."
+
+
+def _within_groups(review: Review, order: Order) -> bool:
+    """Whether the rows only come group by group."""
+    members = review.residuals.groups
+    later, earlier = order.pairs
+    return not order.dated and members is not None and bool(np.mean(members[later] == members[earlier]) > 0.25)
 
 
 def _explained_already(review: Review, order: Order) -> bool:
@@ -116,9 +121,9 @@ def _wandering(review: Review, order: Order, rho: float) -> str:
     def wanders(values: Array, limit: float) -> bool:
         later, earlier = order.pairs
         lost = np.mean((values[later] - values[earlier]) ** 2) / (2 * values.var() or 1)  # 1 − ρ, untouched by the ends
-        return bool(values.var() and lost < min(limit / context.model.rows, 1 - _LEAST_WANDERING))
+        return bool(values.var() and lost < min(limit / context.model.rows, 1 - LEAST_WANDERING))
 
-    if not (wanders(sample.errors, _DRIFTS_APART) and wanders(sample.fitted + sample.residuals, _WANDERS)):
+    if not (wanders(sample.errors, DRIFTS_APART) and wanders(sample.fitted + sample.residuals, _WANDERS)):
         return ""
     clocks = {each.name for each in context.columns if looks_like_time(each, context.share)}
     for node, values in sample.variables.items():

@@ -11,10 +11,13 @@ from scipy.special import ndtri
 from ...formula.nodes import Node, column
 from ...summaries import Array
 from ..context import Context, TableColumn
+from ..residuals import Residuals
 from ..review import FALSE_ALARMS, Results, Review
 
 _LEAST_RHO = 0.2  # below this, no error is a quarter too small
 _LEAST_UNDATED_RHO = 0.3  # rows that only happen to be in some order must show more
+DRIFTS_APART = 20  # n·(1 − ρ): residuals of two unrelated walks stay below it 19 times in 20 (Engle and Granger)
+LEAST_WANDERING = 0.7  # in a short series, any ρ would pass such a test
 _YEARS = (1500, 2200)
 _LEAST_PAIRS = 200  # in a sample, the closest ones count
 
@@ -120,7 +123,23 @@ def _along(residuals: Array, response: Array) -> Array:
     return np.asarray(powers @ np.linalg.lstsq(powers, residuals, rcond=None)[0])
 
 
+def _sorted_by_predictor(context: Context) -> bool:
+    """Neighbours that are alike then show a curve, and not errors that wander."""
+    numbers = (each for each in context.columns if each.modelled and each.numbers is not None and each.distinct > 10)
+    inputs = context.model.formula.response.inputs
+    return any(np.ptp(np.sign(np.diff(each.values))) < 2 for each in numbers if each.name not in inputs)
+
+
+def still_wander(residuals: Residuals, rows: int) -> bool:
+    """Any curve fits a stretch of a random walk, and says nothing of the next."""
+    if residuals.times is None or len(residuals.sample) < rows:
+        return False
+    errors = residuals.errors[np.argsort(residuals.times[residuals.sample.ranks])]
+    return bool(np.mean(np.diff(errors) ** 2) < 2 * errors.var() * min(DRIFTS_APART / rows, 1 - LEAST_WANDERING))
+
+
 def check(review: Review) -> Results:
     """Finds nothing itself, but lets the checks on curves and columns allow for errors that wander."""
-    if order := strongest_order(review.context):
+    order = strongest_order(review.context)
+    if order and (order.dated or order.node or not _sorted_by_predictor(review.context)):
         yield replace(review.residuals, times=order.times)

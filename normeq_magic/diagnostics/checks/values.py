@@ -57,7 +57,8 @@ def sentinels(review: Review) -> Results:
         "sentinel",
         "warning",
         f"{names(each.name for each in piles)} {'seems' if len(piles) == 1 else 'seem'} to hold a stand-in for missing",
-        f"{listing(where, 4)} of the rows, though it otherwise runs from {rest.min():.6g} to {rest.max():.6g}.",
+        f"{listing(where, 4)} of the rows. "
+        f"Otherwise {code(first.name)} runs from {rest.min():.6g} to {rest.max():.6g}.",
         remedies=(review.trials.remedy(f"With those rows left out, {change}.", tried),),
         affects=ASPECTS,
         cause="a stand-in for missing values",
@@ -143,7 +144,8 @@ def _repeats(columns: list[TableColumn], needed: float) -> Array | None:
     repeats = table.duplicated().to_numpy()
     if repeats.sum() < needed:
         return None
-    recoded = (pd.factorize(each.coded.codes[~repeats])[0] for each in columns)
+    cells = (each.coded.codes if each.numbers is None else each.numbers for each in columns)
+    recoded = (np.unique(values[~repeats], return_inverse=True)[1] for values in cells)
     once = list({codes.tobytes(): codes for codes in recoded}.values())  # a column and its logarithm are one
     pairs = len(once[0]) * (len(once[0]) - 1) / 2
     chances = np.array([(_agreeing(codes) + 1) / (pairs + 1) for codes in once])

@@ -18,7 +18,7 @@ from .spread import Grouping, evening_weights, unequal_groupings
 
 _TOO_SMALL = 1.25  # robust errors over classical ones
 _TOO_LARGE = 0.75
-_MISS_RATIO = 2.1  # times as many rows outside their prediction interval as there should be
+_MISS_RATIO = 2.4  # times as many rows outside their prediction interval as there should be
 _LEAST_LEVEL_ROWS = 20  # a rarer level's robust error rests on a handful of residuals, and is mostly noise
 _MOST_COMPARED = 200
 _WEIGHTS_COST = 1.05  # of the plain RMSE, which any weights raise a little
