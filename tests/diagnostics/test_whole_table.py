@@ -156,6 +156,8 @@ def test_copied_rows_are_fitted_once(rng, run):
 def test_rows_that_agree_by_chance_are_no_copies(rng, ames):
     answers = pd.DataFrame(rng.integers(1, 6, (3000, 3)), columns=["y", "a", "b"])
     assert "duplicate-rows" not in codes(fit(answers, "y ~ a + b"))
+    readings = pd.DataFrame(rng.multivariate_normal([0, 0], [[50, 45], [45, 50]], 80).round(), columns=["y", "a"])
+    assert "duplicate-rows" not in codes(fit(readings, "y ~ a"))
     assert "duplicate-rows" not in codes(fit(ames[["price", "central_air"]], "price ~ central_air"))
 
 

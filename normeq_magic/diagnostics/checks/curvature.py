@@ -14,7 +14,7 @@ from ..residuals import Residuals
 from ..review import FALSE_ALARMS, Results, Review
 from .missing_terms import GAIN, Addition, best_addition
 from .remedies import held_out_change, logged_response
-from .time_order import has_time, still_wander
+from .time_order import still_wander
 
 _MOST_ADDITIONS = 4
 _MOST_CODES = 31
@@ -32,7 +32,7 @@ def check(review: Review) -> Results:
         return
     trials = review.trials
     steps = _additions_in_turn(review)
-    if steps and still_wander(steps[-1].left, review.model.rows) and has_time(review.context):
+    if steps and still_wander(steps[-1].left, review.context):
         yield Skipped("errors that wander", ("coefficients", "predictions"))
         return
     before = trials.base.held_out_rmse if steps else 0.0

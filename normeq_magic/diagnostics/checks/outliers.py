@@ -77,11 +77,12 @@ def standing_out(review: Review) -> Culprits | None:
     moves = _moves(review, _Removal.of(review, outliers)) if len(outliers) else []
     if not (moves := [move for move in moves if move.size > 1 and not _excused(review, move.removal)]):
         return None
-    size, position, _ = max(moves, key=lambda move: move.size)
     ranks = np.concatenate([move.removal.rows.ranks for move in moves])
     together = _Removal.of(review, outliers[np.flatnonzero(np.isin(outliers.ranks, ranks))])
-    after = review.model.coefficients[position] - together.pulls[:, position].sum()
-    return Culprits(together.rows, position, after, size, _without(review, together.rows))
+    change = together.pulls.sum(axis=0)
+    position = max((move.position for move in moves), key=lambda at: abs(change[at]) / review.yardsticks[at])
+    after = review.model.coefficients[position] - change[position]
+    return Culprits(together.rows, position, after, max(move.size for move in moves), _without(review, together.rows))
 
 
 def _excused(review: Review, removal: _Removal) -> bool:

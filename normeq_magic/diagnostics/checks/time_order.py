@@ -130,9 +130,11 @@ def _sorted_by_predictor(context: Context) -> bool:
     return any(np.ptp(np.sign(np.diff(each.values))) < 2 for each in numbers if each.name not in inputs)
 
 
-def still_wander(residuals: Residuals, rows: int) -> bool:
-    """Any curve fits a stretch of a random walk, and says nothing of the next."""
-    if residuals.times is None or len(residuals.sample) < rows:
+def still_wander(residuals: Residuals, context: Context) -> bool:
+    """Any curve fits a stretch of a random walk. Along a predictor's even grid, smooth errors are only a misfit."""
+    rows = context.model.rows
+    on_a_grid = any(each.modelled and looks_like_time(each) == "counter" for each in context.columns)
+    if residuals.times is None or len(residuals.sample) < rows or (on_a_grid and not has_time(context)):
         return False
     errors = residuals.errors[np.argsort(residuals.times[residuals.sample.ranks])]
     return bool(np.mean(np.diff(errors) ** 2) < 2 * errors.var() * min(DRIFTS_APART / rows, 1 - LEAST_WANDERING))

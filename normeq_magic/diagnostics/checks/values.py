@@ -154,7 +154,7 @@ def _repeats(columns: list[TableColumn], needed: float) -> Array | None:
         (_agreeing(key * (codes.max() + 1) + codes) + chance) / (_agreeing(key) + 1)
         for codes, chance in zip(once, chances, strict=True)
     ]
-    expected = pairs * chances.min() * np.sort(np.delete(given_key, chances.argmin()))[:2].prod()
+    expected = pairs * chances.min() * np.sort(np.delete(np.maximum(given_key, chances), chances.argmin()))[:2].prod()
     # Prices heap at round numbers, so one varied column shows nothing unless nearly every value comes again.
     varied = np.count_nonzero(chances < _VARIED) + (table.duplicated(keep=False).mean() > 0.98)
     unlikely = varied > 1 and repeats.sum() >= _BEYOND_CHANCE * expected
