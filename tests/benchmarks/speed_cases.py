@@ -88,14 +88,22 @@ def report(rows, columns):
     return Work(frame, formula_of(frame), {"workflow": lambda: peers.workflow(frame, formula_of(frame))}, report=True)
 
 
-@case("whole report, 1,000,000 × 20", 3)
-def large_report():
+@case("whole report, 1,000,000 × 20, 30 unused columns", 5, unused=10)
+@case("whole report, 1,000,000 × 20", 3, unused=0)
+def large_report(unused):
     frame = numbers(1_000_000, 20)
-    bare = peers.statsmodels_formula(frame, formula_of(frame))
-    return Work(frame, formula_of(frame), {"statsmodels' bare fit": bare}, report=True)
+    formula = formula_of(frame)
+    rng = np.random.default_rng(4)
+    for kind in range(unused):
+        codes = rng.integers(0, 3 ** (kind + 1), len(frame))
+        frame[f"amount{kind}"] = rng.lognormal(size=len(frame))
+        frame[f"code{kind}"] = codes
+        frame[f"label{kind}"] = "k" + pd.Series(rng.permutation(codes)).astype(str)
+    bare = peers.statsmodels_formula(frame, formula)
+    return Work(frame, formula, {"statsmodels' bare fit": bare}, report=True)
 
 
-@case("whole report with four warnings, Ames")
+@case("whole report with warnings, Ames")
 def flawed_report():
     frame = pd.read_csv(Path(__file__).parents[2] / "examples" / "ames.csv").rename(columns={"price": "y"})
     formula = "y ~ area + age + frontage + quality"
