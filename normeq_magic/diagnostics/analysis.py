@@ -127,12 +127,6 @@ class Analysis:
         return np.where(errors > 0, errors, self.inference.unit_errors * np.sqrt(self.model.solution.variance))
 
     @property
-    def level_rows(self) -> Array:
-        """For each design column that marks a level, how many rows have it."""
-        unweighted = self.scan.tests.unweighted_gram
-        return np.asarray((self.model.moments.products if unweighted is None else unweighted).diagonal().round())
-
-    @property
     def standardised_effects(self) -> Array:
         """SDs of the response for one SD of each reported column."""
         deviations = self.model.moments.deviations

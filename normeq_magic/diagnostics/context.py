@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,11 +14,12 @@ from ..errors import NormeqError
 from ..formula.evaluation import State, Values
 from ..formula.nodes import Node, column
 from ..model.fitted import Model
-from ..sources.columns import Coded, Column, as_coded, kind_of, missing
+from ..sources.columns import Coded, Column, as_coded, from_series, kind_of, missing
 from ..sources.raw_rows import INDEX
 from ..summaries import Array
 from ..text.reading import Conversion, read_text
 from ..text.spelling import plain, spellings_of
+from ..text.written_dates import WrittenDates
 from .excerpt import RUN, Excerpt
 from .sample import Sample
 
@@ -88,6 +89,11 @@ class Context:
         self.share = len(self.rows) / model.rows
         known = len(scanned) == len(self.rows) == model.rows or not len(self.rows)
         self.sample = scanned if known else Sample.of(model.design.block(self.rows), model)
+        if not known and not model.supports("independent rows"):
+            own = np.diff(self.runs, prepend=-1) == 0  # a run's first row was whitened against a stranger
+            self.sample = replace(
+                self.sample, errors=self.sample.errors * own, white=self.sample.white.scaled(own * 1.0)
+            )
 
     @cached_property
     def runs(self) -> Array:
@@ -121,18 +127,26 @@ class Context:
             with suppress(NormeqError):  # lists, pictures and the like say nothing of the fit
                 cells = self._typed(name)
                 yield TableColumn(name, cells if self.rows.kept is None else cells[self.rows.kept], name in modelled)
+        labels = self.rows.labels
+        for level in (level for level, name in enumerate(labels.names) if name is None and labels.nlevels > 1):
+            with suppress(NormeqError):
+                name = f"index level {level}"
+                yield TableColumn(name, from_series(labels.get_level_values(level).to_series(), name), False)
 
     def _typed(self, name: str) -> Column:
         """Text is read as in a formula, where a glance shows that it may be numbers or dates."""
         source = self._source.select(self._source.stored([name]))
         cells = source.table[name]
-        if isinstance(cells, Coded) and not cells.declared:
-            glance = spellings_of(
-                [plain(label) for label in cells.labels[cells.codes[:5]]] if len(cells.labels) else []
-            )
-            with suppress(NormeqError):
-                if any(spelling.date or (spelling.digits and not spelling.bare) for spelling in glance):
-                    return Values(read_text(source, [column(name)], None)[0].table, State())[column(name)]
+        if not isinstance(cells, Coded) or cells.declared or not len(cells.labels):
+            return cells
+        first = [plain(label) for label in cells.labels[cells.codes[:5]]]
+        dated = not np.isnat([WrittenDates(first).instants(day_first) for day_first in (False, True)]).all()
+        with suppress(NormeqError):
+            if dated or any(spelling.digits and not spelling.bare for spelling in spellings_of(first)):
+                cells = Values(read_text(source, [column(name)], None)[0].table, State())[column(name)]
+        if dated and isinstance(cells, Coded):  # either reading of 02/01/1999 orders a monthly series
+            times = WrittenDates(list(map(plain, cells.labels))).instants(day_first=False)
+            return cells if np.isnat(times).any() else pd.array(cells.spread(times, np.datetime64("NaT")))
         return cells
 
     @cached_property

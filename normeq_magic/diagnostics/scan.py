@@ -43,6 +43,7 @@ class Tally(NamedTuple):
 
 class Scan(NamedTuple):
     tally: Tally
+    level_rows: Array  # for each design column that marks a level, how many rows have it
     tests: TestSums
     hc3_middle: Array | None  # where the fit's own errors assume an equal spread
     folds: dict[int, FoldMoments]
@@ -77,6 +78,7 @@ def take_scan(model: Model, data: Data, folding: Folding | None) -> Scan:
         errors = every.errors
         sums = (
             Tally.of(every, block.rows.number(model.formula.response)),
+            block.shifted.against(np.ones((1, len(block))))[0] if block.shifted.slots else np.zeros(model.layout.width),
             TestSums.of(block, errors / np.sqrt(solution.variance if solution.variance > 0 else 1), scaled_fit),
             adjusted_middle(block.white, errors, every.leverage, solution.variance) if compared else None,
             folding.moments(block) if folding else {},
@@ -89,5 +91,5 @@ def take_scan(model: Model, data: Data, folding: Folding | None) -> Scan:
         samples = [every.kept(block, model, picked)] if len(picked) else []
         return *sums, Density.of(every.fitted, shown.errors, *grid), samples, extremes
 
-    tally, tests, hc3_middle, folds, density, samples, extremes = data.gather(summarise)
-    return Scan(tally, tests, hc3_middle, folds, density, Sample.joined(samples), extremes and extremes.pruned())
+    *sums, samples, extremes = data.gather(summarise)
+    return Scan._make([*sums, Sample.joined(samples), extremes and extremes.pruned()])

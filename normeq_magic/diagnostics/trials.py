@@ -14,6 +14,7 @@ from ..formula.scope import Scope
 from ..formula.terms import Formula, Term
 from ..sources.base import SourceError
 from ..sources.memory import InMemory
+from ..sources.raw_rows import INDEX
 from ..wording import code, contrasted
 from .analysis import Analysis
 from .finding import Remedy
@@ -55,6 +56,10 @@ class Trials:
         if (base := self.held) is None:
             return None
         if formula is None and all(getattr(base.model.request.options, name) == to for name, to in changes.items()):
+            return None
+        table = base.training.snapshot
+        named = (node for node in changes.values() if isinstance(node, Node))
+        if any(not node.inputs <= {*table.names, *table.index_names, INDEX} for node in named):  # an unnamed level
             return None
         try:
             tried = Analysis(base.training.refit(formula, **changes), base.folding.count if base.folding else 0)

@@ -35,7 +35,10 @@ def unpacked(array: pa.ChunkedArray, name: str) -> Any:
     if pa.types.is_date32(kind):
         days = array.to_numpy()
         return pd.Series(days.astype("M8[ms]")).mask(np.abs(days.view(np.int64)) == _ENDLESS_DAY)
-    return array.to_pandas(date_as_object=False)
+    try:
+        return array.to_pandas(date_as_object=False)
+    except pa.ArrowException as error:
+        raise NormeqError(f"{code(name)} cannot be read: {error}.", "Cast it to another type.") from None
 
 
 def _is_text(kind: pa.DataType) -> bool:

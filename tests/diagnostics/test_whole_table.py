@@ -240,3 +240,62 @@ def test_other_columns_stay_out_of_a_pickle(rng):
     result = fitted(case(rng, 100, diagnosis="private words"))
     repr(result)
     assert b"private words" not in pickle.dumps(result)
+
+
+def series(rng, rows=240):
+    return case(rng, rows, x=ar1(0.9)(None, rng.normal(size=rows)), errors=ar1(0.8)).frame.drop(columns="t")
+
+
+@pytest.mark.parametrize("options", [{}, {"time": "when"}])
+def test_one_tied_time_hides_no_autocorrelation(rng, options):
+    frame = series(rng).assign(when=np.r_[1780, 1780:2019])
+    assert "intervals" in fit(shuffled(frame), FORMULA, **options).doubts
+
+
+@pytest.mark.parametrize("written", ["%m/%d/%Y", "%d/%m/%Y", "%YQ%q"])
+def test_dates_as_text_order_shuffled_rows(rng, written):
+    periods = pd.period_range("1950", periods=240, freq="Q").asfreq("D", "start")
+    assert "intervals" in fit(shuffled(series(rng).assign(when=periods.strftime(written))), FORMULA).doubts
+
+
+@pytest.mark.parametrize("options", [{}, {"time": "year"}])
+def test_a_panel_of_three_units(rng, options):
+    frame = series(rng).assign(unit=np.repeat(list("pqr"), 80), year=np.tile(range(1940, 2020), 3))
+    finding = found(fit(shuffled(frame), FORMULA, **options), "autocorrelation")
+    assert "along `year` within `unit`" in finding.evidence
+
+
+def test_groups_that_are_uneven_unnamed_or_partly_missing(rng):
+    frame = in_schools(rng, 1500).frame
+    uneven = frame[rng.random(1500) < 1 / (1 + frame.school) ** 0.8]
+    unnamed = frame.set_index(["school", "t"]).rename_axis([None, None])
+    for table in (uneven, unnamed, frame.assign(school=frame.school.mask(frame.t % 8 == 0))):
+        assert "grouped-rows" in warned(fit(table, FORMULA))
+
+
+@pytest.mark.parametrize("options", [{}, {"where": "x > -1"}])
+def test_a_totals_row_beside_rows_left_out_is_no_leak(rng, options):
+    frame = case(rng, 60, x=rng.normal(1, 1, 60)).frame[["x", "u", "y"]]
+    frame.loc["Total"] = frame.sum()
+    frame.loc[3, "u"] = np.nan
+    result = fit(frame, "y ~ x + u", **options)
+    assert "leak" not in codes(result)
+    assert "`Total`" in found(result, "influence").message
+
+
+def test_levels_are_counted_in_rows_under_weights(rng):
+    frame = case(rng, 200, g=["a"] * 2 + ["b", "c"] * 99).frame
+    assert found(fit(frame, "y ~ g + x + u", weights="u"), "rare-levels").title.endswith("`a`, has only 2 rows")
+
+
+def test_a_pile_that_lies_on_the_line_is_no_stand_in(rng):
+    assert not any(warned(fitted(case(rng, 300, x=rng.choice([0, 1, 2, 3, 9], 300)))) for _ in range(10))
+
+
+def test_the_seams_of_a_sample_are_no_heavy_tails(rng):
+    assert "non-normal" not in codes(fitted(case(rng, 150_000, errors=ar1(0.99)), ar1=True))
+
+
+def test_an_unused_column_that_cannot_be_read_is_passed_over(rng):
+    frame = pl.from_pandas(case(rng, 100).frame).with_columns(clock=pl.int_range(100).cast(pl.Time))
+    assert not fit(frame, FORMULA).doubts

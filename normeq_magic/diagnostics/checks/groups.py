@@ -27,7 +27,7 @@ _STANDS_FOR_A_GROUP = 0.2  # the correlation at which an amount, such as a schoo
 _PLAIN_TO_SEE = 0.4  # the correlation from which harm to the intercept alone is worth a warning
 _LEAST_AMONG_FEW = 0.1  # correlation; below it, a few levels are only a predictor that the model lacks
 _LEAST_SERIAL = 0.25
-_MOST_GAPS = 0.1  # of the rows, which the fix would lose
+_MOST_GAPS = 0.3  # of the rows, which the fix would lose
 
 
 class _Grouping(NamedTuple):
@@ -109,13 +109,15 @@ def _is_a_label(each: TableColumn, context: Context, correlation: float, ragged:
         return True
     sizes = each.coded.label_counts()
     follows = context.follows_response(each)
-    if sizes.max() > 0.21 * len(each.cells) or follows > 0.95:
+    one_pile = sizes.max() > 0.21 * len(each.cells) and np.mean(sizes == 1) > 0.3  # as of zeros among amounts
+    if one_pile or follows > 0.95:
         return False
     tied_throughout = np.mean(sizes == 1) < 0.1 / context.share
     if each.is_whole and not each.modelled:
         share = 0.5 if follows > 0.7 else min(len(sizes) / 60, 0.5)  # a curve through a few groups takes much by chance
         return bool(ragged > share * correlation and (tied_throughout or follows < _AN_AMOUNT))
-    return bool(ragged > max(0.75 * correlation, _STANDS_FOR_A_GROUP) and tied_throughout and len(sizes) >= 30)
+    regular = len(sizes) >= 30 or sizes.max() <= 3 * sizes.min()
+    return bool(ragged > max(0.75 * correlation, _STANDS_FOR_A_GROUP) and tied_throughout and regular)
 
 
 def _agreement(z: Array, members: Array) -> tuple[float, float]:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ...design.levels import level_text
+from ...sources.columns import as_floats, kind_of
 from ...sources.memory import InMemory
 from ...wording import code, contrasted, count, goes, names, number, percent, trimmed
 from ..analysis import Analysis
@@ -166,9 +167,11 @@ def totals_row(review: Review) -> Results:
     for each in context.columns:
         if each.modelled and each.numbers is not None and not each.gaps.any() and each.distinct > 2:
             row = int(np.abs(each.numbers).argmax())
-            if abs(each.numbers.sum() - 2 * each.numbers[row]) < _SAME_SUM * abs(each.numbers[row]):
-                exact = abs(each.numbers.sum() - 2 * each.numbers[row]) < 1e-9 * abs(each.numbers[row])
-                sums.setdefault(row, []).extend([each.name] * (1 + (exact and each.distinct > 10)))
+            every = context.rows.values[each.node] if each.node in review.model.survey.kinds else each.cells
+            total = np.nansum(as_floats(every)) if kind_of(every) == "number" else np.nan  # with the rows left out
+            miss = abs(total - 2 * each.numbers[row]) / abs(each.numbers[row])
+            if miss < _SAME_SUM:
+                sums.setdefault(row, []).extend([each.name] * (1 + (miss < 1e-9 and each.distinct > 10)))
     for row, columns in sums.items():
         if len(columns) > 1:
             rows = context.sample[np.array([row])]

@@ -72,7 +72,10 @@ def _gain(review: Review, span: Span) -> float:
 
 
 def _explains_all(review: Review, span: Span) -> bool:
-    return bool(review.model.solution.rss < _LEFT * _gain(review, span)) and review.residuals.times is None
+    sample = review.residuals.sample
+    typical = np.median(np.abs(sample.fitted - np.median(sample.fitted)))  # a totals row alone can make R² near 1
+    close = np.median(np.abs(sample.residuals)) < 0.15 * typical and review.residuals.times is None
+    return bool(close and review.model.solution.rss < _LEFT * _gain(review, span))
 
 
 def _only_precise(review: Review, span: Span) -> bool:

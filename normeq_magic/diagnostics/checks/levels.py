@@ -84,7 +84,7 @@ def rare(review: Review) -> Results:
         coding = span.codings[0]
         if len(span.term) > 1 or coding.levels is None or (cluster and cluster.inputs == span.inputs):
             continue
-        sizes = review.analysis.level_rows[span.columns]
+        sizes = review.analysis.scan.level_rows[span.columns]
         sizes = np.append(model.rows - sizes.sum(), sizes) if coding.contrast else sizes
         if 0 < sizes.min() <= _HANDFUL and np.quantile(sizes, 0.5, method="higher") >= _USUAL * _HANDFUL:
             yield _rare(review, span, coding.levels, sizes.astype(int))

@@ -1,5 +1,6 @@
 """The search for rows that move a coefficient: a few that stand out, a block that masks itself, or one alone."""
 
+import itertools
 import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -75,14 +76,15 @@ def standing_out(review: Review) -> Culprits | None:
     """All the outliers that move any coefficient, so that one list is enough."""
     outliers = _outliers(review)
     moves = _moves(review, _Removal.of(review, outliers)) if len(outliers) else []
-    if not (moves := [move for move in moves if move.size > 1 and not _excused(review, move.removal)]):
+    large = sorted((move for move in moves if move.size > 1), key=lambda move: -move.size)
+    if not (moves := list(itertools.dropwhile(lambda move: _excused(review, move.removal), large))):
         return None
     ranks = np.concatenate([move.removal.rows.ranks for move in moves])
     together = _Removal.of(review, outliers[np.flatnonzero(np.isin(outliers.ranks, ranks))])
     change = together.pulls.sum(axis=0)
     position = max((move.position for move in moves), key=lambda at: abs(change[at]) / review.yardsticks[at])
     after = review.model.coefficients[position] - change[position]
-    return Culprits(together.rows, position, after, max(move.size for move in moves), _without(review, together.rows))
+    return Culprits(together.rows, position, after, moves[0].size, _without(review, together.rows))
 
 
 def _excused(review: Review, removal: _Removal) -> bool:

@@ -37,6 +37,7 @@ def check(review: Review) -> Results:
     wandering = _wandering(review, order, rho)
     cured = not wandering and _cures(review, order, memory)
     along = "from row to row" if order.node is None else f"along {code(order.node.label)}"
+    along += f" within {code(order.unit)}" * bool(order.unit)
     remaining = ", even after the GLS transform" * (not review.model.supports("independent rows"))
     pairs = f"Neighbours {along}" if order.dated else "Neighbours"
     evidence = f"{pairs} correlate at ρ = {rho:.2f}{remaining}. {_effect(review, rho, cured)}"
@@ -51,7 +52,7 @@ def check(review: Review) -> Results:
         "note" if cured else "warning",
         title,
         evidence,
-        remedies=() if cured else tuple(_remedies(review, order, None if wandering else memory)),
+        remedies=() if cured or order.unit else tuple(_remedies(review, order, None if wandering else memory)),
         affects=affects,
         cause="series that wander" if wandering else "autocorrelation",
         consequence=float(np.sqrt((1 + abs(rho)) / max(1 - abs(rho), 0.01))),
@@ -65,7 +66,7 @@ def _effect(review: Review, rho: float, cured: bool) -> str:
         return "The rows hold less than their number suggests."
     if review.model.covariance.allows_for & {"neighbours", "groups"}:
         return "The robust errors do not reach far enough to allow for it."
-    return f"Standard errors that assume independence tend to be too {'small' if rho > 0 else 'large'}."
+    return f"Standard errors that assume independence {'tend to be too small' if rho > 0 else 'can be far off'}."
 
 
 def _within_groups(review: Review, order: Order) -> bool:

@@ -92,7 +92,11 @@ class Grouping:
 
     def about_medians(self) -> Array:
         """Skewed errors and a misfitted mean shift a group without widening it."""
-        return np.asarray(self.z - pd.Series(self.z).groupby(self.members).transform("median").to_numpy())
+        span = np.ptp(self.z) + 1
+        ranked = np.sort(self.z + span * self.members)  # group by group
+        middles = np.cumsum(self.sizes) - (self.sizes + 1) / 2
+        medians = np.interp(middles, np.arange(len(ranked)), ranked) - span * np.arange(len(middles))
+        return np.asarray(self.z - medians[self.members])
 
     def place(self, review: Review) -> str:
         """The widest group, in words."""

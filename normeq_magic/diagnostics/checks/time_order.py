@@ -6,8 +6,10 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 from scipy.special import ndtri
 
+from ...design.timeline import readings
 from ...formula.nodes import Node, column
 from ...summaries import Array
 from ..context import Context, TableColumn
@@ -18,6 +20,8 @@ _LEAST_RHO = 0.2  # below this, no error is a quarter too small
 _LEAST_UNDATED_RHO = 0.3  # rows that only happen to be in some order must show more
 DRIFTS_APART = 20  # n·(1 − ρ): residuals of two unrelated walks stay below it 19 times in 20 (Engle and Granger)
 LEAST_WANDERING = 0.7  # in a short series, any ρ would pass such a test
+_UNTIED = 0.9  # distinct times for each row: a few repeats do not make a panel
+_FEW_UNITS = 4  # more are found as groups
 _YEARS = (1500, 2200)
 _LEAST_PAIRS = 200  # in a sample, the closest ones count
 
@@ -28,6 +32,7 @@ class Order:
     dated: bool  # it is known to be time
     times: Array  # by rank
     context: Context
+    unit: str = ""  # of a panel, within which the times run
 
     def neighbours(self, ranks: Array) -> tuple[Array, Array]:
         """Positions, among these rows, of each that has one just before it, and of that one."""
@@ -56,11 +61,13 @@ class Order:
 def looks_like_time(each: TableColumn, share: float = 1) -> Literal["time", "counter", ""]:
     """Dates and years are time. Other numbers in even steps may be, or may only count the rows."""
     values = each.ranked
-    if len(values) < max(0.9 * len(each.cells), 8) or each.distinct < len(values):
+    if len(values) < max(0.9 * len(each.cells), 8) or each.distinct < _UNTIED * len(values):
         return ""
     if each.is_date:
         return "time"
-    gaps = np.sort(np.diff(values[:1000]))
+    gaps = np.sort(np.diff(np.unique(values[:1000])))
+    if not len(gaps):
+        return ""
     steps = gaps / gaps[len(gaps) // 50]
     if np.mean(np.abs(steps - steps.round()) < 0.15) < 0.85 or steps[len(steps) // 2] > 3 / share:
         return ""
@@ -75,10 +82,10 @@ def are_years(each: TableColumn) -> bool:
 def _orders(context: Context) -> Iterator[Order]:
     survey = context.model.survey
     own = context.rows.positions + context.runs * len(context.runs) * (context.share < 1)
-    if survey.timeline and survey.timeline.ties:
-        return
+    yield from _within_few_units(context)
     if survey.time:
-        yield Order(survey.time, True, own, context)
+        if len(np.unique(readings(context.rows.column(survey.time)))) >= _UNTIED * len(own):
+            yield Order(survey.time, True, own, context)
         return
     for each in context.columns:
         kind = "" if each.name in context.model.formula.response.inputs else looks_like_time(each, context.share)
@@ -87,6 +94,19 @@ def _orders(context: Context) -> Iterator[Order]:
             times = np.nan_to_num(each.values, nan=each.ranked[-1] + 1)
             yield Order(column(each.name, "number"), kind == "time", times, context)
     yield Order(None, bool(survey.tails), own, context)
+
+
+def _within_few_units(context: Context) -> Iterator[Order]:
+    rows = len(context.sample)
+    columns = [each for each in context.columns if each.name not in context.model.formula.response.inputs]
+    for time in columns:
+        if time.numbers is None or time.gaps.any() or not max(10, rows / _FEW_UNITS) <= time.distinct < _UNTIED * rows:
+            continue
+        for unit in (each for each in columns if each.numbers is None or each.is_whole):
+            if unit.distinct <= _FEW_UNITS and (time.is_date or time.is_whole):
+                places = unit.coded.codes * 2.0 * rows + np.searchsorted(time.ranked, time.values)
+                if len(pd.unique(places)) == rows:
+                    yield Order(column(time.name, "number"), True, places, context, unit.name)
 
 
 def strongest_order(context: Context) -> Order | None:

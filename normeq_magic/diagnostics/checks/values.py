@@ -98,11 +98,14 @@ def _largest_change(base: Analysis, tried: Analysis) -> str:
     """Of a slope, or else of the spread, where either is worth a warning."""
     estimates = dict(zip(tried.model.names, tried.model.coefficients, strict=True))
     errors = dict(zip(tried.model.names, tried.yardsticks, strict=True))
-    moves = [
-        (abs(estimates[name] - old) / errors[name], f"{code(name)} goes {contrasted(old, estimates[name])}")
-        for name, old in zip(base.model.names, base.model.coefficients, strict=True)
-        if name in estimates and name != "Intercept" and errors[name] > 0
-    ]
+    moves = []
+    model = base.model
+    for name, old, unit_error in zip(model.names, model.coefficients, base.inference.unit_errors, strict=True):
+        if name in estimates and name != "Intercept" and errors[name] > 0:
+            # Rows that lie on the others' line move it this much by chance (Hausman).
+            chance = np.sqrt(max(errors[name] ** 2 - unit_error**2 * tried.model.solution.variance, 0))
+            size = abs(estimates[name] - old) / max(errors[name], 3 * chance)
+            moves.append((size, f"{code(name)} goes {contrasted(old, estimates[name])}"))
     size, phrase = max(moves, default=(0, ""))
     if size > 1:
         return str(phrase)
@@ -181,6 +184,8 @@ def _once(review: Review) -> tuple[Remedy, ...]:
     except NormeqError:
         return ()
     outcome = f"With each row once, the rows go from {base.model.rows:,} to {tried.model.rows:,}."
+    if review.trials.sampled:  # it parts most copies from their originals, so its count would mislead
+        return (Remedy("This fits each row once.", tried.cell),) if method else ()
     return (review.trials.remedy(outcome, tried),) if method else ()
 
 

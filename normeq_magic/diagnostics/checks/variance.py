@@ -154,7 +154,7 @@ def _well_supported(review: Review) -> Array:
         if factors := {coding.node for coding in span.codings if coding.levels}:
             # A slope within a level has that level's rows, which only the factor's own columns count.
             own = next((other for other in model.layout.spans if {*other.term} == factors), span)
-            counts = review.analysis.level_rows[own.columns]
+            counts = review.analysis.scan.level_rows[own.columns]
             rows[span.columns] = counts if own.size == span.size else counts.min()
             if len(factors) == 1 and own.codings[0].contrast:
                 rows[span.columns] = np.minimum(rows[span.columns], model.rows - counts.sum())
