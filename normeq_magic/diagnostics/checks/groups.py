@@ -110,13 +110,14 @@ def _is_a_label(each: TableColumn, context: Context, correlation: float, ragged:
     sizes = each.coded.label_counts()
     follows = context.follows_response(each)
     one_pile = sizes.max() > 0.21 * len(each.cells) and np.mean(sizes == 1) > 0.3  # as of zeros among amounts
-    if one_pile or follows > 0.95:
+    even = sizes.max() <= 3 * sizes.min()
+    if one_pile or follows > (0.95 if even else 0.6):  # or a rating, whose middle values are the commonest
         return False
     tied_throughout = np.mean(sizes == 1) < 0.1 / context.share
     if each.is_whole and not each.modelled:
         share = 0.5 if follows > 0.7 else min(len(sizes) / 60, 0.5)  # a curve through a few groups takes much by chance
         return bool(ragged > share * correlation and (tied_throughout or follows < _AN_AMOUNT))
-    regular = len(sizes) >= 30 or sizes.max() <= 3 * sizes.min()
+    regular = even or len(sizes) >= 30
     return bool(ragged > max(0.75 * correlation, _STANDS_FOR_A_GROUP) and tied_throughout and regular)
 
 
