@@ -14,7 +14,7 @@ from ..errors import NormeqError
 from ..formula.evaluation import State, Values
 from ..formula.nodes import Node, column
 from ..model.fitted import Model
-from ..sources.columns import Coded, Column, as_coded, from_series, kind_of, missing
+from ..sources.columns import LONG, Coded, Column, as_coded, from_series, kind_of, missing
 from ..sources.raw_rows import INDEX
 from ..summaries import Array
 from ..text.reading import Conversion, read_text
@@ -72,7 +72,7 @@ class TableColumn:
 
     @cached_property
     def distinct(self) -> int:
-        long = len(self.ranked) and np.abs(self.ranked[[0, -1]]).max() > 2**53
+        long = len(self.ranked) and np.abs(self.ranked[[0, -1]]).max() > LONG
         return len(self.coded.labels) if self.numbers is None or long else int((np.diff(self.ranked) > 0).sum()) + 1
 
     @cached_property
@@ -102,7 +102,7 @@ class Context:
 
     @cached_property
     def response_ranks(self) -> pd.Series:
-        return pd.Series(self.sample.fitted + self.sample.residuals).rank()
+        return pd.Series(self.sample.response).rank()
 
     def follows_response(self, each: TableColumn) -> float:
         """The size of their rank correlation."""

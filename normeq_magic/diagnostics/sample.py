@@ -65,6 +65,10 @@ class Sample:
         return len(self.ranks)
 
     @property
+    def response(self) -> Array:
+        return np.asarray(self.fitted + self.residuals)
+
+    @property
     def weights(self) -> Array | None:
         return self.values.get("weights")
 

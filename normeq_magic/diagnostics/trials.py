@@ -101,7 +101,7 @@ class Trials:
         model = self.analysis.model
         response = model.formula.response
         scan = self.analysis.scan
-        values = np.concatenate([rows.fitted + rows.residuals for rows in (scan.sample, scan.notable)])
+        values = np.concatenate([rows.response for rows in (scan.sample, scan.notable)])
         # Over a narrow range the logarithm is a straight line, and changes nothing.
         if response.kind != "column" or model.survey.is_date(response) or not 0 < 1.5 * values.min() < values.max():
             return None

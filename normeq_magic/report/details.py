@@ -52,7 +52,7 @@ def _influential(analysis: Analysis) -> Collapsed:
     standardised = statistics.standardised(rows.errors, rows.leverage)
     cooks = np.nan_to_num(statistics.cooks(standardised, rows.leverage))
     top = np.array(sorted(largest(cooks, 5), key=lambda row: -cooks[row]))
-    values = (rows.fitted + rows.residuals, rows.fitted, statistics.studentised(standardised), rows.leverage, cooks)
+    values = (rows.response, rows.fitted, statistics.studentised(standardised), rows.leverage, cooks)
     titles = (code(analysis.model.formula.response.label), "Fitted", "Studentised", "Leverage", "Cook's D")
     body = [
         Row([code(level_text(label)), *(number(v[row]) for v in values)])

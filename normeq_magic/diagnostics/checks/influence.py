@@ -5,6 +5,7 @@ import numpy as np
 from ...design.levels import level_text
 from ...sources.columns import as_floats, kind_of
 from ...sources.memory import InMemory
+from ...sources.raw_rows import INDEX
 from ...wording import code, contrasted, count, goes, names, number, percent, trimmed
 from ..analysis import Analysis
 from ..finding import Finding, Passed, Remedy
@@ -89,9 +90,8 @@ def _odd_value(review: Review, found: Culprits) -> str:
     _, row, oddity = max(excesses)
     if not oddity:
         row = int(np.abs(rows.errors).argmax())
-        fitted = rows.fitted[row]
-        oddity = f"{code(model.formula.response.label)} is {trimmed(fitted + rows.residuals[row])}"
-        oddity += f", where the fit gives {number(fitted)}"
+        oddity = f"{code(model.formula.response.label)} is {trimmed(rows.response[row])}"
+        oddity += f", where the fit gives {number(rows.fitted[row])}"
     return f"In {'it' if len(rows) == 1 else f'row {code(level_text(rows.labels[row]))}'}, {oddity}."
 
 
@@ -148,7 +148,7 @@ def _left_out(review: Review, tried: Analysis, rows: int, otherwise: str) -> Rem
 
 def _without_rows(review: Review, rows: Sample) -> Analysis | None:
     source = review.analysis.training.snapshot
-    if len(rows) > _MOST_LISTED or "index" in source.names:  # a column called index hides the row labels
+    if len(rows) > _MOST_LISTED or INDEX in source.names:  # a column called index hides the row labels
         return None
     labels = [label if isinstance(label, int | float) else level_text(label) for label in rows.labels.tolist()]
     tried = review.trials.leaving_out(f"{_LEFT_OUT} {labels!r}")
@@ -159,7 +159,7 @@ def _without_rows(review: Review, rows: Sample) -> Analysis | None:
 
 
 def totals_row(review: Review) -> Results:
-    """One row that is the sum of the others, in the response's column and another."""
+    """One row that is the sum of the others, in two of the model's columns, or exactly in a varied one."""
     context = review.context
     if context.share < 1 or len(context.sample) < 5:
         return

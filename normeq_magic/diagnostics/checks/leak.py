@@ -72,10 +72,11 @@ def _gain(review: Review, span: Span) -> float:
 
 
 def _explains_all(review: Review, span: Span) -> bool:
+    if not review.model.solution.rss < _LEFT * _gain(review, span) or review.residuals.times is not None:
+        return False
     sample = review.residuals.sample
     typical = np.median(np.abs(sample.fitted - np.median(sample.fitted)))  # a totals row alone can make R² near 1
-    close = np.median(np.abs(sample.residuals)) < 0.15 * typical and review.residuals.times is None
-    return bool(close and review.model.solution.rss < _LEFT * _gain(review, span))
+    return bool(np.median(np.abs(sample.residuals)) < 0.15 * typical)
 
 
 def _only_precise(review: Review, span: Span) -> bool:
@@ -98,7 +99,7 @@ def _same_order(review: Review, span: Span) -> bool:
     """Whether it ranks many rows just as the response does, although the fit is far from a straight line's."""
     sample = review.residuals.sample
     values = sample.variables.get(span.term[0])
-    response = sample.fitted + sample.residuals
+    response = sample.response
     if values is None or len(values) < 3 * _LEAST_ROWS or not abs(np.corrcoef(values, response)[0, 1]) > 0.5:
         return False
     if review.residuals.times is not None and len(review.model.layout.spans) == 1:

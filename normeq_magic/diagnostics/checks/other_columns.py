@@ -99,16 +99,12 @@ class _Search:
 
     def _from_response(self, candidate: _Candidate) -> bool:
         each = candidate.column
-        if each.distinct <= _MOST_LEVELS and _is_banded(self._response, each.coded.codes[self.ranks]):
+        if each.distinct <= _MOST_LEVELS and _is_banded(self.residuals.sample.response, each.coded.codes[self.ranks]):
             return True
         if each.numbers is None:
             return False
         copies = self.review.context.follows_response(each) > _COPY and not looks_like_time(each)
         return bool(copies or (candidate.gain > _EXPLAINS_ALL and each.distinct > 10) or each.name in self._parts)
-
-    @cached_property
-    def _response(self) -> Array:
-        return np.asarray(self.residuals.sample.fitted + self.residuals.sample.residuals)
 
     @cached_property
     def _parts(self) -> set[str]:

@@ -244,7 +244,7 @@ def _resistant_sizes(residuals: Residuals) -> Array | None:
     if not 0 < width <= min(_SEARCHED_COLUMNS, len(sample) / 3):
         return None
     chosen = sampled(0, len(sample), math.ceil(len(sample) / _SEARCHED_ROWS))
-    response = (sample.fitted + sample.residuals)[chosen]
+    response = sample.response[chosen]
     if np.unique((response / (response.std() or 1)).round(9), return_counts=True)[1].max() > len(chosen) / 5:
         return None
     columns = residuals.columns()

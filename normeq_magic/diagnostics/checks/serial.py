@@ -11,7 +11,7 @@ from ..analysis import Analysis
 from ..finding import Aspect, Finding, Passed, Remedy
 from ..review import Results, Review
 from .groups import TOO_SMALL
-from .time_order import DRIFTS_APART, LEAST_WANDERING, Order, has_time, looks_like_time, strongest_order
+from .time_order import DRIFTS_APART, Order, has_time, looks_like_time, strongest_order, wanders
 
 _WANDERS = 14  # n·(1 − ρ): a random walk stays below this 19 times in 20 (Dickey and Fuller)
 _GLARING = 0.5  # a Durbin–Watson of 1: no interval is vouched for beside it
@@ -119,17 +119,17 @@ def _wandering(review: Review, order: Order, rho: float) -> str:
     context = review.context
     sample = context.sample
 
-    def wanders(values: Array, limit: float) -> bool:
-        later, earlier = order.pairs
-        lost = np.mean((values[later] - values[earlier]) ** 2) / (2 * values.var() or 1)  # 1 − ρ, untouched by the ends
-        return bool(values.var() and lost < min(limit / context.model.rows, 1 - LEAST_WANDERING))
+    later, earlier = order.pairs
 
-    if not (wanders(sample.errors, DRIFTS_APART) and wanders(sample.fitted + sample.residuals, _WANDERS)):
+    def drifts(values: Array, limit: float) -> bool:
+        return wanders(values, values[later] - values[earlier], limit / context.model.rows)
+
+    if not (drifts(sample.errors, DRIFTS_APART) and drifts(sample.response, _WANDERS)):
         return ""
     clocks = {each.name for each in context.columns if looks_like_time(each, context.share)}
     for node, values in sample.variables.items():
         varied = node not in context.model.survey.levels and len(np.unique(values)) > len(values) / 4
-        if varied and not node.inputs & clocks and wanders(values, _WANDERS):
+        if varied and not node.inputs & clocks and drifts(values, _WANDERS):
             return node.label
     return ""
 

@@ -19,7 +19,7 @@ from ..review import FALSE_ALARMS, Results, Review
 _LEAST_RHO = 0.2  # below this, no error is a quarter too small
 _LEAST_UNDATED_RHO = 0.3  # rows that only happen to be in some order must show more
 DRIFTS_APART = 20  # n·(1 − ρ): residuals of two unrelated walks stay below it 19 times in 20 (Engle and Granger)
-LEAST_WANDERING = 0.7  # in a short series, any ρ would pass such a test
+_LEAST_WANDERING = 0.7  # in a short series, any ρ would pass such a test
 _UNTIED = 0.9  # distinct times for each row: a few repeats do not make a panel
 _FEW_UNITS = 4  # more are found as groups
 _YEARS = (1500, 2200)
@@ -99,14 +99,14 @@ def _orders(context: Context) -> Iterator[Order]:
 def _within_few_units(context: Context) -> Iterator[Order]:
     rows = len(context.sample)
     columns = [each for each in context.columns if each.name not in context.model.formula.response.inputs]
+    units = [each for each in columns if each.distinct <= _FEW_UNITS and (each.numbers is None or each.is_whole)]
     for time in columns:
         if time.numbers is None or time.gaps.any() or not max(10, rows / _FEW_UNITS) <= time.distinct < _UNTIED * rows:
             continue
-        for unit in (each for each in columns if each.numbers is None or each.is_whole):
-            if unit.distinct <= _FEW_UNITS and (time.is_date or time.is_whole):
-                places = unit.coded.codes * 2.0 * rows + np.searchsorted(time.ranked, time.values)
-                if len(pd.unique(places)) == rows:
-                    yield Order(column(time.name, "number"), True, places, context, unit.name)
+        for unit in units if time.is_date or time.is_whole else ():
+            places = unit.coded.codes * 2.0 * rows + np.searchsorted(time.ranked, time.values)
+            if len(pd.unique(places)) == rows:
+                yield Order(column(time.name, "number"), True, places, context, unit.name)
 
 
 def strongest_order(context: Context) -> Order | None:
@@ -126,7 +126,7 @@ def has_time(context: Context) -> bool:
 def _sorted_by_response(order: Order, rho: float) -> bool:
     """Neighbours then correlate at the share of the response that the fit leaves, whatever the errors are."""
     sample = order.context.sample
-    response = sample.fitted + sample.residuals
+    response = sample.response
     later, earlier = order.pairs
     steps = response[later] - response[earlier]
     if min(np.mean(steps > 1e-9 * response.std()), np.mean(steps < -1e-9 * response.std())) > 0.25:
@@ -150,6 +150,11 @@ def _sorted_by_predictor(context: Context) -> bool:
     return any(np.ptp(np.sign(np.diff(each.values))) < 2 for each in numbers if each.name not in inputs)
 
 
+def wanders(values: Array, steps: Array, limit: float) -> bool:
+    """Whether 1 − ρ is below the limit. Taken from the steps between neighbours, it is untouched by the ends."""
+    return bool(np.mean(steps**2) < 2 * values.var() * min(limit, 1 - _LEAST_WANDERING))
+
+
 def still_wander(residuals: Residuals, context: Context) -> bool:
     """Any curve fits a stretch of a random walk. Along a predictor's even grid, smooth errors are only a misfit."""
     rows = context.model.rows
@@ -157,7 +162,7 @@ def still_wander(residuals: Residuals, context: Context) -> bool:
     if residuals.times is None or len(residuals.sample) < rows or (on_a_grid and not has_time(context)):
         return False
     errors = residuals.errors[np.argsort(residuals.times[residuals.sample.ranks])]
-    return bool(np.mean(np.diff(errors) ** 2) < 2 * errors.var() * min(DRIFTS_APART / rows, 1 - LEAST_WANDERING))
+    return wanders(errors, np.diff(errors), DRIFTS_APART / rows)
 
 
 def check(review: Review) -> Results:

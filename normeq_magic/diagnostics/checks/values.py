@@ -153,8 +153,9 @@ def _repeats(columns: list[TableColumn], needed: float) -> Array | None:
     pairs = len(once[0]) * (len(once[0]) - 1) / 2
     chances = np.array([(_agreeing(codes) + 1) / (pairs + 1) for codes in once])
     key = once[chances.argmin()]
+    tied = _agreeing(key)
     given_key = [
-        (_agreeing(key * (codes.max() + 1) + codes) + chance) / (_agreeing(key) + 1)
+        (_agreeing(key * (codes.max() + 1) + codes) + chance) / (tied + 1)
         for codes, chance in zip(once, chances, strict=True)
     ]
     expected = pairs * chances.min() * np.sort(np.delete(np.maximum(given_key, chances), chances.argmin()))[:2].prod()
@@ -173,7 +174,8 @@ def _agreeing(codes: Array) -> float:
 def _once(review: Review) -> tuple[Remedy, ...]:
     excerpt = review.analysis.excerpt
     base = review.trials.base
-    method = _ONCE.get(type(excerpt.training.snapshot).__name__)
+    if (method := _ONCE.get(type(excerpt.training.snapshot).__name__)) is None:
+        return ()
     request = base.training.changed()
     try:
         table = excerpt.held.select([name for name in excerpt.names if name in excerpt.held.names]).table
@@ -185,8 +187,8 @@ def _once(review: Review) -> tuple[Remedy, ...]:
         return ()
     outcome = f"With each row once, the rows go from {base.model.rows:,} to {tried.model.rows:,}."
     if review.trials.sampled:  # it parts most copies from their originals, so its count would mislead
-        return (Remedy("This fits each row once.", tried.cell),) if method else ()
-    return (review.trials.remedy(outcome, tried),) if method else ()
+        return (Remedy("This fits each row once.", tried.cell),)
+    return (review.trials.remedy(outcome, tried),)
 
 
 def capped_response(review: Review) -> Results:

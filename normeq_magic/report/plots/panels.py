@@ -59,7 +59,7 @@ class _Painter:
     def fit(self, panel: Panel) -> None:
         variable = curves.only_predictor(self.analysis)
         assert variable is not None
-        x, y = self.rows.variables[variable], self.rows.fitted + self.rows.residuals
+        x, y = self.rows.variables[variable], self.rows.response
         along, line, half = curves.fitted_band(self.analysis, self.points, variable)
         heights = np.concatenate([y, line, line - half, line + half])
         panel.frame("Data and fit", x, heights, self._name(variable), (self.response, "response"))
