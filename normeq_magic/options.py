@@ -114,7 +114,7 @@ class Options:
         "Lags for HAC errors; 4·(n/100)^(2/9) by default.",
         _integer("a whole number from 0 to 10,000", lambda n: 0 <= n <= 10_000),
     )
-    cluster: str | None = option("COL", "Cluster-robust errors, by this column.", _text)
+    cluster: str | None = option("COL", "Cluster-robust errors, by this column; a + b for two ways.", _text)
     time: str | None = option(
         "COL", "Row order for HAC, AR(1), the autocorrelation check and forward-only folds.", _text
     )
@@ -137,6 +137,16 @@ class Options:
     resistant: bool = option(
         "", "A fit that wild rows cannot pull: the MM estimate, as R's lmrob.", _switch, default=False, bare=True
     )
+    lasso: Tunable = option(
+        "[LAMBDA]",
+        "Lasso on standardised predictors. Without a value, λ is chosen.",
+        _or_auto(_number("a number from 0 up, or auto", lambda penalty: penalty >= 0)),
+        bare="auto",
+    )
+    search: bool = option(
+        "", "Choose the variables, their shapes and the response's scale.", _switch, default=False, bare=True
+    )
+    keep: str | None = option("TERMS", "Terms that the search must keep.", _text)
     cv: int = option(
         "K",
         "Folds of cross-validation, 5 by default; 0 for none.",
@@ -164,6 +174,8 @@ class Options:
         for first, second, reason in _CLASHES:
             if first in given and second in given:
                 raise NormeqError(f"{flag(first)} and {flag(second)} do not combine: {reason}.")
+        if self.keep is not None and not self.search:
+            raise NormeqError("--keep names the terms that a search must keep.", "Add --search.")
         if self.lags is not None and self.cov != "HAC":
             raise NormeqError("--lags sets the window of HAC errors.", "Add --cov HAC.")
 
@@ -197,6 +209,12 @@ AMBIGUOUS = {"robust": "For robust standard errors, use --cov HC3. For a fit tha
 _CLASHES = [
     ("ridge", "cov", "ridge estimates are biased on purpose, so they have no standard errors"),
     ("ridge", "pinv", "ridge already has one solution, whatever the aliases"),
+    ("lasso", "cov", "lasso estimates are biased on purpose, so they have no standard errors"),
+    *(("lasso", other, "each chooses the estimator") for other in ("ridge", "pinv", "resistant")),
+    *(
+        ("search", other, "the search compares least-squares fits. Search first, then add it to the cell that you get")
+        for other in ("ridge", "lasso", "pinv", "resistant", "ar1", "error_cov")
+    ),
     ("error_cov", "weights", "the covariance already holds each row's variance"),
     ("error_cov", "ar1", "the covariance already holds the correlations"),
     ("resistant", "cov", "a resistant fit has errors of its own, which allow for unequal variance"),

@@ -15,42 +15,43 @@ _THINNED = 1 << 16
 class Quantiles:
     """All the values, until they pass a limit; then evenly ranked ones that stand for the rest."""
 
-    pieces: list[tuple[Array, float]]  # values, and how many rows each stands for
+    pieces: list[tuple[Array, Array | None]]  # values, and how many rows each stands for if that is not 1
     limit: float
     least: float
     greatest: float
+    exact: bool = True
 
     @classmethod
-    def of(cls, values: Array, limit: float) -> "Quantiles":
-        return cls([(values, 1.0)], limit, values.min(), values.max())._bounded()
-
-    @property
-    def exact(self) -> bool:
-        return all(weight == 1 for _, weight in self.pieces)
+    def of(cls, values: Array, limit: float, counts: Array | None = None) -> "Quantiles":
+        return cls([(values, counts)], limit, values.min(), values.max())._bounded()
 
     def __add__(self, other: "Quantiles") -> "Quantiles":
         least, greatest = min(self.least, other.least), max(self.greatest, other.greatest)
-        return Quantiles(self.pieces + other.pieces, self.limit, least, greatest)._bounded()
+        return Quantiles(self.pieces + other.pieces, self.limit, least, greatest, self.exact and other.exact)._bounded()
 
     def _bounded(self) -> "Quantiles":
         if sum(len(values) for values, _ in self.pieces) <= self.limit:
             return self
-        rows = sum(len(values) * weight for values, weight in self.pieces)
-        thinned = self._ranked((np.arange(_THINNED) + 0.5) / _THINNED)
-        return Quantiles([(thinned, rows / _THINNED)], self.limit, self.least, self.greatest)
+        values, running = self._ranked()
+        rows = running[-1] / _THINNED
+        thinned = values[np.searchsorted(running, (np.arange(_THINNED) + 0.5) * rows)]
+        return Quantiles([(thinned, np.full(_THINNED, rows))], self.limit, self.least, self.greatest, exact=False)
 
-    def _ranked(self, shares: Array) -> Array:
+    def _ranked(self) -> tuple[Array, Array]:
+        """The values in order, and how many rows there are up to each."""
         values = np.concatenate([values for values, _ in self.pieces])
-        weights = np.concatenate([np.full(len(values), weight) for values, weight in self.pieces])
+        counts = np.concatenate([np.ones(len(values)) if own is None else own for values, own in self.pieces])
         order = np.argsort(values)
-        running = np.cumsum(weights[order])
-        return np.asarray(values[order[np.searchsorted(running, shares * running[-1])]])
+        return values[order], np.cumsum(counts[order])
 
     def at(self, shares: Array) -> Array:
         """Interpolated, as NumPy and R do by default."""
-        if not self.exact:
-            return self._ranked(shares)
-        return np.asarray(np.quantile(np.concatenate([values for values, _ in self.pieces]), shares))
+        if all(counts is None for _, counts in self.pieces):
+            return np.asarray(np.quantile(np.concatenate([values for values, _ in self.pieces]), shares))
+        values, running = self._ranked()
+        rank, beyond = np.divmod(shares * (running[-1] - 1), 1)
+        low, high = (values.take(np.searchsorted(running, rank + step, "right"), mode="clip") for step in (0, 1))
+        return np.asarray(low + (high - low) * beyond)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,8 +67,8 @@ class Quadrature:
     size: int
 
     @classmethod
-    def of(cls, values: Array, size: int) -> "Quadrature":
-        return cls(values[0], values - values[0], np.ones(len(values)), size)._reduced()
+    def of(cls, values: Array, size: int, counts: Array | None = None) -> "Quadrature":
+        return cls(values[0], values - values[0], np.ones(len(values)) if counts is None else counts, size)._reduced()
 
     def __add__(self, other: "Quadrature") -> "Quadrature":
         points = np.concatenate([self.points, other.points + (other.origin - self.origin)])

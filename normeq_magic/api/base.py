@@ -2,10 +2,11 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import wraps
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 import numpy as np
 
@@ -22,6 +23,22 @@ def working(width: int | None = None) -> Iterator[None]:
     """One progress bar and one BLAS setting for the whole call. Undefined statistics are NaN, without warnings."""
     with progress.shown(), np.errstate(all="ignore"), blas_for(width):
         yield
+
+
+Result = TypeVar("Result", bound="Displayed")
+Arguments = ParamSpec("Arguments")
+Value = TypeVar("Value")
+
+
+def work(method: Callable[Concatenate[Result, Arguments], Value]) -> Callable[Concatenate[Result, Arguments], Value]:
+    """For a result's method that computes."""
+
+    @wraps(method)
+    def run(self: Result, /, *args: Arguments.args, **keywords: Arguments.kwargs) -> Value:
+        with working(self._width):
+            return method(self, *args, **keywords)
+
+    return run
 
 
 class Versioned:

@@ -1,9 +1,9 @@
 """The result of one fit. Names follow statsmodels; values follow R where the two differ."""
 
-from collections.abc import Callable, Sequence
-from functools import cached_property, wraps
+from collections.abc import Sequence
+from functools import cached_property
 from numbers import Real
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -13,39 +13,27 @@ from ..diagnostics.checks import CHECKS
 from ..diagnostics.conditioning import vifs
 from ..diagnostics.finding import Finding
 from ..diagnostics.verdict import Verdict, judge
-from ..errors import NormeqError, data_called
+from ..errors import NormeqError
 from ..model.hypotheses import parse_restrictions
 from ..model.inference import FTest
 from ..model.rows import per_row
 from ..model.teaching import EPOCHS
-from ..options import OPTIONS, read_values
 from ..report import export, plots
 from ..report.coefficients import Coefficients
 from ..report.details import folded_sections
 from ..report.document import Document
 from ..report.summary import main_sections
 from ..summaries import Array
-from .base import Displayed, working
+from .base import work
 from .extras import Additions
+from .predicting import Predicting
 from .views import CrossValidation, Descent, SourceCode, Steps
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-Arguments = ParamSpec("Arguments")
-Value = TypeVar("Value")
 
-
-def _work(method: Callable[Concatenate["Fit", Arguments], Value]) -> Callable[Concatenate["Fit", Arguments], Value]:
-    @wraps(method)
-    def run(self: "Fit", /, *args: Arguments.args, **keywords: Arguments.kwargs) -> Value:
-        with working(self._width):
-            return method(self, *args, **keywords)
-
-    return run
-
-
-class Fit(Displayed):
+class Fit(Predicting):
     """A fitted linear model. It displays as the report; everything beyond the estimates is computed on first use."""
 
     def __init__(self, analysis: Analysis, additions: Additions) -> None:
@@ -75,29 +63,26 @@ class Fit(Displayed):
     def _by_term(self, values: Array, name: str) -> pd.Series:
         return pd.Series(values, self._terms.view(), name=name, copy=True)
 
-    def _level(self, level: float | None) -> float:
-        return float(read_values({"level": level}, OPTIONS).get("level", self._model.level))
-
     @property
     def params(self) -> pd.Series:
         return self._by_term(self._model.coefficients, "estimate")
 
     @property
-    @_work
+    @work
     def bse(self) -> pd.Series:
         return self._by_term(self._inference.errors, "std_error")
 
     @property
-    @_work
+    @work
     def tvalues(self) -> pd.Series:
         return self._by_term(self._inference.tvalues, "t")
 
     @property
-    @_work
+    @work
     def pvalues(self) -> pd.Series:
         return self._by_term(self._inference.pvalues, "pvalue")
 
-    @_work
+    @work
     def conf_int(self, alpha: float | None = None, *, level: float | None = None) -> pd.DataFrame:
         """At the fit's own level, or at `level`, or at 1 − `alpha` as in statsmodels."""
         if alpha is not None and not (level is None and isinstance(alpha, Real) and 0 < alpha < 1):
@@ -105,7 +90,7 @@ class Fit(Displayed):
         bounds = self._inference.intervals(self._level(level if alpha is None else 1 - alpha))
         return pd.DataFrame(bounds, self._terms.view(), ["lower", "upper"])
 
-    @_work
+    @work
     def cov_params(self) -> pd.DataFrame:
         return pd.DataFrame(self._inference.covariance, self._terms.view(), self._terms.view())
 
@@ -115,35 +100,26 @@ class Fit(Displayed):
         return pd.concat([self.params, self.bse, self.tvalues, self.pvalues, self.conf_int()], axis=1)
 
     @property
-    @_work
+    @work
     def fvalue(self) -> float:
         return self._inference.overall.fvalue
 
     @property
-    @_work
+    @work
     def f_pvalue(self) -> float:
         return self._inference.overall.pvalue
 
     @property
-    @_work
+    @work
     def press(self) -> float:
         return self._analysis.press
-
-    @cached_property
-    @_work
-    def _residuals(self) -> Any:
-        return per_row(self._analysis.data, self._analysis.statistics.residuals, ["fitted", "resid"])
-
-    @property
-    def fittedvalues(self) -> Any:
-        return self._residuals["fitted"].copy()
 
     @property
     def resid(self) -> Any:
         return self._residuals["resid"].copy()
 
     @cached_property
-    @_work
+    @work
     def _influence(self) -> Any:
         table = per_row(
             self._analysis.data, self._analysis.statistics.influence, ["leverage", "studentized", "cooks_d"]
@@ -156,26 +132,26 @@ class Fit(Displayed):
         return self._influence.copy()
 
     @property
-    @_work
+    @work
     def vif(self) -> pd.Series:
         """Centred, by term; generalised for a term of several columns."""
         labels = [span.label for span in self._model.layout.spans]
         return pd.Series([vif for vif, _ in vifs(self._model)], labels, float, "vif")
 
     @property
-    @_work
+    @work
     def tests(self) -> pd.DataFrame:
         return pd.DataFrame.from_dict(self._analysis.tests, "index", columns=["statistic", "pvalue"])
 
     @property
-    @_work
+    @work
     def cv(self) -> CrossValidation | None:
         """None with `cv=0`, or with too few rows for two folds."""
         validation = self._analysis.validation
         return None if validation is None else CrossValidation(self._analysis.data, validation)
 
     @cached_property
-    @_work
+    @work
     def _verdict(self) -> Verdict:
         return judge(self._analysis, CHECKS)
 
@@ -201,19 +177,7 @@ class Fit(Displayed):
         counted = [(*reason, rows) for reason, rows in self._analysis.data.left_out.items() if reason.kind != "lacks"]
         return pd.DataFrame(counted, columns=["reason", "subject", "rows"]).astype({"rows": int})
 
-    @_work
-    def predict(self, new: Any = None) -> Any:
-        """On the scale of the left-hand side; NaN where an input is missing. Without rows, the fitted values."""
-        with data_called("new"):
-            return self.fittedvalues if new is None else self._analysis.predictor.predict(new)
-
-    @_work
-    def predict_interval(self, new: Any, kind: str = "prediction", level: float | None = None) -> Any:
-        """`predicted`, `lower`, `upper` and `extrapolated`, for a new row or (`kind="confidence"`) for the mean."""
-        with data_called("new"):
-            return self._analysis.predictor.intervals(new, kind, self._level(level), self._analysis.reach)
-
-    @_work
+    @work
     def anova(self) -> pd.DataFrame:
         """Type II: each term after all others, apart from the interactions that contain it."""
         inference = self._inference
@@ -226,29 +190,29 @@ class Fit(Displayed):
         table = pd.DataFrame(rows, columns=["term", "sum_sq", "df", "F", "pvalue"])
         return table.set_index("term").rename_axis(None)
 
-    @_work
+    @work
     def test(self, restrictions: str) -> FTest:
         """A Wald test with the fit's own covariance, as in `test("area = 0, age = 2 * lot")`."""
         return self._inference.test(*parse_restrictions(restrictions, self._model))
 
-    @_work
+    @work
     def steps(self) -> Steps:
         """The derivation with this data's numbers."""
         return Steps(self._analysis)
 
-    @_work
+    @work
     def descent(self, rate: float | None = None, epochs: int = EPOCHS) -> Descent:
         """Gradient descent beside the exact solution. The rate defaults to 1 / the largest eigenvalue."""
         return Descent(self._model, rate, epochs)
 
-    @_work
+    @work
     def code(self, language: str = "statsmodels") -> SourceCode:
         """Source text, for "statsmodels" or "r", that reproduces the fit from its data, and sets `result`."""
         from ..translation import translate
 
         return SourceCode(translate(self._analysis.training, language))
 
-    @_work
+    @work
     def plot(self, *names: str | Sequence[str]) -> "Figure":
         """The report's plots, or any of: fit, residuals, qq, scale-location, leverage, partial, ridge."""
         chosen = plots.read_names(word for name in names for word in ([name] if isinstance(name, str) else name))
@@ -256,12 +220,12 @@ class Fit(Displayed):
         plots.check_drawable(self._analysis, chosen)
         return plots.figure(self._analysis, chosen)
 
-    @_work
+    @work
     def to_markdown(self) -> str:
         """The coefficient table."""
         return SourceCode(export.markdown(Coefficients(self._analysis).plain_table()))
 
-    @_work
+    @work
     def to_latex(self) -> str:
         """The coefficient table, for the booktabs package."""
         return SourceCode(export.latex(Coefficients(self._analysis).plain_table()))

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from ..algebra.basis import Basis
 from ..algebra.matrix import Matrix
 from ..algebra.moments import Moments
@@ -143,6 +145,13 @@ class Design:
         own = ConsecutiveRows(working, values)
         extended = own if before is None else before.then(own)
         return Block(self, rows, first, shifted, extended, len(extended.matrix) - len(rows), exact_gradient)
+
+    def knows(self, rows: Rows) -> Array:
+        """Which new rows have only levels that the fit has seen."""
+        known = np.ones(len(rows), bool)
+        for node in filter(self.survey.levels.__contains__, self.layout.formula.components):
+            known &= self.survey.levels[node].find(rows.component(node)) >= 0
+        return known
 
     def without_response(self, rows: Rows) -> tuple[Matrix, Matrix]:
         """New rows in the shifted and in the working columns, with 0 for the response."""

@@ -14,7 +14,7 @@ from ..algebra.basis import Exact
 from ..algebra.matrix import Matrix, Slot
 from ..algebra.moments import Factors
 from ..errors import NormeqError
-from ..formula import learnt
+from ..formula.learnt import suffixes_of
 from ..formula.nodes import Node
 from ..formula.operators import EXACT, is_whole_power
 from ..formula.terms import MOST_COLUMNS, Formula, Term, term_label
@@ -32,11 +32,12 @@ class Coding(NamedTuple):
     size: int
     levels: Levels | None = None
     contrast: bool = False  # its first level is the baseline, and has no column
+    suffixes: tuple[str, ...] | None = None  # of the columns of a spline or the like
 
     def labels(self) -> list[str]:
         name = term_label((self.node,))
         if self.levels is None:
-            return [name] if learnt.width(self.node) is None else [f"{name}[{i + 1}]" for i in range(self.size)]
+            return [name + suffix for suffix in self.suffixes or [""]]
         return [f"{name}[{'T.' * self.contrast}{text}]" for text in self.levels.texts[self.contrast :]]
 
 
@@ -65,7 +66,7 @@ class Span:
     @property
     def is_number(self) -> bool:
         """Whether it is one plain column of numbers."""
-        return len(self.term) == 1 and not self.sparse and learnt.width(self.term[0]) is None
+        return len(self.term) == 1 and not self.sparse and self.codings[0].suffixes is None
 
     @cached_property
     def is_column(self) -> bool:
@@ -102,9 +103,9 @@ class Span:
 class Layout:
     """Column 0 is the constant, with or without an intercept, and the last is the response."""
 
-    def __init__(self, formula: Formula, levels: Mapping[Node, Levels]) -> None:
+    def __init__(self, formula: Formula, levels: Mapping[Node, Levels], learnt: Mapping[Node, Any]) -> None:
         self.formula = formula
-        self.spans = _spans(formula, levels)
+        self.spans = _spans(formula, levels, learnt)
         self.width = sum(span.size for span in self.spans) + 2
         self.column_count = self.width - 2 + formula.intercept  # as the user counts them
         if self.column_count > MOST_COLUMNS:
@@ -172,7 +173,7 @@ class Layout:
             baseline = None
             stride = 1
             products: list[tuple[int, Any]] = [(0, None)]
-            for node, size, levels, contrast in span.codings:
+            for node, size, levels, contrast, _ in span.codings:
                 if levels is None:
                     numbers = _numbers(rows, node)
                     products = [
@@ -260,7 +261,7 @@ def _degree(node: Node) -> int:
     return reduce(int.__add__ if node.value == "*" else max, degrees) if all(degrees) else 0
 
 
-def _spans(formula: Formula, levels: Mapping[Node, Levels]) -> list[Span]:
+def _spans(formula: Formula, levels: Mapping[Node, Levels], learnt: Mapping[Node, Any]) -> list[Span]:
     """R's rule: a factor has a baseline when the term without it lies within an earlier term."""
     spans: list[Span] = []
     holding: dict[Node, list[frozenset[Node]]] = {}
@@ -270,7 +271,8 @@ def _spans(formula: Formula, levels: Mapping[Node, Levels]) -> list[Span]:
         codings = []
         for component in term:
             if component not in levels:
-                codings.append(Coding(component, learnt.width(component) or 1))
+                suffixes = suffixes_of(learnt.get(component))
+                codings.append(Coding(component, len(suffixes or [""]), suffixes=suffixes))
                 continue
             rest = [other for other in term if other != component]
             contrast = not rest or any(earlier.issuperset(rest) for earlier in holding.get(rest[0], ()))

@@ -12,7 +12,7 @@ from ..errors import NormeqError
 from ..formula import learnt
 from ..formula.evaluation import State, Values, instants
 from ..formula.nodes import OPAQUE, Node, column
-from ..formula.terms import MOST_COLUMNS
+from ..formula.terms import MOST_COLUMNS, Formula
 from ..sources.base import PART_ROWS, Source
 from ..sources.columns import Coded, Kind, kind_of, missing
 from ..sources.memory import InMemory
@@ -20,7 +20,8 @@ from ..sources.raw_rows import RawRows
 from ..summaries import Extent
 from ..text.reading import Reading, read_text
 from ..wording import code
-from .layout import too_many_columns
+from . import filling
+from .layout import Layout, too_many_columns
 from .levels import Levels, Seen
 from .request import Request
 from .selection import Fences, Rows, Selection, no_rows_error
@@ -56,6 +57,9 @@ class Survey:
     def is_date(self, node: Node) -> bool:
         dated = (read.value for read, kind in self.kinds.items() if kind == "date")
         return node.kind == "column" and node.value in dated
+
+    def layout(self, formula: Formula) -> Layout:
+        return Layout(formula, self.levels, self.state.transforms)
 
     def ask(self, source: Source, questions: dict[Any, Question], selection: Selection | None = None) -> dict[Any, Any]:
         """One pass that answers all the questions about the rows in use."""
@@ -167,11 +171,21 @@ class _Surveyor:
             questions = {node: self._summariser(node) for node in ready} | (self._final_questions() if last else {})
             answers = self.survey.ask(self.source, questions, self._known_selection()) if questions else {}
             for node in ready:
-                self.survey.state.transforms[node] = transform = learnt.learn(node, answers[node])
-                if not getattr(transform, "exact", True):
-                    self.survey.approximate.append(f"the knots of {code(node.text)}")
+                self._learn(node, answers[node])
             if last:
                 return self._record(answers)
+
+    def _learn(self, node: Node, summary: Any) -> None:
+        transforms = self.survey.state.transforms
+        if node.value in learnt.OF_ANY_KIND:
+            transforms[node] = filling.learn(node, summary, transforms.get(node.args[0]))
+        else:
+            transforms[node] = learnt.learn(node, summary)
+        if isinstance(recoded := transforms[node], filling.Recoded) and node in self.request.modelled:
+            self.survey.levels[node] = Levels(node, recoded.labels)
+        if not getattr(transforms[node], "exact", True):
+            what = "medians" if node.value == "fill" else "knots"
+            self.survey.approximate.append(f"the {what} of {code(node.text)}")
 
     def _is_pending(self, node: Node) -> bool:
         return bool(self.learnt) and any(
@@ -181,7 +195,7 @@ class _Surveyor:
     def _known_parts(self, node: Node) -> Iterator[Node]:
         if not self._is_pending(node):
             yield from [node] if node.kind != "constant" else []
-        else:
+        elif not node.handles_gaps:
             for child in node.children:
                 yield from self._known_parts(child)
 
@@ -228,7 +242,9 @@ class _Surveyor:
 
     def _summariser(self, node: Node) -> Question:
         limit = quantile_limit(self.source)
-        return lambda _, rows: learnt.summarise(node, rows.number(node.args[0]), limit)
+        if node.value in learnt.OF_ANY_KIND:
+            return lambda _, rows: filling.summarise(rows.component(node.args[0]), limit, None)
+        return lambda _, rows: learnt.summarise(node, rows.number(node.args[0]), limit, None)
 
     def _final_questions(self) -> dict[Any, Question]:
         options = self.request.options
@@ -236,7 +252,8 @@ class _Surveyor:
         head = Values(self.source.head(), self.survey.state)
         questions: dict[Any, Question] = {}
         for formula in self.request.formulas:
-            if learnt.width(formula.response) is not None or self._is_categorical(formula.response, head):
+            several = formula.response.kind == "learnt" and not _is_standardised(formula.response)
+            if several or self._is_categorical(formula.response, head):
                 raise NormeqError(f"The response {code(formula.response.text)} must be one column of numbers.")
             for node in (node for node in formula.components if self._is_categorical(node, head)):
                 questions["levels", node] = lambda _, rows, node=node: Seen.of(rows.component(node), MOST_COLUMNS + 1)  # type: ignore[misc]
@@ -276,8 +293,11 @@ class _Surveyor:
 
 def _in_other_units(response: Node) -> Node:
     """What is centred or scaled, which has the same outliers."""
-    standardised = response.kind == "learnt" and learnt.width(response) is None
-    return _in_other_units(response.args[0]) if standardised else response
+    return _in_other_units(response.args[0]) if _is_standardised(response) else response
+
+
+def _is_standardised(node: Node) -> bool:
+    return node.kind == "learnt" and node.value in ("center", "scale")
 
 
 def _check_timeline(timeline: Timeline, name: str, serial: bool) -> None:

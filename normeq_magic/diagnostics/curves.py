@@ -148,7 +148,8 @@ def only_predictor(analysis: Analysis) -> Node | None:
     """The one numeric variable that the whole model is a function of."""
     variables = list(analysis.scan.sample.variables)
     model = analysis.model
-    if len(variables) == 1 and not model.survey.levels and len(model.kept) > model.formula.intercept:
+    alone = len(variables) == 1 and all(span.inputs <= variables[0].inputs for span in model.layout.spans)
+    if alone and not model.survey.levels and len(model.kept) > model.formula.intercept:
         return variables[0]
     return None
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..algebra.matrix import Matrix
 from ..design.blocks import Block
+from ..formula.learnt import suffixes_of
 from ..formula.nodes import Node
 from ..model.fitted import Model
 from ..model.rows import RowStatistics
@@ -95,8 +96,20 @@ class Sample:
 
 def _variables_of(model: Model) -> list[Node]:
     """What the terms are made of: their components, the bases of powers, and the arguments of `poly` and the like."""
-    inner = (node.args[0] if node.kind == "learnt" else node.as_power[0] for node in model.formula.components)
+    inner = filter(None, (_variable_in(node, model) for node in model.formula.components))
     return list({(node.text, node in model.survey.levels): node for node in inner}.values())
+
+
+def _variable_in(node: Node, model: Model) -> Node | None:
+    """None for a number that has gaps in the rows used."""
+    if node in model.survey.levels:
+        return node
+    if node.kind != "learnt":
+        return node.as_power[0]
+    if node.value != "fill":
+        return node.args[0]
+    has_gaps = "[missing]" in (suffixes_of(model.survey.state.transforms[node]) or ())
+    return None if has_gaps else _variable_in(node.args[0], model)
 
 
 def largest(values: Array, count: int) -> Array:

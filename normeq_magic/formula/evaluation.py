@@ -17,6 +17,7 @@ from ..sources.raw_rows import RawRows
 from ..summaries import Array
 from ..wording import code
 from . import foreign
+from .learnt import OF_ANY_KIND
 from .nodes import Node
 from .operators import (
     COMPARISONS,
@@ -155,7 +156,8 @@ class Values:
             case "combination":
                 return reduce(_paired, (as_coded(self.single(arg)) for arg in node.args))
             case "learnt":
-                return self.state.transforms[node](self.number(node.args[0]))
+                given = self.component if node.value in OF_ANY_KIND else self.number
+                return self.state.transforms[node](given(node.args[0]))
             case "function":
                 return node.value(*(rounded(self.number(arg)) for arg in node.args))
             case "operator":

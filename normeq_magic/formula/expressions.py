@@ -6,7 +6,9 @@ import inspect
 import operator
 import re
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -20,7 +22,7 @@ from .foreign import refuse_known_methods
 from .freezing import frozen
 from .nodes import Node, Usage, column, constant, quoted
 from .operators import COMPARISONS, constant_result
-from .scope import SPECIAL, Scope
+from .scope import Scope
 from .tokens import Token, span, tokenise
 
 _WORDS = {"and", "or", "not", "in", "is", "if", "else"}
@@ -46,6 +48,7 @@ _OPERATORS: dict[type, str] = {
 _SCALARS = (int, float, str, np.generic, datetime.date, datetime.timedelta)
 _PLACEHOLDER = re.compile(r"_name(\d+)_")
 _OWNER_USAGE: dict[str, Usage] = {"dt": "date", "str": "raw", "astype": "raw", "isin": "raw", "map": "raw"}
+_ARGUMENT_USAGE: dict[str, Usage] = {"C": "raw", "lump": "raw", "fill": "auto"}
 _DATE_LIKE = re.compile(r"\s*(\d{4}-\d\d|\d+([-/.])\d\d?\2\d)")
 _CONVERTERS = (pd.to_datetime, pd.to_timedelta, pd.to_numeric)  # they do their own reading of text
 _DATE_PARTS = {"year", "month", "day", "quarter", "hour", "dayofweek", "dayofyear"}
@@ -273,7 +276,7 @@ class _Reader:
             raise SyntaxError
         if isinstance(tree.func, ast.Name):
             name = self._named(tree.func)[0].text
-            if name in SPECIAL:
+            if self.scope.is_special(name):
                 return self._special(name, tree)
             callee = self._name(tree.func, "auto", called=True)
         else:
@@ -293,7 +296,7 @@ class _Reader:
         return self._opaque(Node("call", None, args, {str(k.arg): self.node(k.value, "auto") for k in tree.keywords}))
 
     def _special(self, name: str, tree: ast.Call) -> Node:
-        settings = {"I": _no_settings, "C": _category_settings, **learnt.SETTINGS}[name]
+        settings = _SETTINGS[name]
         try:
             if not tree.args:
                 raise TypeError
@@ -301,9 +304,13 @@ class _Reader:
             keywords = settings(*map(self._fixed, tree.args[1:]), **given)
         except TypeError:
             raise NormeqError(f"{name}() is written {inspect.getdoc(settings)}", place=self.place) from None
-        argument = self._per_row(self.node(tree.args[0], "raw" if name == "C" else "number"))
+        argument = self._per_row(self.node(tree.args[0], _ARGUMENT_USAGE.get(name, "number")))
         if name == "I" or argument.kind == "constant":
             return argument
+        if name == "clip":
+            return Node("function", np.clip, (argument, *map(constant, keywords.values())))
+        if name == "lump" and argument.kind != "category":
+            argument = Node("category", "C", (argument,), text=argument.text, place=argument.place)
         return Node("category" if name == "C" else "learnt", name, (argument,), keywords)
 
 
@@ -315,6 +322,21 @@ def _no_settings() -> dict[str, Any]:
 def _category_settings(*, base: Any = None) -> dict[str, Any]:
     """C(x) or C(x, base="b")."""
     return {} if base is None else {"base": base}
+
+
+def _clip_settings(low: Any, high: Any) -> dict[str, Any]:
+    """clip(x, 0, 100), with the lower bound first."""
+    if not (isinstance(low, Real) and isinstance(high, Real) and low <= high):
+        raise TypeError
+    return {"low": low, "high": high}
+
+
+_SETTINGS: dict[str, Callable[..., dict[str, Any]]] = {
+    "I": _no_settings,
+    "C": _category_settings,
+    "clip": _clip_settings,
+    **learnt.SETTINGS,
+}
 
 
 def _usage_against(value: Any, sign: str) -> Usage:

@@ -19,7 +19,19 @@ Usage = Literal["auto", "number", "date", "raw"]
 
 OPAQUE = ("attribute", "item", "call")
 """Kinds that run pandas' or the user's own code."""
-_MISSING_AWARE = {"fillna", "isna", "isnull", "notna", "notnull", "isnan", "isfinite", "nan_to_num", "combine_first"}
+_NAMED = ("function", "learnt")
+_MISSING_AWARE = {
+    "fill",
+    "fillna",
+    "isna",
+    "isnull",
+    "notna",
+    "notnull",
+    "isnan",
+    "isfinite",
+    "nan_to_num",
+    "combine_first",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +88,7 @@ class Node:
     @property
     def handles_gaps(self) -> bool:
         """Whether it is a call such as `fillna`, which has a value where its input has none."""
-        callee = self.args[0].value if self.kind == "call" else self.value if self.kind == "function" else ""
+        callee = self.args[0].value if self.kind == "call" else self.value if self.kind in _NAMED else ""
         name = getattr(callee, "__name__", callee)
         return isinstance(name, str) and name in _MISSING_AWARE
 

@@ -19,6 +19,9 @@ from .nodes import quoted
 
 FUNCTIONS = {name: getattr(np, name) for name in ("log", "log10", "log2", "log1p", "exp", "sqrt", "abs")}
 SPECIAL = ("I", "C", "center", "scale", "poly", "bs")
+YIELDING = ("ns", "fill", "lump", "clip")
+"""Also built in, but such everyday words that a function in the notebook comes first."""
+_BUILT_IN = (*SPECIAL, *YIELDING, *FUNCTIONS)
 _ALWAYS = {"np": np, "pd": pd, "True": True, "False": False, "None": None, "TRUE": True, "FALSE": False}
 _FROM_PYTHON = ("round", "int", "float", "str", "bool")
 _WORD = re.compile(r"(?:[\w.]|[^\x00-\x7f\s])+")
@@ -31,8 +34,7 @@ _FOREIGN = {
     "Treatment": 'Write C(x, base="b").',
     "Q": "Put the name in backticks, as in `net cost`.",
     "ln": "Write log(x).",
-    "ns": "Write bs(x, df=5).",
-    "cr": "Write bs(x, df=5).",
+    "cr": "Write ns(x, df=4).",
     "ifelse": "Write np.where(condition, a, b).",
     "standardize": "Write scale(x).",
     "offset": "Subtract it on the left instead, as in y - z ~ x.",
@@ -96,12 +98,16 @@ class Scope:
         if match is None or re.search(r"""`|^['"]""", loosely(name)):
             return False
         owner, dot, _ = match[1].partition(".")
-        callable_ = self.holds(owner) or owner in (*SPECIAL, *FUNCTIONS, *_FROM_PYTHON) or keyword.iskeyword(owner)
+        callable_ = self.holds(owner) or owner in (*_BUILT_IN, *_FROM_PYTHON) or keyword.iskeyword(owner)
         of_column = any(word in self._exact for word in re.findall(r"\w+", match[2]))
         return not (callable_ and of_column) and not (dot and owner in self._exact)
 
     def holds(self, name: str) -> bool:
         return name in self.namespace or name in _ALWAYS
+
+    def is_special(self, name: str) -> bool:
+        own = self.namespace.get(name)
+        return name in SPECIAL or (name in YIELDING and (own is np.diff or not callable(own)))
 
     def outside(self, name: str, place: Place, called: bool) -> Any:
         """A function or value that is not a column."""
@@ -115,8 +121,8 @@ class Scope:
             raise self.unknown_column(name, place)
         functions = [n for n, value in self.namespace.items() if callable(value) and not isinstance(value, ModuleType)]
         match = f"np.{name}" if isinstance(getattr(np, name, None), np.ufunc) else None
-        match = match or closest(name, [*functions, *FUNCTIONS, *SPECIAL])
-        otherwise = f"Built in are {', '.join([*SPECIAL, *FUNCTIONS])} and np.*."
+        match = match or closest(name, [*functions, *_BUILT_IN])
+        otherwise = f"Built in are {', '.join(_BUILT_IN)} and np.*."
         hint = _FOREIGN.get(name) or (f"Did you mean {match}?" if match else otherwise)
         raise NormeqError(f"There is no function {code(name)}.", hint, place)
 

@@ -37,7 +37,7 @@ class Training:
         request = self.changed(formula, **changes)
         formula = formula or self.model.formula
         if changes.keys() <= {"ridge"} and (survey := carried_over(self.model.survey, self.model.request, request)):
-            found = _fit(request, self.snapshot, self.data.source, survey, Layout(formula, survey.levels))
+            found = _fit(request, self.snapshot, self.data.source, survey, survey.layout(formula))
             if found.model.rows == self.model.rows:
                 return found
         return estimate(self.snapshot, request, [formula])[0]
@@ -48,7 +48,7 @@ def estimate(source: Source, request: Request, only: Sequence[Formula] = ()) -> 
     snapshot = source.select(source.stored(node.value for node in used_columns(request)))
     with single_threaded_blas():
         typed, survey = take_survey(snapshot, request)
-    layouts = [Layout(formula, survey.levels) for formula in only or request.formulas]
+    layouts = [survey.layout(formula) for formula in only or request.formulas]
     return [_fit(request, snapshot, typed, survey, layout) for layout in layouts]
 
 

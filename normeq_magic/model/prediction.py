@@ -40,9 +40,11 @@ class Predictor:
         self.inference = inference
         self.model = inference.model
 
-    def predict(self, new: Any) -> Any:
-        found = self._over(new, [], lambda _, __, working: [working.times(self._weights)], {"predicted": np.nan})
-        return found["predicted"]
+    def predict(self, new: Any, unseen: str = "raise") -> Any:
+        def task(_: Rows, shifted: Matrix, working: Matrix) -> list[Array]:
+            return [working.times(self._weights)]
+
+        return self._over(new, [], task, {"predicted": np.nan}, unseen)["predicted"]
 
     def means(self, new: Any) -> Any:
         """Predictions with the half-widths of their confidence intervals."""
@@ -52,7 +54,7 @@ class Predictor:
 
         return self._over(new, [], task, {"predicted": np.nan, "margin": np.nan})
 
-    def intervals(self, new: Any, kind: str, level: float, reach: Reach) -> Any:
+    def intervals(self, new: Any, kind: str, level: float, reach: Reach, unseen: str = "raise") -> Any:
         model = self.model
         if kind not in ("prediction", "confidence"):
             raise NormeqError(f'kind is "prediction" or "confidence", not {kind!r}.')
@@ -72,7 +74,7 @@ class Predictor:
             return [centre, centre - half, centre + half, undetermined | remoteness.beyond(reach, shifted, working)]
 
         blanks = {"predicted": np.nan, "lower": np.nan, "upper": np.nan, "extrapolated": False}
-        return self._over(new, [] if weights is None else [weights], task, blanks)
+        return self._over(new, [] if weights is None else [weights], task, blanks, unseen)
 
     @cached_property
     def _weights(self) -> Array:
@@ -110,8 +112,10 @@ class Predictor:
         kinds = {column: survey.kinds[column] for column in columns}
         return read_like(source, kinds, survey.readings, survey.zones)
 
-    def _over(self, new: Any, extra: list[Node], task: _Task, blanks: dict[str, Any]) -> Any:
+    def _over(self, new: Any, extra: list[Node], task: _Task, blanks: dict[str, Any], unseen: str = "raise") -> Any:
         """The task's values for every new row, and blanks where an input is missing."""
+        if unseen not in ("raise", "nan"):
+            raise NormeqError(f'unseen is "raise" or "nan", not {unseen!r}.')
         empty = pd.DataFrame([blanks]).iloc[:0]
         names = list(blanks)
         new = _as_table(new, {name for component in self.model.formula.components for name in component.inputs})
@@ -123,6 +127,8 @@ class Predictor:
 
         def window_values(window: RawRows) -> Sequence[Array]:
             rows = selection.sift(window, design.survey.state)
+            if unseen == "nan" and len(rows):
+                rows = rows.narrowed(np.flatnonzero(design.knows(rows)))
             found = task(rows, *design.without_response(rows)) if len(rows) else []
             if rows.kept is None:
                 return found
