@@ -11,9 +11,11 @@ from ..diagnostics.ranking import held_out_errors, nesting
 from ..report import export
 from ..report.document import Document, Table
 from ..report.side_by_side import comparison_document, side_by_side
+from ..search.searched import SearchedAnalysis
 from .base import Displayed, working
 from .extras import Additions, compared_sections
 from .result import Fit
+from .searched import SearchedFit
 from .views import SourceCode
 
 _STATISTICS = ("formula", "nobs", "df_resid", "rsquared", "rsquared_adj", "aic", "bic")
@@ -25,7 +27,10 @@ class Comparison(Displayed):
     def __init__(self, analyses: Mapping[str, Analysis], additions: Mapping[str, Additions]) -> None:
         self._analyses = analyses
         self._additions = additions
-        self._fits = {label: Fit(analysis, additions[label]) for label, analysis in analyses.items()}
+        self._fits = {
+            label: (SearchedFit if isinstance(analysis, SearchedAnalysis) else Fit)(analysis, additions[label])
+            for label, analysis in analyses.items()
+        }
         self._width = max(analysis.model.layout.width for analysis in analyses.values())
 
     @property

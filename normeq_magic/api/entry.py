@@ -1,6 +1,7 @@
 """`fit` and `compare`, and the one way in that they share with the magic."""
 
 import os
+import re
 import sys
 from collections import ChainMap
 from collections.abc import Mapping, Sequence
@@ -12,11 +13,15 @@ from ..diagnostics.analysis import Analysis
 from ..errors import NormeqError, Place, data_called, whole
 from ..model.estimation import estimate
 from ..options import OPTIONS, Options, read_values
+from ..search.searched import search
 from ..sources import open_source
+from ..sources.base import Source
 from .base import working
 from .comparison import Comparison
 from .extras import Extras
 from .result import Fit
+
+_RAW_TABLE = re.compile("No complete row is left|many solutions fit the data|design columns, and the limit")
 
 
 def fit(data: Any, formula: str, **options: Any) -> Fit:
@@ -72,8 +77,21 @@ def fit_all(
             chosen = Options(**read_values(options, OPTIONS))
             source = open_source(data)
             request = Request.parse(source, list(formulas.values()), chosen, namespace)
-            fitted = estimate(source, replace(request, data_name=data_name, labels=tuple(formulas), typed=typed))
-        analyses = dict(zip(formulas, map(Analysis, fitted), strict=True))
-        with working(max(training.model.layout.width for training in fitted)):
+            request = replace(request, data_name=data_name, labels=tuple(formulas), typed=typed)
+            found = [search(source, request, namespace)] if chosen.search else _fitted(source, request)
+        analyses = dict(zip(formulas, found, strict=True))
+        with working(max(analysis.model.layout.width for analysis in found)):
             additions = {label: (extras or Extras()).additions(analysis) for label, analysis in analyses.items()}
             return Comparison(analyses, additions)
+
+
+def _fitted(source: Source, request: Request) -> Sequence[Analysis]:
+    """Where `y ~ .` is refused for its gaps or its labels, the search would have coped."""
+    try:
+        return list(map(Analysis, estimate(source, request)))
+    except NormeqError as error:
+        formula, *others = request.formulas
+        if not others and formula.right.startswith(".") and _RAW_TABLE.search(error.message):
+            cell = f"%%normeq {request.data_name} {formula.text} --search"
+            error.hint = f"{error.hint}\nA search takes the table as it comes, gaps and labels too: {cell}".lstrip()
+        raise

@@ -8,12 +8,15 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from ..diagnostics.analysis import Analysis
+from ..diagnostics.scoring import score
 from ..errors import NormeqError, closest, data_called
+from ..model.original import Score
 from ..model.teaching import EPOCHS, derive, run_descent
 from ..options import option
 from ..report import plots
 from ..report.document import Collapsed, Element, Snippet, Text
-from ..report.predictions import Predictions, compared_predictions, predictions_section
+from ..report.importance import importance_section
+from ..report.predictions import Predictions, compared_predictions, predictions_section, scores_section
 from ..report.teaching import descent_document, steps_document
 from ..wording import code
 
@@ -38,6 +41,7 @@ VIEWS: dict[str, Callable[[Analysis], list[Element]]] = {
     "steps": lambda analysis: steps_document(analysis.model, derive(analysis.model, analysis.data)),
     "descent": lambda analysis: descent_document(analysis.model, *run_descent(analysis.model, None, EPOCHS)),
     "code": _code,
+    "importance": importance_section,
 }
 
 
@@ -64,6 +68,7 @@ def _plots(value: str) -> list[str]:
 class Extras:
     out: str | None = option("NAME", "Bind the result to this name.", _name)
     predict: Any = option("DATA", "Predict these rows, with intervals.", lambda data: data, evaluated=True)
+    test: Any = option("DATA", "Score the predictions for these rows.", lambda data: data, evaluated=True)
     show: list[str] | None = option("VIEWS", f"Add any of {', '.join(VIEWS)}.", lambda value: _any_of(value, VIEWS))
     plots: list[str] | None = option("NAMES", f"Draw none, or any of {', '.join(plots.PLOTS)}.", _plots)
 
@@ -74,6 +79,7 @@ class Extras:
             plots=None if self.plots is None else [name for name in self.plots if not obstacles[name]],
             refusals=[Text(reason, "muted") for reason in obstacles.values() if reason],
             predictions=None if self.predict is None else _predict(analysis, self.predict),
+            score=None if self.test is None else score(analysis, self.test),
             views={view: VIEWS[view](analysis) for view in self.show or ()},
         )
 
@@ -84,6 +90,7 @@ class Additions(NamedTuple):
     plots: list[str] | None  # None: the usual ones
     refusals: list[Element]
     predictions: Predictions | None
+    score: Score | None
     views: dict[str, list[Element]]
 
     @property
@@ -92,11 +99,11 @@ class Additions(NamedTuple):
 
     def sections(self) -> list[Element]:
         predicted = [Text("Predictions", "heading"), *predictions_section(self.predictions)] if self.predictions else []
-        return [*self.refusals, *predicted, *self.viewed]
+        return [*self.refusals, *scores_section({"": self.score}), *predicted, *self.viewed]
 
 
 def compared_sections(analyses: Mapping[str, Analysis], additions: Mapping[str, Additions]) -> list[Element]:
-    blocks: list[Element] = []
+    blocks = scores_section({label: own.score for label, own in additions.items()})
     if predictions := {label: own.predictions for label, own in additions.items() if own.predictions}:
         blocks += [Text("Predictions", "heading"), *compared_predictions(predictions)]
     for label, own in additions.items():

@@ -2,12 +2,13 @@
 
 from ..options import Options
 from .base import Estimator
+from .lasso import Lasso
 from .least_squares import LeastSquares
 from .minimum_norm import MinimumNorm
 from .resistant import Resistant
 from .ridge import Ridge
 
-ESTIMATORS = (Resistant, Ridge, MinimumNorm, LeastSquares)
+ESTIMATORS = (Resistant, Ridge, Lasso, MinimumNorm, LeastSquares)
 
 
 def estimator_for(options: Options) -> Estimator:

@@ -27,6 +27,7 @@ class Retransformation:
 
     function: Any
     inner: Node
+    target: Node  # what it goes back to
 
     @classmethod
     def of(cls, response: Node) -> "Retransformation | None":
@@ -41,11 +42,12 @@ class Retransformation:
                     return None
             else:
                 return None
-        return cls(response.value if curved else None, inner)
+        return cls(response.value if curved else None, inner, node)
 
-    @property
-    def target(self) -> Node:
-        return self.inner.columns[0]
+    @classmethod
+    def idle(cls, response: Node) -> "Retransformation":
+        """One that stays on this scale."""
+        return cls(None, response, response)
 
     def bias(self, residuals: Array, limit: float) -> Array:
         """Its mean over the rows corrects a back-transformed prediction: Duan's smearing for logs.
@@ -65,7 +67,7 @@ class Retransformation:
 
     def to_target(self, values: Array, rows: Rows) -> Array:
         node = self.inner
-        while node.kind != "column":
+        while node != self.target:
             if isinstance(transform := rows.values.state.transforms.get(node), Standardiser):
                 values = values * transform.spread + transform.mean
                 node = node.args[0]

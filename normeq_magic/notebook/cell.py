@@ -92,9 +92,13 @@ def scope_in_sight(line: str, namespace: Mapping[str, Any]) -> Scope:
     return Scope(source.names, source.index_names, namespace) if source else Scope([], [], namespace)
 
 
+def _names_in(text: str, scope: Scope | None) -> str:
+    return scope.bare_names(text) if scope else NOTHING
+
+
 def parse_cell(line: str, body: str = "", scope: Scope | None = None) -> Cell:
     text = f"{line}\n{body}"
-    typed = Outline.of(text, scope.bare_names(text) if scope else NOTHING)
+    typed = Outline.of(text, _names_in(text, scope))
     outline = typed.without_semicolons()
     _check_punctuation(outline)
     data = _data(outline)
@@ -118,6 +122,8 @@ def parse_cell(line: str, body: str = "", scope: Scope | None = None) -> Cell:
     options: dict[str, Place] = {}
     for match, value in flagged:
         _add_option(options, match, value)
+    if models.start_search(scope):
+        options.setdefault("search", whole(""))
     return Cell(data, models.finished(), options, hidden=outline != typed)
 
 
@@ -170,6 +176,7 @@ def unquoted(text: str) -> str:
 class _Model:
     label: str | None
     response: str
+    has_tilde: bool
     terms: str = ""
 
     def extend(self, line: Outline) -> None:
@@ -216,8 +223,18 @@ class _Models:
             return
         awaited = self.models and not self.models[-1].terms and not label and not response
         if not awaited:
-            self.models.append(_Model(name, rest.text[: len(response)].strip()))
+            self.models.append(_Model(name, rest.text[: len(response)].strip(), bool(tilde)))
         self.models[-1].extend(rest.part(len(response) + 1))
+
+    def start_search(self, scope: Scope | None) -> bool:
+        """A response alone asks what explains it, unless it is a variable that holds a formula."""
+        if len(self.models) != 1 or (model := self.models[0]).terms or model.label or model.has_tilde:
+            return False
+        holds_text = scope and isinstance(scope.namespace.get(model.response), str) and not scope.column(model.response)
+        if holds_text or re.search(r"\w\s+\w", Outline.of(model.response, _names_in(model.response, scope)).masked):
+            return False
+        model.terms = "."
+        return True
 
     def finished(self) -> dict[str, Place]:
         if not self.models:

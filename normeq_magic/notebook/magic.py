@@ -31,10 +31,10 @@ Fit a linear model by the normal equation, and report on it.
 
 DATA is a Python expression: a frame, or a Parquet path in quotes. A line of the body holds options,
 a model (label = y ~ x), or more terms for the latest model. Several models make a comparison.
-# starts a comment, and a closing ; hides the report.
+# starts a comment, and a closing ; hides the report. A response alone starts a search for its formula.
 
-Formulas are R's: + - : * / (a+b)^2 . 0+ I() C() log sqrt np.* center scale poly bs, with x^2 for a
-power and `backticks` for any name.
+Formulas are R's: + - : * / (a+b)^2 . 0+ I() C() log sqrt np.* center scale poly bs ns clip fill
+lump, with x^2 for a power and `backticks` for any name.
 
 Options:
 
@@ -43,6 +43,8 @@ Options:
 Examples:
 
     %%normeq df price ~ area + age
+
+    %%normeq df price --test later_sales
 
     %%normeq df price
     area

@@ -84,7 +84,7 @@ class Coefficients:
         rows = [self._row(0, None)] if 0 in self.positions else []
         folds: list[Element] = []
         budget = _FOLDED_ROWS
-        spans = self.model.layout.spans
+        spans = self._in_order()
         for index, span in enumerate(spans):
             if len(rows) >= _OPEN_ROWS and len(later := spans[index:]) > 2:
                 brief = [self._summary(s) if s.size > 1 else self._row(s.start, s) for s in later[:budget]]
@@ -101,6 +101,15 @@ class Coefficients:
             budget -= len(levels)
             folds.append(self._fold(f"{code(span.label)}: {count(span.size, 'coefficient')}", levels, span.size))
         return [self._table(rows), *folds]
+
+    def _in_order(self) -> list[Span]:
+        """As typed, unless some will be folded away. Then by Pratt's measure: slope times covariance with y."""
+        spans = self.model.layout.spans
+        if sum(span.size + (baseline_of(span) is not None) if span.size <= _LONG_FACTOR else 1 for span in spans[:-3]) + 1 < _OPEN_ROWS:
+            return spans
+        [products] = self.model.white.centred(np.array([-1]))
+        parts = self.model.solution.coefficients * products
+        return sorted(spans, key=lambda span: -abs(parts[span.columns].sum()))
 
     def _fold(self, title: str, rows: list[Row], total: int) -> Collapsed:
         blocks: list[Element] = [self._table(rows)] if rows else []

@@ -1,4 +1,4 @@
-"""The tables that --predict adds."""
+"""The tables that --predict and --test add."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..wording import code, count, number, percent
+from ..model.original import Score
+from ..wording import BLANK, code, count, number, percent, r_squared
 from .coefficients import digits_for
 from .document import Collapsed, Element, Heading, Row, Table, Text
 
@@ -85,3 +86,26 @@ def compared_predictions(by_label: Mapping[str, Predictions]) -> list[Element]:
     remarks = _remarks(*(found.table for found in by_label.values()))
     caption = [Text(f"Each is the predicted mean of {code(first.original or first.response)}.", "muted")]
     return [_table([*columns, (Heading("", "text"), remarks)]), *(caption if shared else []), *folds]
+
+
+def scores_section(by_label: Mapping[str, Score | None]) -> list[Element]:
+    """A row for each model that was scored. One alone has no label."""
+    rows = [
+        Row(
+            [
+                *[code(label)] * bool(label),
+                code(score.units),
+                number(score.rmse),
+                number(score.mae),
+                r_squared(score.r2),
+                percent(score.coverage) if score.coverage >= 0 else BLANK,
+                *(f"{rows:,}" for rows in (score.rows, score.skipped, score.extrapolated)),
+            ]
+        )
+        for label, score in by_label.items()
+        if score
+    ]
+    labels = [*[Heading("Model", "name")] * any(by_label), Heading("Units", "name")]
+    figures = ("RMSE", "MAE", "R²", "Coverage", "Rows", "Skipped", "Extrapolated")
+    table = Table([*labels, *(Heading(title, "right") for title in figures)], rows)
+    return [Text("Test set", "heading"), table] if rows else []

@@ -1,0 +1,172 @@
+"""The lasso on standardised predictors, with a free intercept. scikit-learn finds the path."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from importlib.util import find_spec
+from typing import ClassVar
+
+import numpy as np
+
+from ..algebra.cholesky import Cholesky
+from ..algebra.moments import Moments
+from ..algebra.ridge import RidgePath, ridge_scales
+from ..algebra.solution import Solution
+from ..design.folding import USUAL_FOLDS, Folding, Folds
+from ..design.passes import Data
+from ..design.row_transform import Feature
+from ..errors import NormeqError
+from ..options import Options
+from ..summaries import Array
+from ..wording import count, trimmed
+from .base import Estimate, Estimator
+
+_GRID = np.geomspace(1, 1e-3, 100)  # of the least penalty that leaves no slope, as in scikit-learn
+_STEPS_PER_COLUMN = 8  # a column can leave the path and come back
+_TOLERANCE = 1e-12
+_ACCEPTED_GAP = 1e-7  # of the response's squares: how far the objective may be from its least
+
+
+class Lasso(Estimator):
+    name = "lasso"
+    lacks: ClassVar[Mapping[Feature, str]] = {"standard errors": "--lasso", "least squares": "--lasso"}
+    errors = "none"
+    keeps_aliases = True
+
+    def __init__(self, penalty: float | None, chosen: bool) -> None:
+        self.penalty = penalty
+        self.chosen = chosen
+        if penalty is not None:
+            self.label = f"lasso, λ = {trimmed(penalty, 3)}{' (chosen)' * chosen}"
+            self.given = {"lasso": penalty}
+
+    @classmethod
+    def asked_for(cls, options: Options) -> Estimator | None:
+        if options.lasso and not find_spec("sklearn"):
+            raise NormeqError("--lasso needs scikit-learn.", 'Install it with pip install "normeq_magic[lasso]".')
+        if options.lasso == "auto":
+            return cls(None, chosen=True)
+        return cls(options.lasso, chosen=False) if options.lasso else None
+
+    def fit(self, data: Data) -> Estimate:
+        intercept = data.design.layout.formula.intercept
+        penalty = self.penalty
+        if penalty is None and (folding := Folding.of(data, USUAL_FOLDS)):
+            penalty = _best_penalty(Folds.of(data, folding, data.gather(folding.moments)), intercept)
+        if penalty is None:
+            raise NormeqError(f"{count(data.rows, 'row')} cannot show which λ is best.", "Give it, as in --lasso 1.")
+        slopes = _Problem.of(data.white, data.moments, intercept).solved(penalty)
+        return Estimate(Lasso(penalty, self.chosen), data, _solution(data.white, slopes, intercept))
+
+    def fit_moments(self, training: Folds, whole: Solution, intercept: bool) -> Array:
+        """One fold alone cannot choose a penalty, so there the whole fit's stands in."""
+        penalty = _best_penalty(training.merged(USUAL_FOLDS), intercept) if self.chosen else None
+        total = training.total
+        slopes = _Problem.of(total.white, total.weighted, intercept).along(np.array([penalty or self.penalty]))
+        return total.white.residual_weights(slopes[0], intercept)
+
+    def reported(self, solution: Solution) -> Array:
+        """A slope of zero is an estimate too."""
+        return np.union1d(solution.kept, np.arange(1, len(solution.gram) - 1))
+
+
+@dataclass(frozen=True, eq=False)
+class _Problem:
+    """A few made-up rows with the same cross-products as the standardised data, and a response of unit size."""
+
+    x: Array
+    y: Array
+    unit: float  # of the response, and so of the penalty
+    spectrum: RidgePath
+
+    @classmethod
+    def of(cls, white: Moments, weighted: Moments, intercept: bool) -> "_Problem":
+        spectrum = RidgePath.of(white, ridge_scales(weighted, intercept), intercept)
+        roots = np.sqrt(spectrum.eigenvalues)
+        shrink = np.sqrt(len(roots) / weighted.weight)  # scikit-learn divides by the rows that it is given
+        unit = float(weighted.variation(intercept)[-1]) or 1.0
+        return cls((spectrum.directions * roots * shrink).T, spectrum.alignments / roots * shrink / unit, unit, spectrum)
+
+    @property
+    def largest_penalty(self) -> float:
+        """From here up, every slope is zero."""
+        return float(np.abs(self.y @ self.x).max(initial=0) / max(len(self.y), 1) * self.unit)
+
+    def along(self, penalties: Array) -> Array:
+        """A row of slopes for each penalty."""
+        return self._in_own_units(self._standardised(penalties))
+
+    def solved(self, penalty: float) -> Array:
+        """Coordinate descent finishes what the path began, since aliased columns can throw the path off."""
+        from sklearn.linear_model import lasso_path
+
+        [start] = self._standardised(np.array([penalty]))
+        if penalty >= self.largest_penalty:
+            return self._in_own_units(start)
+        with warnings.catch_warnings(action="ignore"):  # the gap says whether it converged
+            found = lasso_path(
+                self.x, self.y, alphas=[penalty / self.unit], coef_init=start, tol=_TOLERANCE, max_iter=10_000
+            )
+        _, slopes, [gap] = found
+        if gap > _ACCEPTED_GAP:
+            message = f"The lasso does not settle at λ = {trimmed(penalty, 3)}: the columns are too nearly alike."
+            raise NormeqError(message, "Raise λ, or use --ridge.")
+        return self._in_own_units(slopes[:, 0])
+
+    def _standardised(self, penalties: Array) -> Array:
+        """The path is straight between its knots."""
+        from sklearn.linear_model import lars_path
+
+        columns = self.x.shape[1]
+        if penalties.min() >= self.largest_penalty:
+            return np.zeros((len(penalties), columns))
+        wanted = penalties / self.unit
+        with warnings.catch_warnings(action="ignore"):  # of aliased columns, which it passes over
+            knots, _, path = lars_path(
+                self.x, self.y, Gram="auto", method="lasso", alpha_min=wanted.min(), max_iter=_STEPS_PER_COLUMN * columns
+            )
+        return np.column_stack([np.interp(-wanted, -knots, slopes) for slopes in path])
+
+    def _in_own_units(self, standardised: Array) -> Array:
+        spectrum = self.spectrum
+        slopes = np.zeros((*standardised.shape[:-1], len(spectrum.moments.products)))
+        slopes[..., spectrum.columns] = standardised * self.unit / spectrum.scales
+        return slopes
+
+
+def _best_penalty(folds: Folds, intercept: bool) -> float | None:
+    """The one with the least held-out error, and the largest of equals."""
+    penalties = _GRID * (_Problem.of(folds.total.white, folds.total.weighted, intercept).largest_penalty or 1)
+    errors = []
+    for split in folds.splits():
+        total = split.training.total
+        slopes = _Problem.of(total.white, total.weighted, intercept).along(penalties)
+        errors.append(split.held_out.squares(split.extended(total.white.residual_weights(slopes, intercept))))
+    return float(penalties[np.sum(errors, axis=0).argmin()]) if errors else None
+
+
+def _solution(white: Moments, slopes: Array, intercept: bool) -> Solution:
+    """The columns with a slope count as the degrees of freedom, and give the rows their leverage."""
+    width = len(slopes)
+    weights = white.residual_weights(slopes, intercept)
+    active = np.union1d(np.flatnonzero([intercept]), np.flatnonzero(slopes))
+    cholesky = Cholesky.of(white.products, active)
+    return Solution(
+        basis=white.basis,
+        gram=white.products,
+        penalty=np.zeros(width),
+        cholesky=cholesky,
+        residual_weights=weights,
+        coefficients=0.0 - white.basis.to_original(weights),
+        unit_errors=np.sqrt(cholesky.inverse(width).diagonal()[cholesky.kept]),
+        rss=float(white.squares(weights)),
+        rows=white.rows,
+        empty=np.zeros(0, int),
+        aliased=np.zeros(0, int),
+        shifted_relations=np.zeros((0, width)),
+        surplus=False,
+        perfect=False,
+        error=_TOLERANCE,
+        passes=0,
+        extended=False,
+    )

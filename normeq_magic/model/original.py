@@ -1,0 +1,111 @@
+"""Predictions in the units of the response's own column, and their errors on a test set."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..algebra.matrix import Matrix
+from ..algebra.reach import Reach
+from ..design.passes import Data
+from ..design.selection import Rows
+from ..errors import NormeqError
+from ..formula.nodes import Node
+from ..sources import open_source
+from ..sources.base import Source
+from ..summaries import Array
+from ..wording import code
+from .inference import Inference
+from .prediction import Predictor
+from .retransform import Retransformation
+from .rows import RowStatistics, per_row
+
+
+class Score(NamedTuple):
+    """Each row counts alike. `coverage` is the share within their prediction intervals, or NaN without any."""
+
+    rmse: float
+    mae: float
+    r2: float
+    coverage: float
+    rows: int
+    skipped: int  # for lack of a response or an input, or for an unseen level
+    extrapolated: int
+    units: str
+
+
+class InOriginalUnits(Predictor):
+    """`predicted` is a mean, and so are the ends of a confidence interval. Other ends are quantiles."""
+
+    def __init__(self, inference: Inference, back: Retransformation, correction: float, kind: str = "") -> None:
+        super().__init__(inference)
+        self.back = back
+        self.correction = correction
+        self.end_correction = correction if kind == "confidence" else None
+
+    @property
+    def needed(self) -> list[Node]:
+        """Such as the `area` of `log(price / area)`."""
+        return [column for column in self.back.inner.columns if column != self.back.target]
+
+    def converted(self, values: Sequence[Array], rows: Rows) -> list[Array]:
+        centre, *rest = values
+        ends = [self.back.to_target(self.back.undo(end, self.end_correction), rows) for end in rest[:2]]
+        ends = ends and [np.minimum(*ends), np.maximum(*ends)]  # a negative factor turns them round
+        return [self.back.to_target(self.back.undo(centre, self.correction), rows), *ends, *rest[2:]]
+
+    def fitted(self, data: Data) -> Any:
+        statistics = RowStatistics(self.model.solution)
+        return per_row(data, lambda block: self.converted(statistics.residuals(block)[:1], block.rows), ["fitted"])["fitted"]
+
+    def _open(self, new: Any, extra: list[Node]) -> Source:
+        source = open_source(new)
+        for column in self.needed:
+            if column.value not in (*source.names, *source.index_names):
+                hint = f"The response is {code(self.model.formula.response.label)}."
+                raise NormeqError(f"The new rows have no column {code(column.value)}.", hint)
+        return super()._open(new, [*extra, *self.needed])
+
+    def _over(self, new: Any, extra: list[Node], task: Any, blanks: dict[str, Any], unseen: str = "raise") -> Any:
+        def in_units(rows: Rows, shifted: Matrix, working: Matrix) -> list[Array]:
+            return self.converted(task(rows, shifted, working), rows)
+
+        return super()._over(new, extra, in_units, blanks, unseen)
+
+
+class Scorer(InOriginalUnits):
+    """Gives each row's error beside its prediction."""
+
+    @property
+    def needed(self) -> list[Node]:
+        return list(self.back.inner.columns)
+
+    def converted(self, values: Sequence[Array], rows: Rows) -> list[Array]:
+        return [*super().converted(values, rows), rows.number(self.back.target)]
+
+    def _over(self, new: Any, extra: list[Node], task: Any, blanks: Mapping[str, Any], unseen: str = "raise") -> Any:
+        return super()._over(new, extra, task, {**blanks, "observed": np.nan}, unseen)
+
+    def score(self, new: Any, reach: Reach) -> Score:
+        model = self.model
+        has_intervals = model.supports("prediction intervals") and model.supports("standard errors")
+        table = self.intervals(new, "prediction" if has_intervals else "confidence", model.level, reach, "nan")
+        table = table if isinstance(table, pd.DataFrame) else table.compute()
+        known = table[table["predicted"].notna() & np.isfinite(table.get("observed", np.nan))]
+        if known.empty:
+            raise NormeqError("No new row has both a response and all that a prediction needs.")
+        observed = known["observed"]
+        errors = observed - known["predicted"]
+        squared = float((errors**2).mean())
+        covered = observed.between(known["lower"], known["upper"])[known["lower"].notna()]
+        return Score(
+            rmse=squared**0.5,
+            mae=float(errors.abs().mean()),
+            r2=1 - squared / (float(observed.var(ddof=0)) or np.nan),
+            coverage=float(covered.mean()) if has_intervals else np.nan,
+            rows=len(known),
+            skipped=len(table) - len(known),
+            extrapolated=int(known["extrapolated"].sum()),
+            units=self.back.target.label,
+        )
