@@ -103,6 +103,7 @@ class Options:
     weights: str | None = option(
         "EXPR", "Weighted least squares; weights are 1/variance. Zero-weight rows do not count.", _text
     )
+    counts: str | None = option("COL", "Each row stands for this many identical rows.", _text)
     cov: str = option(
         "KIND",
         "Standard errors: classical (default), HC0 to HC3, HAC (Newey–West), or CR2 for few clusters.",
@@ -116,8 +117,9 @@ class Options:
     )
     cluster: str | None = option("COL", "Cluster-robust errors, by this column; a + b for two ways.", _text)
     time: str | None = option(
-        "COL", "Row order for HAC, AR(1), the autocorrelation check and forward-only folds.", _text
+        "COL", "The time, for lags, HAC, AR(1), the autocorrelation check and forward-only folds.", _text
     )
+    panel: str | None = option("COL", "The unit, such as a firm, within which lags are taken.", _text)
     ar1: Tunable = option(
         "[RHO]",
         "GLS with AR(1) errors (Prais–Winsten). Without a value, ρ is estimated.",
@@ -174,6 +176,11 @@ class Options:
         for first, second, reason in _CLASHES:
             if first in given and second in given:
                 raise NormeqError(f"{flag(first)} and {flag(second)} do not combine: {reason}.")
+        if self.cov == "HAC" and (other := next((name for name in ("panel", "counts") if name in given), None)):
+            hint = "For a panel, use --cluster with the unit's column."
+            raise NormeqError(f"--cov HAC and {flag(other)} do not combine: HAC errors need one series.", hint)
+        if self.panel is not None and self.time is None:
+            raise NormeqError("--panel needs the time too.", "Add --time COL. For fixed effects, write y ~ x | unit.")
         if self.keep is not None and not self.search:
             raise NormeqError("--keep names the terms that a search must keep.", "Add --search.")
         if self.lags is not None and self.cov != "HAC":
@@ -205,7 +212,14 @@ _ELSEWHERE = {
     "maxlags": "lags",
 }
 """What statsmodels and R call some of the options."""
-AMBIGUOUS = {"robust": "For robust standard errors, use --cov HC3. For a fit that resists wild rows, use --resistant."}
+AMBIGUOUS = {
+    "robust": "For robust standard errors, use --cov HC3. For a fit that resists wild rows, use --resistant.",
+    **dict.fromkeys(("absorb", "fe", "fixef"), "Write the effects after a bar, as in y ~ x | firm + year."),
+    **dict.fromkeys(("iv", "instruments", "endog"), "Write y ~ x | d ~ z, where z is the instrument for d."),
+    **dict.fromkeys(("fweights", "fweight", "fw", "freq_weights"), "For frequency weights, use --counts COL."),
+    **dict.fromkeys(("xtset", "panel_id", "entity"), "Use --panel for the unit and --time for the time."),
+}
+"""Options of other programs that are something else here."""
 _CLASHES = [
     ("ridge", "cov", "ridge estimates are biased on purpose, so they have no standard errors"),
     ("ridge", "pinv", "ridge already has one solution, whatever the aliases"),
@@ -215,6 +229,9 @@ _CLASHES = [
         ("search", other, "the search compares least-squares fits. Search first, then add it to the cell that you get")
         for other in ("ridge", "lasso", "pinv", "resistant", "ar1", "error_cov")
     ),
+    ("panel", "ar1", "AR(1) errors need one series. Use --cluster with the unit's column"),
+    *(("counts", other, "identical rows have no order or correlation") for other in ("ar1", "error_cov", "panel")),
+    *(("counts", other, "it takes rows one by one. Repeat them first") for other in ("resistant", "search")),
     ("error_cov", "weights", "the covariance already holds each row's variance"),
     ("error_cov", "ar1", "the covariance already holds the correlations"),
     ("resistant", "cov", "a resistant fit has errors of its own, which allow for unequal variance"),

@@ -5,6 +5,7 @@ combination of earlier ones is replaced by what is left of it, and the response 
 Only that subtraction may need extended precision: all later statistics are ordinary float64.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property
@@ -35,6 +36,20 @@ class Exact(NamedTuple):
 
     high: Matrix
     low: Matrix
+
+    def less(self, columns: Array, offsets: Iterable[tuple[int, Array]]) -> "Exact":
+        """With each offset taken from its column, which is among these."""
+        high = self.high.densified(columns)
+        nothing = np.zeros(len(high))
+        slots = tuple(Slot(numbers, nothing if lost is None else lost) for numbers, lost in self.low.slots)
+        dense = self.low.dense if len(self.low.at) else np.zeros(self.high.dense.shape)
+        low = Matrix(dense, self.high.at, slots, high.width).densified(columns)
+        places = dict(zip(columns.tolist(), high.places(columns), strict=True))
+        for column, offset in offsets:
+            left = Twofold(high.dense[places[column]], low.dense[places[column]]) - offset
+            high.dense[places[column]] = left.high
+            low.dense[places[column]] = left.low
+        return Exact(high, low)
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,17 +177,9 @@ class Basis:
         else:
             columns = shifted.times(self.recipes.high)
             total = None
-        at = np.concatenate([shifted.at, np.setdiff1d(self.replaced, shifted.at)])
-        dense = np.empty((len(at), len(shifted)))
-        dense[: len(shifted.at)] = shifted.dense
-        order = np.argsort(at)
-        dense[order[np.searchsorted(at, self.replaced, sorter=order)]] = columns
-        slots = shifted.slots
-        if len(at) > len(shifted.at):  # a factor's column has become dense, and leaves its slot
-            renumbered = np.arange(shifted.width + 1)
-            renumbered[self.replaced] = shifted.width
-            slots = tuple(Slot(renumbered[numbers], values) for numbers, values in slots)
-        return Matrix(dense, at, slots, shifted.width), total
+        working = shifted.densified(self.replaced)
+        working.dense[working.places(self.replaced)] = columns
+        return working, total
 
     def _extended(self, exact: Exact, weights: Array | None, gradient: bool) -> tuple[Array, Twofold | None]:
         columns = np.empty((len(self.replaced), len(exact.high)))

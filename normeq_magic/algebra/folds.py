@@ -20,8 +20,20 @@ def shuffled_folds(first: int, count: int, folds: int) -> Array:
     return rotations.take(_scrambled(runs, folds), axis=0).reshape(-1)[first % folds :][:count]
 
 
+def fold_at(positions: Array, folds: int) -> Array:
+    """The same, for any rows."""
+    runs, within = np.divmod(positions, folds)
+    return np.asarray((_scrambled(runs, folds) + within) % folds)
+
+
+def rows_before(positions: Array, fold: int, folds: int) -> Array:
+    """How many of the rows before each position `shuffled_folds` gives to this fold."""
+    runs, within = np.divmod(positions, folds)
+    return np.asarray(runs + ((fold - _scrambled(runs, folds)) % folds < within))
+
+
 def sampled(first: int, count: int, stride: int) -> Array:
     """Positions, among `count` consecutive rows, of a sample with one row from each run of `stride`."""
     runs = np.arange(first // stride, (first + count) // stride + 1)
-    positions = runs * stride + _scrambled(runs + (1 << 40), stride) - first
+    positions = runs * stride + _scrambled(runs + (1 << 40), min(stride, 1 << 31)) * max(stride >> 31, 1) - first
     return np.asarray(positions[(positions >= 0) & (positions < count)])

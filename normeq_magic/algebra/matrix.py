@@ -40,6 +40,10 @@ class Matrix:
     slots: tuple[Slot, ...]
     width: int
 
+    @classmethod
+    def of(cls, columns: Array) -> "Matrix":
+        return cls(columns, np.arange(len(columns)), (), len(columns))
+
     def __len__(self) -> int:
         return int(self.dense.shape[1])
 
@@ -65,10 +69,30 @@ class Matrix:
         slots = tuple(Slot(columns, product(values, by_row)) for columns, values in self.slots)
         return Matrix(self.dense * by_row, self.at, slots, self.width)
 
+    def densified(self, columns: Array) -> "Matrix":
+        """A copy in which these columns are dense too, and have left their slots."""
+        added = np.setdiff1d(columns, self.at) if self.slots else self.at[:0]
+        if not len(added):
+            return replace(self, dense=self.dense.copy())
+        dense = np.zeros((len(self.at) + len(added) + 1, len(self)))
+        dense[: len(self.at)] = self.dense
+        places = np.full(self.width + 1, -1)
+        places[added] = len(self.at) + np.arange(len(added))
+        for numbers, values in self.slots:
+            dense[places[numbers], np.arange(len(self))] += 1 if values is None else values
+        renumbered = np.where(places < 0, np.arange(self.width + 1), self.width)
+        slots = tuple(Slot(renumbered[numbers], values) for numbers, values in self.slots)
+        return Matrix(dense[:-1], np.concatenate([self.at, added]), slots * (len(dense) <= self.width), self.width)
+
+    def places(self, columns: Array) -> Array:
+        """The rows of `dense` that hold these columns."""
+        order = np.argsort(self.at)
+        return np.asarray(order[np.searchsorted(self.at, columns, sorter=order)])
+
     def gram(self) -> Array:
         """ZᵀZ"""
         dense_part: Array = np.dot(self.dense, self.dense.T)  # @ keeps the interpreter lock when the result is small
-        if not self.slots and len(self.at) == self.width:
+        if not self.slots and np.array_equal(self.at, np.arange(self.width)):
             return dense_part
         total = np.zeros((self.width + 1, self.width + 1))
         for position, slot in enumerate(self.slots):

@@ -127,6 +127,22 @@ class Moments:
             weights -= lstsq(slopes[:-1].T, slopes[-1], lapack_driver="gelsy")[0] @ free
         return np.asarray(weights)
 
+    def without_noise_of(self, before: "Moments") -> "Moments":
+        """A column of which a subtraction from those moments left only rounding error is zero."""
+        squares = self.products.diagonal() - self.products[0] ** 2 / self.weight
+        real = squares > PIVOT_FLOOR * before.products.diagonal()
+        real[[0, -1]] = True
+        return Moments(self.products * real * real[:, None], self.basis, self.rows)
+
+    def two_stage(self, given: Array, exogenous: Array, instrumented: Array) -> Array:
+        """Residual weights. The `given` columns are the exogenous ones that are no instruments."""
+        columns = np.vstack([instrumented, self.response])
+        columns = columns - Cholesky.of(self.products, given, most=self.rows).solve(columns @ self.products)
+        mixed = columns @ self.products
+        explained = Cholesky.of(self.products, exogenous, most=self.rows).solve(mixed) @ mixed.T
+        slopes = Cholesky.of(explained, np.arange(len(instrumented))).solve(explained[-1])
+        return np.asarray(columns[-1] - slopes @ columns)
+
     def shortest(self, columns: Array) -> Array:
         """Residual weights of the least-squares fit whose coefficients, as the user sees them, are shortest."""
         plain = Basis(self.basis.shift)

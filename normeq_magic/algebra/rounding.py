@@ -32,7 +32,7 @@ class Errors(NamedTuple):
 
 
 class Rounding:
-    def __init__(self, noise: Noise, rows: int, weighted: bool) -> None:
+    def __init__(self, noise: Noise, rows: int, weighted: bool, adjusted: bool = False) -> None:
         self.noise = noise
         self.cancelling = min(1.0, (_CANCELLING_ROWS / rows) ** 0.5)
         # A level's rows are added one by one, not in panels, and repeated weights all round the same way.
@@ -42,6 +42,7 @@ class Rounding:
         self.drift[0] = 0
         # A power or product is rounded before it is shifted, so its offset counts.
         self.magnitudes = np.where(noise.provenance.rounded, noise.sizes, noise.spreads)
+        self.inexact = noise.provenance.rounded | adjusted
 
     def of_float64(self, shifted: Array) -> Array:
         """The rounding noise, as a norm over the rows, in these combinations of shifted columns."""
@@ -56,7 +57,7 @@ class Rounding:
 
     def _in_columns(self, basis: Basis) -> Array:
         """The same for each working column, in the basis's own arithmetic."""
-        found = EPSILON * self.magnitudes * self.noise.provenance.rounded
+        found = EPSILON * self.magnitudes * self.inexact
         if basis.recipes is not None:
             found[basis.replaced] = (
                 product_error(len(found)) * np.abs(basis.original_recipes.high) @ self.noise.sizes

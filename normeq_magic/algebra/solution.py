@@ -24,6 +24,7 @@ class Solution:
     unit_errors: Array  # the kept coefficients' classical standard errors at σ = 1
     rss: float
     rows: int
+    absorbed: int  # dimensions of the effects, beyond the constant
     empty: Array  # columns that are zero in every row
     aliased: Array
     shifted_relations: Array  # for each aliased column, weights on the shifted columns that give zero
@@ -49,9 +50,9 @@ class Solution:
     @cached_property
     def dimension(self) -> float:
         """The trace of the hat matrix: the rank, or less under a penalty."""
-        return (
-            len(self.kept) if self.penalty is None else float(np.einsum("ij,ij->", self.inverse[:-1, :-1], self.gram))
-        )
+        if self.penalty is None:
+            return len(self.kept) + self.absorbed
+        return float(np.einsum("ij,ij->", self.inverse[:-1, :-1], self.gram))
 
     @property
     def df_resid(self) -> float:
@@ -62,9 +63,11 @@ class Solution:
         """σ² = RSS / (n − k)"""
         return self.rss / self.df_resid if self.df_resid > 1e-6 else np.nan
 
-    def leverage(self, white: Matrix) -> Array:
+    def leverage(self, white: Matrix, of_effects: Array | None = None) -> Array:
         """h = xᵀ(XᵀX)⁻¹x, and exactly 1 for a row that has a coefficient to itself."""
         leverage = white.quadratic(self.inverse)
+        if of_effects is not None:
+            leverage += of_effects
         leverage[leverage > _LEVERAGE_ONE] = 1
         return leverage
 

@@ -51,18 +51,24 @@ class Problem:
     least_weight: float  # 0 where rows are mixed, as in GLS
     measure: Measure
     penalty: Array | None = None  # on each squared coefficient
+    raw: Array | None = None  # the products before something was taken out of the columns, which leaves their noise
+    absorbed: int = 0  # dimensions that were taken out, beyond the constant
 
     @property
     def rows(self) -> int:
         return self.moments.rows
 
+    @property
+    def noisy_products(self) -> Array:
+        return self.moments.products if self.raw is None else self.raw
 
-def solve(problem: Problem, dispensable: Callable[[Array, Array], Array]) -> Solution:
-    """Of the columns in some relations, those go that `dispensable` puts first, given the aliases and relations."""
+
+def solve(problem: Problem, dispensable: Callable[[Array, Array], Array] | None) -> Solution:
+    """Of the columns in some relations, the last go, or those that `dispensable` puts first."""
     solution = _Solver(problem, {}).run()
-    if solution.surplus or not len(solution.aliased):
+    if dispensable is None or solution.surplus or not len(solution.aliased):
         return solution
-    spreads = np.sqrt(problem.moments.products.diagonal())
+    spreads = np.sqrt(problem.noisy_products.diagonal())
     aliases = exchanged(solution.aliased, solution.shifted_relations, spreads, dispensable)
     return solution if aliases is None else _Solver(problem, aliases).run()
 
@@ -82,9 +88,9 @@ class _Solver:
         self.basis = problem.moments.basis
         self.width = len(self.gram)
         self.response = np.array([self.width - 1])
-        self.noise = Noise(self.gram, self.basis.shift, problem.provenance)
+        self.noise = Noise(problem.noisy_products, self.basis.shift, problem.provenance)
         unweighted = problem.least_weight == 1 and problem.moments.weight == problem.rows
-        self.rounding = Rounding(self.noise, problem.rows, not unweighted)
+        self.rounding = Rounding(self.noise, problem.rows, not unweighted, problem.raw is not None)
         self.standard = next(each for each in _STANDARDS if problem.rows * self.width <= each.most_cells)
         columns = np.arange(0 if problem.intercept else 1, self.width - 1)
         present = self.noise.sizes[columns] > 0
@@ -159,7 +165,7 @@ class _Solver:
         return replace(solution, basis=replace(basis, arithmetic=Arithmetic.FLOAT64))
 
     def _most_columns(self) -> int | None:
-        return self.problem.rows if self.problem.penalty is None else None
+        return self.problem.rows - self.problem.absorbed if self.problem.penalty is None else None
 
     def _penalised(self) -> Array:
         penalty = self.problem.penalty
@@ -187,7 +193,7 @@ class _Solver:
         if not len(skipped):
             return skipped, relations, {}
         shifted = self.basis.to_shifted(relations)
-        full = self.problem.penalty is None and len(cholesky.kept) == self.problem.rows
+        full = len(cholesky.kept) == self._most_columns()
         beyond = (skipped > cholesky.kept[-1]) & (self.noise.spreads[skipped] > 0) if full else skipped < 0
         pivots = np.maximum(1 - np.einsum("ij,ij->i", cholesky.skipped_rows, cholesky.skipped_rows), 0)
         slack = _PIVOT_ERROR * np.einsum("ij,ij->i", relations * system.diagonal(), relations)
@@ -268,6 +274,7 @@ class _Solver:
             unit_errors=errors.spreads,
             rss=0.0 if perfect else rss,
             rows=self.problem.rows,
+            absorbed=self.problem.absorbed,
             empty=self.empty,
             aliased=aliased,
             shifted_relations=relations,

@@ -50,6 +50,7 @@ class Fit(Predicting):
         self.sigma: float = float(np.sqrt(model.solution.variance))
         self.rsquared: float = inference.rsquared
         self.rsquared_adj: float = inference.rsquared_adj
+        self.rsquared_within: float = inference.rsquared_within
         self.aic: float = inference.information(2)
         self.bic: float = inference.information(np.log(model.rows))
         self.ridge: Any = model.parameters.get("ridge", model.request.options.ridge)
@@ -137,6 +138,19 @@ class Fit(Predicting):
         """Centred, by term; generalised for a term of several columns."""
         labels = [span.label for span in self._model.layout.spans]
         return pd.Series([vif for vif, _ in vifs(self._model)], labels, float, "vif")
+
+    @property
+    @work
+    def fixed_effects(self) -> dict[str, pd.Series]:
+        """For each absorbed factor. The first holds the constant, and each other starts at 0."""
+        return self._model.fixed_effects()
+
+    @property
+    @work
+    def first_stage(self) -> pd.DataFrame | None:
+        """The instruments' strength for each instrumented column; None without instruments."""
+        instruments = self._analysis.instruments
+        return instruments and instruments.first_stage.copy()
 
     @property
     @work

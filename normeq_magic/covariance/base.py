@@ -6,7 +6,9 @@ from typing import Literal
 
 import numpy as np
 
+from ..algebra.effects import MOST_EXACT_CELLS, MOST_EXACT_LEVELS
 from ..algebra.matrix import Matrix
+from ..errors import NormeqError
 from ..estimators.base import Estimate
 from ..options import Options
 from ..summaries import Array
@@ -52,6 +54,17 @@ class Covariance:
         if self.middle is None or not self.variance > 0:
             return self.solution.inverse * self.variance
         return self.solution.sandwich(self.middle)
+
+
+def require_exact_leverage(estimate: Estimate, name: str, hint: str) -> None:
+    absorption = estimate.data.design.absorption
+    if absorption and not absorption.equation.exact:
+        raise NormeqError(
+            f"{name} needs each row's leverage. With several absorbed factors, that is known only while the smaller "
+            f"ones have up to {MOST_EXACT_LEVELS:,} levels, and those times the largest one's are up to "
+            f"{MOST_EXACT_CELLS:,}.",
+            hint,
+        )
 
 
 class Classical(Covariance):

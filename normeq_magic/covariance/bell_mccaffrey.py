@@ -5,18 +5,22 @@ I − U·K·Uᵀ, where U = Q and K = I, or under weights U = [WQ, Q]. Each clus
 inverse root of its own block of that. A·U = U·T for a small T, so the cluster's UᵀU is all that is needed.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from ..algebra.matrix import Matrix, Slot
+from ..design.adjustments import groups_in
 from ..design.blocks import Block
+from ..design.passes import Data
 from ..errors import NormeqError
 from ..estimators.base import Estimate
 from ..options import Options
 from ..summaries import Array
-from .base import Covariance, Estimates
-from .clustered import cluster_label
+from .base import Covariance, Estimates, require_exact_leverage
+from .clustered import Nesting, cluster_label, nested_factors
 
 _MOST_CELLS = 10_000_000  # clusters × columns²
 _MOST_CELLS_BY_ROW = 500_000  # beyond this, degrees of freedom for each new row would take too long
@@ -35,10 +39,16 @@ class BellMcCaffrey(Covariance):
         solution = self.solution
         groups = len(design.survey.clusters or ())
         weighted = design.only_weighted and design.survey.selection.weights is not None
-        _refuse_too_many(groups, design.layout.column_count, weighted)
+        require_exact_leverage(estimate, "CR2", "Leave out --cov CR2.")
+        effects, extra = _effects_that_count(estimate.data, weighted)
+        _refuse_too_many(groups, design.layout.column_count + extra, weighted)
         self.label = f"CR2 {cluster_label(design.survey)}"
         self.df = groups - 1
-        self.axes = solution.cholesky.orthonormal(np.eye(design.layout.width))
+        width = design.layout.width
+        own_axes = solution.cholesky.orthonormal(np.eye(width))
+        if design.absorption:
+            own_axes = own_axes[1:]  # the constant is among the effects
+        self.axes = np.pad(own_axes, ((0, extra), (0, 0)))
         rank = len(self.axes)
         mean_weight = estimate.data.moments.weight / solution.rows
 
@@ -47,10 +57,14 @@ class BellMcCaffrey(Covariance):
             if weighted:
                 root = np.sqrt(block.values["weights"] / mean_weight)
                 scales += [root, 1 / root]
-            return tuple(_by_cluster(block.white.scaled(scale), block.clusters, groups) for scale in scales)
+            white = block.white
+            if extra:
+                white = Matrix.of(np.vstack([white.to_array(), block.weighted(effects(block)).dense]))
+            return tuple(_by_cluster(white.scaled(scale), block.clusters, groups) for scale in scales)
 
-        ends = np.vstack([self.axes, solution.residual_weights])
-        plain, *others = (self.axes @ each @ ends.T for each in estimate.data.gather(products))
+        axes = block_diag(own_axes, np.eye(extra))
+        ends = np.vstack([axes, np.pad(solution.residual_weights, (0, extra))])
+        plain, *others = (axes @ each @ ends.T for each in estimate.data.gather(products))
         grams = plain[..., :-1]
         sums = plain[..., -1]
         self.kernel = np.eye(rank)
@@ -97,6 +111,24 @@ class BellMcCaffrey(Covariance):
         own = _for_each(contrasts, self.own) @ _flipped(contrasts)[:, None]
         total = np.square(own).sum(axis=(1, 2, 3)) + np.square(np.trace(own, axis1=2, axis2=3)).sum(axis=1)
         return np.asarray(count * (count + 1) / (total + _between(_for_each(contrasts, self.links), self.kernel)))
+
+
+def _effects_that_count(data: Data, weighted: bool) -> tuple[Callable[[Block], Matrix], int]:
+    """Orthonormal columns for the absorbed effects, and their number.
+
+    Without weights, a factor within the clusters changes nothing (Pustejovsky and Tipton), so it needs none.
+    """
+    absorption = data.design.absorption
+    if absorption is None:
+        return lambda block: block.white, 0
+    equation = absorption.equation
+    with_first = weighted or 0 not in nested_factors(data.gather(lambda block: Nesting.within(block, [block.clusters])))
+    spared = 0 if with_first else equation.rank_of([0])
+
+    def columns(block: Block) -> Matrix:
+        return Matrix.of(equation.axes(groups_in(block.values), with_first))
+
+    return columns, equation.rank - spared
 
 
 def _refuse_too_many(groups: int, columns: int, weighted: bool) -> None:

@@ -1,71 +1,110 @@
 """Errors that allow for any correlation within clusters of rows."""
 
+import itertools
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ..algebra.matrix import Matrix, product
-from ..design.blocks import Block
+from ..algebra.solution import Solution
+from ..design.adjustments import groups_in
+from ..design.blocks import Block, Design
 from ..design.survey import Survey
+from ..errors import NormeqError
 from ..estimators.base import Estimate
 from ..options import Options
-from ..summaries import Array, merge
-from ..wording import code, count
+from ..summaries import Array
+from ..wording import code, count, listing
 from .base import Covariance
+from .cluster_sums import cell_sums
 
 
 class Clustered(Covariance):
+    """For several ways, Cameron, Gelbach and Miller's: the ways, less their pairs, plus their triples."""
+
     allows_for = frozenset({"unequal spread", "groups"})
     sees_lone_rows = False
 
     def measure(self, options: Options, estimate: Estimate) -> None:
-        survey = estimate.data.design.survey
-        weights = self.solution.residual_weights
-        groups = len(survey.clusters or ())
+        design = estimate.data.design
+        solution = self.solution
+        weights = solution.residual_weights
+        ways = design.survey.ways
+        sizes = list(map(len, ways))
+        subsets = [own for size in range(len(ways)) for own in itertools.combinations(range(len(ways)), size + 1)]
+        if math.prod(sizes) >= 2**63:
+            raise NormeqError("These clusterings have too many combinations to number.", "Cluster in fewer ways.")
 
-        def sums(block: Block) -> ClusterSums:
-            return ClusterSums.of(block.white, block.white.times(weights), block.clusters, groups)
+        def sums(block: Block) -> tuple[tuple[Any, ...], dict[Any, Nesting]]:
+            errors = block.white.times(weights)
+            clusters = list(map(block.rows.places, ways))
+            found = (
+                cell_sums(block.white, errors, [clusters[i] for i in own], [sizes[i] for i in own]) for own in subsets
+            )
+            return tuple(found), Nesting.within(block, clusters)
 
-        self.label = cluster_label(survey)
-        correction = groups / (groups - 1) * (self.solution.rows - 1) / (self.df or 1)
-        self.middle = estimate.data.gather(sums).gram() * correction
+        found, nestings = estimate.data.gather(sums)
+        groups = min(sizes)
+        spare = self.df + nested_dimensions(design, nested_factors(nestings))
+        middle = sum(own.gram() * (1 if len(subset) % 2 else -1) for own, subset in zip(found, subsets, strict=True))
+        self.middle = np.asarray(middle) * (groups / (groups - 1) * (solution.rows - 1) / (spare or 1))
+        if len(ways) > 1:
+            self.middle = _made_positive(self.middle, solution, skipped=int(design.absorption is not None))
+        self.label = cluster_label(design.survey)
         self.df = groups - 1
 
 
-def cluster_label(survey: Survey) -> str:
-    assert survey.cluster and survey.clusters
-    return f"errors clustered by {code(survey.cluster.label)} ({count(len(survey.clusters), 'cluster')})"
-
-
 @dataclass(frozen=True, eq=False)
-class ClusterSums:
-    """The scores of each cluster, added up. Factor columns stay sparse."""
+class Nesting:
+    """The cluster of each level of a factor, or -1; None once a level has been seen in two."""
 
-    dense: Array
-    at: Array
-    sparse: Any
-    width: int
+    owners: Array | None
 
     @classmethod
-    def of(cls, matrix: Matrix, errors: Array, clusters: Array, count: int) -> "ClusterSums":
-        dense = np.array([np.bincount(clusters, column * errors, count) for column in matrix.dense])
-        sparse = None
-        for columns, values in matrix.slots:
-            from scipy.sparse import csr_array
+    def within(cls, block: Block, clusters: Sequence[Array]) -> dict[Any, "Nesting"]:
+        """For each absorbed factor and way of clustering."""
+        found = {}
+        for factor, (levels, own) in enumerate(zip(block.design.factors, groups_in(block.values), strict=True)):
+            for way, (named, theirs) in enumerate(zip(block.design.survey.ways, clusters, strict=True)):
+                owners = np.full(0 if named is levels else len(levels), -1)
+                if len(owners):
+                    owners[own] = theirs
+                found[factor, way] = cls(owners if not len(owners) or (owners[own] == theirs).all() else None)
+        return found
 
-            sums = csr_array((product(values, errors), (clusters, columns)), shape=(count, matrix.width + 1))
-            sparse = merge(sparse, sums)
-        return cls(dense, matrix.at, sparse, matrix.width)
+    def __add__(self, other: "Nesting") -> "Nesting":
+        if self.owners is None or other.owners is None:
+            return Nesting(None)
+        differ = (self.owners != other.owners) & (self.owners >= 0) & (other.owners >= 0)
+        return Nesting(None if differ.any() else np.maximum(self.owners, other.owners))
 
-    def __add__(self, other: "ClusterSums") -> "ClusterSums":
-        return ClusterSums(self.dense + other.dense, self.at, merge(self.sparse, other.sparse), self.width)
 
-    def gram(self) -> Array:
-        total = np.zeros((self.width + 1, self.width + 1))
-        if self.sparse is not None:
-            total += (self.sparse.T @ self.sparse).toarray()
-            total[:, self.at] = self.sparse.T @ self.dense.T
-            total[self.at] = total[:, self.at].T
-        total[np.ix_(self.at, self.at)] = self.dense @ self.dense.T
-        return total[:-1, :-1]
+def nested_factors(nestings: dict[Any, Nesting]) -> list[int]:
+    return sorted({factor for (factor, _), nesting in nestings.items() if nesting.owners is not None})
+
+
+def nested_dimensions(design: Design, nested: list[int]) -> int:
+    """Effects within clusters cost no degrees of freedom beyond those that the clusters lose anyway."""
+    if design.absorption is None or not nested:
+        return 0
+    equation = design.absorption.equation
+    return (equation.rank if len(nested) == len(design.factors) else equation.rank_of(nested)) - 1
+
+
+def _made_positive(middle: Array, solution: Solution, skipped: int) -> Array:
+    """As in fixest, any negative eigenvalue of the coefficients' covariance becomes 0."""
+    axes = solution.cholesky.orthonormal(np.eye(len(middle)))[skipped:]
+    covariance = axes @ middle @ axes.T
+    if not len(axes) or not np.linalg.eigvalsh(covariance)[0] < -1e-12 * np.abs(covariance).max():
+        return middle
+    loadings = np.linalg.qr(solution.to_original(axes)[:, skipped:].T)[1]
+    values, vectors = np.linalg.eigh(loadings @ covariance @ loadings.T)
+    lift = solution.gram @ axes.T @ np.linalg.solve(loadings, vectors * np.sqrt((-values).clip(0)))
+    return np.asarray(middle + lift @ lift.T)
+
+
+def cluster_label(survey: Survey) -> str:
+    ways = (f"{code(levels.node.label)} ({count(len(levels), 'cluster')})" for levels in survey.ways)
+    return f"errors clustered by {listing(ways)}"

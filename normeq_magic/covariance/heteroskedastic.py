@@ -6,7 +6,7 @@ from ..design.blocks import Block
 from ..estimators.base import Estimate
 from ..options import Options
 from ..summaries import Array
-from .base import Covariance
+from .base import Covariance, require_exact_leverage
 
 LEVERAGE_POWERS = {"HC2": 0.5, "HC3": 1}
 
@@ -17,12 +17,14 @@ class Heteroskedastic(Covariance):
     def measure(self, options: Options, estimate: Estimate) -> None:
         solution = self.solution
         power = LEVERAGE_POWERS.get(self.name)
+        if power is not None:
+            require_exact_leverage(estimate, self.name, "Use --cov HC1, or --cluster.")
 
         def middle(block: Block) -> Array:
-            errors = block.white.times(solution.residual_weights)
+            errors = block.single.white.times(solution.residual_weights)
             if power is None:
                 return block.white.scaled(errors).gram()
-            return adjusted_middle(block.white, errors, solution.leverage(block.white), solution.variance, power)
+            return adjusted_middle(block.white, errors, block.leverage(solution), solution.variance, power)
 
         self.label = f"robust errors ({self.name})"
         self.sees_lone_rows = power is not None

@@ -10,7 +10,8 @@ from ..estimators.resistant import Resistant
 from ..options import Options
 from ..summaries import Array
 from .base import Covariance
-from .clustered import ClusterSums, cluster_label
+from .cluster_sums import ClusterSums
+from .clustered import cluster_label
 
 
 class ResistantErrors(Covariance):
@@ -39,7 +40,7 @@ class ResistantErrors(Covariance):
             scores.dense[scores.at == scores.width - 1] = bisquare_loss(first, BREAKDOWN_TUNING) - mean_loss
             curved = matrix.scaled(bisquare_curvature(final, EFFICIENT_TUNING))
             return (
-                ClusterSums.of(scores, np.ones(len(block)), block.clusters, groups) if groups else scores.gram(),
+                ClusterSums.of(scores, None, block.clusters, groups) if groups else scores.gram(),
                 matrix.cross(curved),
                 curved.against(final[None])[0],
                 6 / BREAKDOWN_TUNING**2 * (first * bisquare_weights(first, BREAKDOWN_TUNING)) @ first,

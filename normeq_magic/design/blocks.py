@@ -1,23 +1,28 @@
 """How the rows of any part become design blocks."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..algebra.basis import Basis
+from ..algebra.basis import Basis, Exact
 from ..algebra.matrix import Matrix
 from ..algebra.moments import Moments
+from ..algebra.solution import Solution
 from ..algebra.twofold import Twofold
+from ..errors import NormeqError
 from ..formula.evaluation import Values
 from ..formula.nodes import Node
 from ..sources.raw_rows import RawRows
 from ..summaries import Array
+from ..wording import code
+from .adjustments import Absorption, Adjustment, groups_in
 from .layout import Layout
-from .row_transform import WEIGHTING, ConsecutiveRows, RowTransform
+from .levels import Levels
+from .row_transform import WEIGHTING, ConsecutiveRows, RowTransform, weights_in
 from .selection import Rows
 from .survey import Survey
 
@@ -48,14 +53,42 @@ class Block:
 
     @property
     def weights(self) -> Array | None:
-        return self.values.get("weights")
+        return weights_in(self.values)
+
+    @property
+    def counts(self) -> Array | None:
+        return self.values.get("counts")
+
+    @cached_property
+    def size(self) -> int:
+        """How many rows it stands for."""
+        return len(self) if self.counts is None else int(self.counts.sum())
+
+    @property
+    def ranks(self) -> Array:
+        """How many rows in use come before each."""
+        if self.counts is None:
+            return np.arange(self.first, self.first + len(self))
+        return np.asarray(self.first + np.cumsum(self.counts) - self.counts, np.int64)
+
+    @property
+    def single(self) -> "Block":
+        """With each row standing for itself alone."""
+        if self.counts is None:
+            return self
+        values = {name: own for name, own in self.extended.values.items() if name != "counts"}
+        return replace(self, extended=self.extended._replace(values=values))
 
     @property
     def clusters(self) -> Array:
         """Each row's number among the clusters."""
-        survey = self.design.survey
-        assert survey.clusters and survey.cluster
-        return survey.clusters.positions(self.rows.column(survey.cluster))
+        assert self.design.survey.clusters
+        return self.rows.places(self.design.survey.clusters)
+
+    def leverage(self, solution: Solution) -> Array:
+        """Of each single row."""
+        absorption = self.design.absorption
+        return solution.leverage(self.single.white, absorption.leverage(self.values) if absorption else None)
 
     @cached_property
     def extended_white(self) -> Matrix:
@@ -68,9 +101,9 @@ class Block:
     def weighted(self, matrix: Matrix) -> Matrix:
         return WEIGHTING.apply(matrix, self.values)
 
-    def moments(self, matrix: Matrix) -> Moments:
-        """Of some of its working rows, weighted or whitened."""
-        return Moments(matrix.gram(), self.design.basis, len(matrix))
+    def moments(self, matrix: Matrix, rows: int | None = None) -> Moments:
+        """Of its working rows, weighted or whitened, or of so many of them."""
+        return Moments(matrix.gram(), self.design.basis, self.size if rows is None else rows)
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +115,21 @@ class Design:
     basis: Basis
     transforms: tuple[RowTransform, ...] = (WEIGHTING,)  # in the order in which they apply
     assume_complete: bool = False  # no value is expected to be missing
+    absorption: Absorption | None = None
+    instrumenting: Adjustment | None = None
+
+    @property
+    def adjustments(self) -> tuple[Adjustment, ...]:
+        return tuple(filter(None, (self.absorption, self.instrumenting)))
+
+    @cached_property
+    def factors(self) -> list[Levels]:
+        """Those that are absorbed."""
+        return self.survey.absorbed_by(self.layout.formula)
+
+    @property
+    def dense_width(self) -> int:
+        return self.layout.width if self.factors else len(self.layout.at)
 
     @property
     def only_weighted(self) -> bool:
@@ -94,13 +142,14 @@ class Design:
 
     @property
     def _least_rows(self) -> int:
-        """What repays a summary of width² numbers, or of a row for each cluster."""
-        return max(min(self.layout.width**2 // len(self.layout.at), 1 << 20), len(self.survey.clusters or ()))
+        """What repays a summary of width² numbers, or of a row for each cluster or level."""
+        levels = max(map(len, [*self.survey.ways, *self.factors]), default=0)
+        return max(min(self.layout.width**2 // self.dense_width, 1 << 20), levels)
 
     @cached_property
     def block_rows(self) -> int:
         """Small enough for the cache, where the summaries allow it."""
-        return max(min(max(_BLOCK_CELLS // len(self.layout.at), _BLOCK_ROWS[0]), _BLOCK_ROWS[1]), self._least_rows)
+        return max(min(max(_BLOCK_CELLS // self.dense_width, _BLOCK_ROWS[0]), _BLOCK_ROWS[1]), self._least_rows)
 
     @property
     def part_rows(self) -> int:
@@ -128,18 +177,21 @@ class Design:
                 block = self.block(rows, first, before, gradient)
                 yield block
                 before = block.extended.last(lead) if lead else None
-                first += len(rows)
+                first += block.size
 
     def block(self, rows: Rows, first: int = 0, before: ConsecutiveRows | None = None, gradient: bool = False) -> Block:
         survey = self.survey
-        values = {} if survey.selection.weights is None else {"weights": rows.number(survey.selection.weights)}
+        values = self._groups(rows)
+        for name, node in (("weights", survey.selection.weights), ("counts", survey.selection.counts)):
+            if node is not None:
+                values[name] = rows.number(node)
         if survey.time and survey.timeline and survey.timeline.skipped:
             values["steps"] = survey.timeline.steps(rows.column(survey.time))
-        working = shifted = self.layout.matrix(rows, self.basis.shift)
+        shifted = self.layout.matrix(rows, self.basis.shift)
+        working, exact = self._adjusted(shifted, rows, values, self.adjustments)
         exact_gradient = None
         if self.basis.precise:
-            exact = self.layout.exact(rows) if self.basis.extended else None
-            working, exact_gradient = self.basis.measure(shifted, exact, values.get("weights"), gradient)
+            working, exact_gradient = self.basis.measure(working, exact, weights_in(values), gradient)
         for transform in self.transforms:
             values |= transform.values(shifted, self.basis.shift, values)
         own = ConsecutiveRows(working, values)
@@ -151,13 +203,44 @@ class Design:
         known = np.ones(len(rows), bool)
         for node in filter(self.survey.levels.__contains__, self.layout.formula.components):
             known &= self.survey.levels[node].find(rows.component(node)) >= 0
+        if self.absorption:
+            groups = [levels.find(rows.column(levels.node)) for levels in self.factors]
+            known &= np.all([own >= 0 for own in groups], axis=0) & self.absorption.connects(groups)
         return known
 
-    def without_response(self, rows: Rows) -> tuple[Matrix, Matrix]:
-        """New rows in the shifted and in the working columns, with 0 for the response."""
+    def _groups(self, rows: Rows) -> dict[str, Array]:
+        return {f"group {number}": rows.places(levels) for number, levels in enumerate(self.factors)}
+
+    def _adjusted(
+        self,
+        shifted: Matrix,
+        rows: Rows,
+        values: Mapping[str, Array],
+        adjustments: Sequence[Adjustment],
+        response: bool = True,
+    ) -> tuple[Matrix, Exact | None]:
+        """The rows that the basis works on, and their exact form if it needs that."""
+        exact = self.layout.exact(rows, response) if self.basis.extended else None
+        for adjustment in adjustments:
+            columns = adjustment.columns
+            shifted = shifted.densified(columns)
+            places = dict(zip(columns.tolist(), shifted.places(columns), strict=True))
+            for column, offset in adjustment.offsets(rows, values):
+                shifted.dense[places[column]] -= offset
+            exact = exact and exact.less(columns, adjustment.offsets(rows, values))
+        return shifted, exact
+
+    def new_rows(self, rows: Rows) -> "NewRows":
+        values = self._groups(rows)
+        if self.absorption and not (joined := self.absorption.connects(groups_in(values))).all():
+            raise NormeqError(
+                f"No chain of fitted rows links the levels of row {code(rows.labels[joined.argmin()])}, "
+                "so the sum of their effects is unknown.",
+                'For NaN in such rows, pass unseen="nan".',
+            )
         shifted = self.layout.matrix(rows, self.basis.shift, response=False)
-        exact = self.layout.exact(rows, response=False) if self.basis.extended else None
-        return shifted, self.basis.working(shifted, exact)
+        adjusted = self._adjusted(shifted, rows, values, [self.absorption] if self.absorption else [], response=False)
+        return NewRows(shifted, self.basis.working(*adjusted), values)
 
     def _before(self, number: int, lead: int) -> ConsecutiveRows | None:
         """The last rows of the earlier parts."""
@@ -170,6 +253,14 @@ class Design:
                 if len(found.matrix) >= lead:
                     return found.last(lead)
         return found
+
+
+class NewRows(NamedTuple):
+    """With 0 for the response, and no need of instruments."""
+
+    shifted: Matrix
+    working: Matrix
+    values: dict[str, Array]
 
 
 Task = Callable[[Block], Any]

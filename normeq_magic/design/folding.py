@@ -10,7 +10,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from ..algebra.distributions import Quantiles
-from ..algebra.folds import shuffled_folds
+from ..algebra.folds import fold_at, rows_before, shuffled_folds
+from ..algebra.matrix import product
 from ..algebra.moments import Factors, Moments
 from ..summaries import Array
 from .blocks import Block
@@ -48,6 +49,9 @@ class Folding:
     @classmethod
     def of(cls, data: Data, wanted: int, least_training: int = 0) -> "Folding | None":
         survey = data.design.survey
+        if survey.groups:  # a group or period that is held out whole leaves nothing to estimate its effect from
+            count = min(wanted, data.rows // _LEAST_HELD_OUT)
+            return cls(count, data.rows, "shuffled") if count > 1 else None
         if survey.time or survey.tails or any("independent rows" in each.lacks for each in data.design.transforms):
             return cls._forward(data, wanted, max(_LEAST_HELD_OUT, least_training))
         count = min(wanted, data.rows // _LEAST_HELD_OUT, len(survey.clusters or range(wanted)))
@@ -64,30 +68,47 @@ class Folding:
 
     def folds(self, block: Block) -> Array:
         survey = block.design.survey
+        if self.scheme == "shuffled" and block.counts is not None:  # that of its first copy
+            return fold_at(block.ranks, self.count) + 1
         if self.scheme == "shuffled":
             return shuffled_folds(block.first, len(block), self.count) + 1
         if self.scheme == "clusters":
             return (shuffled_folds(0, len(survey.clusters or ()), self.count) + 1).take(block.clusters)
         if survey.time and self.boundaries is not None:
             return np.searchsorted(self.boundaries, readings(block.rows.column(survey.time)))
-        return np.arange(block.first, block.first + len(block)) * (self.count + 1) // self.rows
+        return np.asarray(block.ranks * (self.count + 1) // self.rows)
 
     def trains(self, held_out: int, folds: Array | int) -> Array | bool:
         return folds < held_out if self.scheme == "forward" else folds != held_out
 
+    def copies(self, block: Block) -> dict[int, Array]:
+        """For each fold that has rows here, how many times it has each: the copies of one row are dealt out too."""
+        if self.scheme == "shuffled" and block.counts is not None:
+            edges = np.append(block.ranks, block.first + block.size)
+            found = {fold + 1: np.diff(rows_before(edges, fold, self.count)) for fold in range(self.count)}
+        else:
+            folds = self.folds(block)
+            found = {fold: product(folds == fold, block.counts) for fold in range(folds.min(), folds.max() + 1)}
+        return {fold: own for fold, own in found.items() if own.any()}
+
+    def training_copies(self, copies: dict[int, Array], held_out: int) -> Array:
+        nothing = np.zeros(len(next(iter(copies.values()))))
+        return sum((own for fold, own in copies.items() if self.trains(held_out, fold)), nothing)
+
     def moments(self, block: Block) -> dict[int, FoldMoments]:
-        white = block.white
+        single = block.single
+        white = single.white
         weighted = None if block.design.only_weighted else block.weighted(block.working)
-        folds = self.folds(block)
         found = {}
-        for fold in range(folds.min(), folds.max() + 1):
-            if len(rows := np.flatnonzero(folds == fold)):
-                own = block.moments(white[rows])
-                scored = own if weighted is None else block.moments(weighted[rows])
-                sums = scored.products[0]
-                if white.slots and block.extended.matrix is not block.shifted:
-                    sums = block.shifted.against((folds == fold)[None] * block.values.get("weights", 1.0))[0]
-                found[fold] = FoldMoments(own, scored, sums)
+        for fold, copies in self.copies(block).items():
+            rows = np.flatnonzero(copies)
+            size = len(rows) if block.counts is None else int(copies.sum())
+            own = block.moments(white[rows].scaled(None if block.counts is None else np.sqrt(copies[rows])), size)
+            scored = own if weighted is None else block.moments(weighted[rows], size)
+            sums = scored.products[0]
+            if white.slots and block.extended.matrix is not block.shifted:
+                sums = block.shifted.against(copies[None] * block.values.get("weights", 1.0))[0]
+            found[fold] = FoldMoments(own, scored, sums)
         return found
 
 
@@ -96,7 +117,7 @@ def _boundaries(data: Data, count: int) -> Array:
     time = survey.time
     limit = quantile_limit(data.source)
     assert time is not None
-    times = data.gather(lambda block: Quantiles.of(readings(block.rows.column(time)), limit))
+    times = data.gather(lambda block: Quantiles.of(readings(block.rows.column(time)), limit, block.counts))
     if not times.exact and _BOUNDARIES not in survey.approximate:
         survey.approximate.append(_BOUNDARIES)
     return np.asarray(times.at(np.arange(1, count + 1) / (count + 1)))

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
@@ -103,11 +103,11 @@ class Span:
 class Layout:
     """Column 0 is the constant, with or without an intercept, and the last is the response."""
 
-    def __init__(self, formula: Formula, levels: Mapping[Node, Levels], learnt: Mapping[Node, Any]) -> None:
+    def __init__(self, formula: Formula, spans: list[Span]) -> None:
         self.formula = formula
-        self.spans = _spans(formula, levels, learnt)
+        self.spans = spans
         self.width = sum(span.size for span in self.spans) + 2
-        self.column_count = self.width - 2 + formula.intercept  # as the user counts them
+        self.column_count = self.width - 2 + (formula.intercept and not formula.absorbed)  # as the user counts them
         if self.column_count > MOST_COLUMNS:
             widest = max(self.spans, key=lambda span: span.size)
             raise too_many_columns(widest.label, f"{widest.size:,} of the model's {self.width - 2:,}")
@@ -115,6 +115,17 @@ class Layout:
             column for span in self.spans if not span.sparse for column in range(span.start, span.start + span.size)
         ]
         self.at = np.array([0, *dense, self.width - 1])
+
+    def with_instruments(self, levels: Mapping[Node, Levels], learnt: Mapping[Node, Any]) -> "Layout":
+        """The exogenous columns, then the instruments', then the instrumented ones."""
+        formula = self.formula
+        given = [span for span in self.spans if span.term not in formula.instrumented]
+        terms = (*(span.term for span in given), *formula.instruments)
+        instruments = spans_of(replace(formula, terms=terms), levels, learnt)[len(given) :]
+        spans = [*given, *instruments, *(span for span in self.spans if span not in given)]
+        starts = itertools.accumulate((span.size for span in spans), initial=1)
+        placed = [replace(span, start=start) for span, start in zip(spans, starts, strict=False)]
+        return Layout(replace(formula, terms=tuple(span.term for span in spans)), placed)
 
     @cached_property
     def names(self) -> list[str]:
@@ -261,7 +272,7 @@ def _degree(node: Node) -> int:
     return reduce(int.__add__ if node.value == "*" else max, degrees) if all(degrees) else 0
 
 
-def _spans(formula: Formula, levels: Mapping[Node, Levels], learnt: Mapping[Node, Any]) -> list[Span]:
+def spans_of(formula: Formula, levels: Mapping[Node, Levels], learnt: Mapping[Node, Any]) -> list[Span]:
     """R's rule: a factor has a baseline when the term without it lies within an earlier term."""
     spans: list[Span] = []
     holding: dict[Node, list[frozenset[Node]]] = {}
@@ -293,5 +304,5 @@ def _spans(formula: Formula, levels: Mapping[Node, Levels], learnt: Mapping[Node
 def too_many_columns(term: str, share: str) -> NormeqError:
     return NormeqError(
         f"{code(term)} makes {share} design columns, and the limit is {MOST_COLUMNS:,}.",
-        "Leave it out if it identifies rows, group its rare levels, or use it with --cluster instead.",
+        "Absorb a factor that only controls for groups, as in y ~ x | firm. Otherwise leave it out, or lump() it.",
     )

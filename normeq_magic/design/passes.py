@@ -24,9 +24,10 @@ from ..sources.stream import checksum
 from ..summaries import Array, Extent, merge
 from ..threads import single_threaded_blas
 from ..wording import code
+from .adjustments import Adjustment
 from .blocks import Block, Design, Task
 from .layout import Layout
-from .row_transform import RowTransform
+from .row_transform import Counting, RowTransform
 from .selection import Reason, no_rows_error
 from .survey import Survey
 
@@ -57,9 +58,10 @@ def _checksums(design: Design, part: RawRows) -> list[int]:
     A checksum of every cell would cost more than the fit, so most columns give only a few rows.
     """
     survey = design.survey
-    in_full = [node for node in (design.layout.formula.response, survey.cluster, survey.time) if node]
+    groupings = (levels.node for levels in (*survey.ways, *design.factors))
+    in_full = [node for node in (design.layout.formula.response, survey.time, *groupings) if node]
     few = part.spaced(_CHECKED_ROWS)
-    columns = [part[name] for node in in_full for name in sorted(node.inputs)]
+    columns = [part[name] for name in sorted({name for node in in_full for name in node.inputs})]
     columns += [few[node.value] for node in survey.kinds]
     return [checksum(column) for column in columns if not isinstance(column, Coded)]  # text was copied when it was read
 
@@ -83,7 +85,7 @@ class Reader:
         sums: Any = -offset * seen.sums[0] - seen.sums[1]
         for block in self.design.blocks(number, part, self.starts.get(number, 0), lead, gradient):
             sums = sums + block.shifted.against(product(block.shifted.dense[-1:] + offset, block.weights))[0]
-            rows += len(block)
+            rows += block.size
             yield block
         if rows != seen.rows or not (np.abs(sums) <= _SAME_SUMS * offset * sizes[0] * sizes).all():
             raise _changed()
@@ -105,6 +107,8 @@ class Data:
     left_out: dict[Reason, int]
     least_weight: float
     outermost: Outermost | None  # where the source could go
+    considered: int  # rows of the table that --where keeps
+    instrumented_from: "Data | None" = None
 
     @property
     def design(self) -> Design:
@@ -114,7 +118,12 @@ class Data:
     def rows(self) -> int:
         return self.moments.rows
 
-    def _using(self, **changes: Any) -> "Data":
+    @property
+    def observed(self) -> "Data":
+        """The same rows with their predictors as they were measured, and any instruments beside them."""
+        return self.instrumented_from or self
+
+    def using(self, **changes: Any) -> "Data":
         return replace(self, reader=replace(self.reader, design=replace(self.design, **changes)))
 
     def gather(self, task: Task, lead: int = 0, gradient: bool = False) -> Any:
@@ -141,7 +150,7 @@ class Data:
 
     def transformed(self, transform: RowTransform) -> "Data":
         """With one more transform of the rows, after the others."""
-        data = self._using(transforms=(*self.design.transforms, transform), basis=self.moments.basis)
+        data = self.using(transforms=(*self.design.transforms, transform), basis=self.moments.basis)
 
         def totals(block: Block) -> tuple[Moments, float]:
             shares = transform.log_variances(len(block.extended.matrix), block.extended.values)
@@ -153,9 +162,10 @@ class Data:
             white = replace(white, recentred=centred.transformed(transform).white)
         return replace(data, white=white, log_determinant=self.log_determinant + log_determinant)
 
-    def solved(self, penalty: Array | None = None) -> tuple["Data", Solution]:
-        """The least-squares solution, and these rows in its working columns."""
-        layout = self.design.layout
+    def solved(self, penalty: Array | None = None, in_order: bool = False) -> tuple["Data", Solution]:
+        """The least-squares solution, and these rows in its working columns. `in_order`, the later alias goes."""
+        design = self.design
+        layout = design.layout
         plain = self.design.only_weighted
 
         def measure(basis: Basis) -> tuple[Array, Twofold | None]:
@@ -163,16 +173,19 @@ class Data:
                 white = block.white
                 return white.against(np.array([white.column(number) for number in basis.replaced])), block.gradient
 
-            return self._using(basis=basis).gather(products, gradient=plain and penalty is None)  # type: ignore[no-any-return]
+            return self.using(basis=basis).gather(products, gradient=plain and penalty is None)  # type: ignore[no-any-return]
 
-        least_weight = self.least_weight if plain else 0.0
+        least_weight = self.least_weight if plain and not design.adjustments else 0.0
         problem = Problem(self.white, layout.formula.intercept, layout.provenance(), least_weight, measure, penalty)
+        if design.adjustments:
+            absorbed = design.absorption.equation.rank - 1 if design.absorption else 0
+            problem = replace(problem, raw=self.moments.products, absorbed=absorbed)
         try:
-            solution = solve(problem, layout.dispensable)
+            solution = solve(problem, None if in_order else layout.dispensable)
         except ArithmeticError as error:
             hint = "Use poly(x, k) for high powers, or fewer terms."
             raise NormeqError(f"No reliable solution exists: {error}.", hint) from None
-        return self._using(basis=solution.basis), solution
+        return self.using(basis=solution.basis), solution
 
 
 def _fold(source: Source, design: Design, task: Any) -> Any:
@@ -182,32 +195,63 @@ def _fold(source: Source, design: Design, task: Any) -> Any:
 
 class _Totals(NamedTuple):
     left_out: dict[Reason, int]
+    considered: int
     moments: Moments | None = None
     seen: dict[int, _Seen] | None = None
     weights: Extent | None = None
     log_weights: float = 0.0
     outermost: Outermost | None = None
+    besides: Any = None
 
 
 def first_pass(source: Source, survey: Survey, layout: Layout, basis: Basis | None = None) -> Data:
+    return first_pass_with(None, source, survey, layout, basis)[0]
+
+
+def first_pass_with(
+    task: Task | None, source: Source, survey: Survey, layout: Layout, basis: Basis | None = None
+) -> tuple[Data, Any]:
+    """With the summary of a task that shares the pass."""
     design = _guided_by_head(source, survey, layout) if basis is None else Design(survey, layout, basis)
-    totals, moments = _accumulate(source, design)
+    if survey.selection.counts:
+        design = replace(design, transforms=(Counting(),))
+    totals, moments = _accumulate(source, design, task)
     # The first rows can mislead, as when the data's level jumps later on. Without an intercept nothing is shifted.
     numeric = layout.at[1:]
     squares = moments.products.diagonal()[numeric]
     if basis is None and (moments.deviations[numeric] ** 2 * moments.weight < _BADLY_CENTRED * squares).any():
         shift = np.zeros(layout.width)
         shift[numeric] = moments.means[numeric]
-        centred = first_pass(source, survey, layout, Basis(shift))
         if layout.formula.intercept:
-            return centred
-        moments = replace(moments, recentred=centred.moments)
+            return first_pass_with(task, source, survey, layout, Basis(shift))
+        moments = replace(moments, recentred=first_pass(source, survey, layout, Basis(shift)).moments)
     seen = totals.seen or {}
     starts = dict(zip(seen, itertools.accumulate((part.rows for part in seen.values()), initial=0), strict=False))
     complete = not any(reason.kind == "lacks" for reason in totals.left_out)
     reader = Reader(replace(design, assume_complete=complete), seen, starts)
     least_weight = totals.weights.least if totals.weights else 1.0
-    return Data(source, reader, moments, moments, -totals.log_weights, totals.left_out, least_weight, totals.outermost)
+    found = (-totals.log_weights, totals.left_out, least_weight, totals.outermost, totals.considered)
+    return Data(source, reader, moments, moments, *found), totals.besides
+
+
+def narrowed(data: Data, layout: Layout, instrumenting: Adjustment) -> Data:
+    """The same rows with some of their terms, adjusted."""
+    wide = data.design
+    spans = {span.term: span for span in reversed(wide.layout.spans)}
+    columns = np.concatenate([[0], *(spans[span.term].columns for span in layout.spans), [wide.layout.width - 1]])
+    absorption = wide.absorption
+    if absorption:
+        absorption = replace(absorption, effects=[effects[columns[1:] - 1] for effects in absorption.effects])
+    design = replace(
+        wide, layout=layout, basis=Basis(wide.basis.shift[columns]), absorption=absorption, instrumenting=instrumenting
+    )
+
+    def adjusted(block: Block) -> Moments:
+        own = design.block(block.rows)
+        return own.moments(own.white)
+
+    raw, white = first_pass_with(adjusted, data.source, wide.survey, layout, design.basis)
+    return replace(raw.using(absorption=absorption, instrumenting=instrumenting), white=white)
 
 
 def _guided_by_head(source: Source, survey: Survey, layout: Layout) -> Design:
@@ -235,13 +279,13 @@ def _refuse_extremes(layout: Layout, columns: Array, size: str) -> None:
         )
 
 
-def _accumulate(source: Source, design: Design) -> tuple[_Totals, Moments]:
+def _accumulate(source: Source, design: Design, task: Task | None) -> tuple[_Totals, Moments]:
     could_go = not isinstance(source, InMemory)
 
     def totals(number: int, window: RawRows, assume_complete: bool) -> _Totals:
         rows = design.sift(window, assume_complete)
         if not len(rows):
-            return _Totals(rows.left_out)
+            return _Totals(rows.left_out, len(rows.values.table))
         try:
             block = design.block(rows)
         except NormeqError:
@@ -252,12 +296,14 @@ def _accumulate(source: Source, design: Design) -> tuple[_Totals, Moments]:
         squares = moments.products.diagonal().copy()
         if assume_complete and not squares.sum() < np.inf:  # a missing value shows in the product
             return totals(number, window, False)
-        found = _Totals(rows.left_out, moments, {number: _Seen(len(rows), moments.products[[0, -1]], squares, [])})
+        seen = {number: _Seen(block.size, moments.products[[0, -1]], squares, [])}
+        found = _Totals(rows.left_out, len(rows.values.table), moments, seen, besides=task and task(block))
         if could_go:
             found = found._replace(outermost=Outermost.of(block.shifted))
-        if (weights := block.weights) is None:
+        if (weights := block.values.get("weights")) is None:
             return found
-        return found._replace(weights=Extent(weights.min(), weights.max()), log_weights=np.log(weights).sum())
+        logarithms = product(np.log(weights), block.counts)
+        return found._replace(weights=Extent(weights.min(), weights.max()), log_weights=logarithms.sum())
 
     def summarise(number: int, part: RawRows) -> _Totals | None:
         total = None

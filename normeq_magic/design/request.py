@@ -7,19 +7,23 @@ from functools import cached_property
 from typing import Any
 
 from ..errors import NormeqError, Place
-from ..formula.clusters import parse_clusters
 from ..formula.expressions import parse_option
+from ..formula.groupings import parse_clusters, ways_of
 from ..formula.keyboard import as_meant, placeholders_explained
 from ..formula.nodes import Node, Usage, quoted
 from ..formula.scope import Scope
-from ..formula.terms import Formula, parse_formula
+from ..formula.terms import Formula, components_of, parse_formula
 from ..options import OPTIONS, Options, flag
 from ..sources.base import Source
 from ..wording import code
 from .date_index import dates_to_sort_by
 
-EXPRESSIONS: dict[str, Usage] = {"where": "number", "weights": "number", "cluster": "raw", "time": "number"}
+EXPRESSIONS: dict[str, Usage] = {
+    "where": "number", "weights": "number", "counts": "number", "cluster": "raw", "time": "number", "panel": "raw",
+}  # fmt: skip
 """The options that are expressions, and how each reads text."""
+_GROUPINGS = ("cluster", "panel")
+_ONLY_PLAIN_TERMS = ("ridge", "lasso", "pinv", "resistant", "ar1", "error_cov", "search")
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +35,16 @@ class Request:
     labels: tuple[str, ...] = ()  # of the formulas, where there are several
     typed: Mapping[str, str] = field(default_factory=dict)  # text for what only the notebook can spell
 
+    def __post_init__(self) -> None:
+        for formula in self.formulas:
+            if formula.absorbed or formula.instrumented:
+                _refuse_other_estimators(formula, self.options)
+        one_way = "--resistant" if self.options.resistant else "--cov CR2" * (self.options.cov == "CR2")
+        if one_way and (cluster := self.expressions.get("cluster")) and cluster.kind == "ways":
+            raise NormeqError(f"{one_way} is defined for one way of clustering.", "Cluster by one grouping.")
+        if (panel := self.expressions.get("panel")) and panel.kind == "ways":
+            raise NormeqError("--panel takes one unit.", "Give the time to --time. For a combination, write a^b.")
+
     @classmethod
     def parse(
         cls, source: Source, formulas: Sequence[Place], options: Options, namespace: Mapping[str, Any]
@@ -38,7 +52,7 @@ class Request:
         scope = Scope(source.names, source.index_names, namespace)
         with placeholders_explained():
             expressions = {
-                name: parse_clusters(text, scope) if name == "cluster" else parse_option(text, scope, usage)
+                name: parse_clusters(text, scope) if name in _GROUPINGS else parse_option(text, scope, usage)
                 for name, usage in EXPRESSIONS.items()
                 if (text := getattr(options, name)) is not None
             }
@@ -88,15 +102,33 @@ class Request:
 
     @cached_property
     def modelled(self) -> list[Node]:
-        """The responses and factors."""
-        return list(
-            dict.fromkeys(node for formula in self.formulas for node in (formula.response, *formula.components))
-        )
+        """The responses, and the components of the terms and the instruments."""
+        nodes = ((own.response, *own.components, *components_of(own.instruments)) for own in self.formulas)
+        return list(dict.fromkeys(node for own in nodes for node in own))
+
+    @cached_property
+    def absorbed(self) -> list[Node]:
+        return list(dict.fromkeys(node for formula in self.formulas for node in formula.absorbed))
+
+    @cached_property
+    def lags(self) -> list[Node]:
+        nodes = (node for node in (*self.required, *self.expressions.values()) if node.kind != "column")
+        return [lag for node in nodes for lag in node.lags]
 
     @cached_property
     def required(self) -> tuple[Node, ...]:
         """What a row needs a value for."""
-        return tuple(dict.fromkeys([*self.modelled, *(n for name, n in self.expressions.items() if name != "where")]))
+        others = (way for name, node in self.expressions.items() if name != "where" for way in ways_of(node))
+        return tuple(dict.fromkeys([*self.modelled, *self.absorbed, *others]))
+
+
+def _refuse_other_estimators(formula: Formula, options: Options) -> None:
+    for name in filter(options.given().__contains__, _ONLY_PLAIN_TERMS):
+        if formula.instrumented:
+            raise NormeqError(f"{flag(name)} does not combine with instruments: each chooses the estimator.")
+        terms = " + ".join(f"C({node.text})" for node in formula.absorbed)
+        message = f"{flag(name)} does not combine with absorbed effects, which only least squares can take out."
+        raise NormeqError(message, f"Write them as terms instead: {terms.replace('^', '):C(')}")
 
 
 def _expectations_as_meant(text: str, scope: Scope) -> str:

@@ -6,10 +6,13 @@ from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 
-from ..algebra.matrix import Matrix
+from ..algebra.matrix import Matrix, product
 from ..summaries import Array
 
-Feature = Literal["standard errors", "least squares", "independent rows", "prediction intervals", "leave-one-out"]
+Feature = Literal[
+    "standard errors", "least squares", "independent rows", "prediction intervals", "leave-one-out",
+    "unaltered columns", "exogenous predictors", "single rows",
+]  # fmt: skip
 """What a result may support. A part of the model that takes one away says so in `lacks`, with the option to blame."""
 
 
@@ -52,10 +55,23 @@ class Weighting(RowTransform):
     name = "weights"
 
     def apply(self, matrix: Matrix, values: Mapping[str, Array]) -> Matrix:
-        return matrix.scaled(np.sqrt(values["weights"])) if "weights" in values else matrix
+        weights = weights_in(values)
+        return matrix if weights is None else matrix.scaled(np.sqrt(weights))
 
     def log_variances(self, rows: int, values: Mapping[str, Array]) -> Array:
         return -np.log(values["weights"]) if "weights" in values else np.zeros(rows)
+
+
+class Counting(Weighting):
+    """A row that stands for several weighs as much as they do together."""
+
+    name = "counts"
+    lacks: ClassVar[Mapping[Feature, str]] = {"single rows": "--counts"}
+
+
+def weights_in(values: Mapping[str, Array]) -> Array | None:
+    """What each row weighs in a sum."""
+    return product(values.get("weights"), values.get("counts"))  # type: ignore[no-any-return]
 
 
 WEIGHTING = Weighting()

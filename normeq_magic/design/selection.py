@@ -14,12 +14,15 @@ from ..sources.columns import Coded, Column, missing
 from ..sources.raw_rows import RawRows
 from ..summaries import Array
 from ..wording import code, trimmed
+from .levels import Levels
+
+_MOST_COPIES = 1e15  # of a row; float64 counts exactly up to about nine times that
 
 
 class Reason(NamedTuple):
     """A row counts under the first reason that it meets, and under "lacks" for every value that it lacks."""
 
-    kind: Literal["where", "missing", "undefined", "zero weight", "outlier", "lacks"]
+    kind: Literal["where", "missing", "undefined", "lag", "zero weight", "outlier", "singleton", "lacks"]
     subject: str
 
 
@@ -38,6 +41,7 @@ class Rows:
     kept: Array | None = None  # positions among those; None for all
     left_out: dict[Reason, int] = field(default_factory=dict)
     matching: Array | None = None  # positions in the block of the rows that --where keeps
+    counted_by: Node | None = None  # under --counts
 
     def __len__(self) -> int:
         return len(self.values.table if self.kept is None else self.kept)
@@ -55,6 +59,15 @@ class Rows:
         value = self.values.component(node)
         return list(map(self._of, value)) if isinstance(value, list) else self._of(value)
 
+    def places(self, levels: Levels) -> Array:
+        """Each row's position among the levels of a grouping."""
+        return levels.positions(self._of(self.values.single(levels.node)))
+
+    @property
+    def counts(self) -> Array | None:
+        """How many identical rows each stands for."""
+        return None if self.counted_by is None else self.number(self.counted_by)
+
     @property
     def labels(self) -> pd.Index:
         return self._of(self.values.table.labels)
@@ -65,7 +78,7 @@ class Rows:
         return np.asarray(self._of(np.arange(len(self.values.table)) if self.matching is None else self.matching))
 
     def narrowed(self, chosen: Array) -> "Rows":
-        return Rows(self.values, chosen if self.kept is None else self.kept[chosen], {}, self.matching)
+        return Rows(self.values, chosen if self.kept is None else self.kept[chosen], {}, self.matching, self.counted_by)
 
     def exactly(self) -> "Rows":
         return Rows(Values(self.values.table, self.values.state, exact=True), self.kept)
@@ -82,32 +95,43 @@ class Selection:
     required: tuple[Node, ...] = ()  # a row needs a value for each
     weights: Node | None = None
     fences: tuple[Fences, ...] = ()
+    counts: Node | None = None
+    groups: tuple[Levels, ...] = ()  # a row with any other level is alone in it
 
     def sift(self, table: RawRows, state: State, suspects: tuple[Node, ...] | None = None) -> Rows:
         """With `suspects`, the other values are taken to be there unless one of these is not."""
         left_out: dict[Reason, int] = {}
         matching = None
         if self.where is not None:
-            matching = np.flatnonzero(truth(Values(table, state).component(self.where)))
-            if dropped := len(table) - len(matching):
-                left_out[Reason("where", self.where.text)] = dropped
+            values = Values(table, state)
+            matching = np.flatnonzero(holds := truth(values.component(self.where)))
+            if len(matching) < len(table):
+                left_out[Reason("where", self.where.text)] = self._rows_in(values, ~holds)
                 table = table.take(matching)
         values = Values(table, state)
         if not len(table) or (suspects is not None and self._seems_whole(values, suspects)):
-            return Rows(values, None, left_out, matching)
-        gone = np.zeros(len(table), bool)
-        for reason, mask in self._exclusions(values, gone).items():
-            if reason.kind in ("missing", "undefined"):
-                left_out[Reason("lacks", reason.subject)] = int(np.count_nonzero(mask))
-            if newly := int(np.count_nonzero(mask & ~gone)):
+            return Rows(values, None, left_out, matching, self.counts)
+        gone = np.zeros(len(table), bool) if self.counts is None else values.number(self.counts) == 0
+        for reason, mask in self._exclusions(values, np.zeros(len(table), bool)).items():
+            if reason.kind in ("missing", "undefined", "lag"):
+                left_out[Reason("lacks", reason.subject)] = self._rows_in(values, mask)
+            if newly := self._rows_in(values, mask & ~gone):
                 left_out[reason] = newly
                 gone |= mask
-        rows = Rows(values, np.flatnonzero(~gone) if gone.any() else None, left_out, matching)
+        rows = Rows(values, np.flatnonzero(~gone) if gone.any() else None, left_out, matching, self.counts)
         self._refuse_negative_weights(rows)
+        self._refuse_odd_counts(rows)
         return rows
 
+    def _rows_in(self, values: Values, mask: Array) -> int:
+        """A row with no usable count is one row."""
+        if self.counts is None:
+            return int(np.count_nonzero(mask))
+        counts = values.number(self.counts)[mask]
+        return int(np.where((counts >= 0) & (counts < _MOST_COPIES), np.ceil(counts), 1).sum())
+
     def _seems_whole(self, values: Values, suspects: tuple[Node, ...]) -> bool:
-        if self.fences or any(_absent(values, node) is not None for node in suspects):
+        if self.fences or self.groups or self.counts or any(_absent(values, node) is not None for node in suspects):
             return False
         return self.weights is None or bool(values.number(self.weights).min() > 0)
 
@@ -121,13 +145,26 @@ class Selection:
                     masks[Reason("missing", column.value)] = lacking | masks.get(Reason("missing", column.value), none)
                     absent = absent & ~lacking
             if absent.any():
-                masks[Reason("undefined", node.text)] = absent
+                masks[Reason("lag" if node.lags else "undefined", node.text)] = absent
         if self.weights is not None:
             masks[Reason("zero weight", self.weights.label)] = values.number(self.weights) == 0
         for fences in self.fences:
             response = values.number(fences.response)
             masks[Reason("outlier", fences.response.label)] = (response < fences.low) | (response > fences.high)
+        for levels in self.groups:
+            masks[Reason("singleton", levels.node.label)] = levels.find(values.single(levels.node)) < 0
         return masks
+
+    def _refuse_odd_counts(self, rows: Rows) -> None:
+        counts = rows.counts
+        if self.counts is None or counts is None:
+            return
+        if (odd := (counts < 0) | (counts != np.rint(counts)) | (counts > _MOST_COPIES)).any():
+            raise NormeqError(
+                f"The counts {code(self.counts.label)} include {trimmed(counts[odd][0], 12)}, in row "
+                f"{code(rows.labels[odd.argmax()])}. A count is a whole number from 0 to {_MOST_COPIES:.0e}.",
+                "For precisions or sampling weights, use --weights.",
+            )
 
     def _refuse_negative_weights(self, rows: Rows) -> None:
         if self.weights is not None and len(rows) and (weights := rows.number(self.weights)).min() < 0:
@@ -147,10 +184,11 @@ def no_rows_error(left_out: dict[Reason, int]) -> NormeqError:
     lacking = {reason.subject: rows for reason, rows in left_out.items() if reason.kind == "lacks"}
     considered = sum(rows for reason, rows in left_out.items() if reason.kind not in ("lacks", "where"))
     if not considered:
-        kept = (
-            f"--where {code(next(iter(left_out)).subject)} holds for no row." if left_out else "The data has no rows."
-        )
-        return NormeqError(kept)
+        where = next((reason.subject for reason in left_out if reason.kind == "where"), None)
+        return NormeqError(f"--where {code(where)} holds for no row." if where else "The data has no rows.")
+    if any(reason.kind == "singleton" for reason in left_out):
+        hint = "An effect needs a group of several rows. For an instrument, write y ~ x | d ~ z."
+        return NormeqError(f"No row is left: {describe(left_out)}.", hint)
     if not lacking:
         return NormeqError(f"No row is left: {describe(left_out)}.")
     worst = max(lacking, key=lacking.__getitem__)
@@ -164,7 +202,9 @@ _PHRASES = {
     "where": ("fails {}", "fail {}"),
     "missing": ("lacks {}", "lack {}"),
     "undefined": ("has no finite {}", "have no finite {}"),
+    "lag": ("has no {}", "have no {}"),
     "zero weight": ("has zero weight", "have zero weight"),
+    "singleton": ("is alone in its {}", "are alone in their {}"),
     "outlier": ("is an outlier in {}", "are outliers in {}"),
 }
 

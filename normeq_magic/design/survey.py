@@ -11,8 +11,9 @@ from ..algebra.distributions import STREAM_VALUES, Quantiles
 from ..errors import NormeqError
 from ..formula import learnt
 from ..formula.evaluation import State, Values, instants
-from ..formula.nodes import OPAQUE, Node, column
-from ..formula.terms import MOST_COLUMNS, Formula
+from ..formula.groupings import ways_of
+from ..formula.nodes import OPAQUE, Node
+from ..formula.terms import MOST_COLUMNS, Formula, components_of
 from ..sources.base import PART_ROWS, Source
 from ..sources.columns import Coded, Kind, kind_of, missing
 from ..sources.memory import InMemory
@@ -21,10 +22,12 @@ from ..summaries import Extent
 from ..text.reading import Reading, read_text
 from ..wording import code
 from . import filling
-from .layout import Layout, too_many_columns
+from .history import History
+from .layout import Layout, spans_of, too_many_columns
 from .levels import Levels, Seen
 from .request import Request
 from .selection import Fences, Rows, Selection, no_rows_error
+from .singletons import partners, peeled
 from .timeline import Timeline, measure_gaps, readings
 
 _PART_CELLS = 1 << 22
@@ -47,19 +50,32 @@ class Survey:
     kinds: dict[Node, Kind] = field(default_factory=dict)  # of the columns used, once read
     zones: dict[Node, Any] = field(default_factory=dict)  # of those that hold dates
     levels: dict[Node, Levels] = field(default_factory=dict)
-    cluster: Node | None = None
-    clusters: Levels | None = None
+    groups: dict[Node, Levels] = field(default_factory=dict)  # of the absorbed factors
+    ways: list[Levels] = field(default_factory=list)  # of clustering
     time: Node | None = None
     timeline: Timeline | None = None
     tails: dict[int, RawRows] = field(default_factory=dict)  # each part's last rows, where later rows need them
     approximate: list[str] = field(default_factory=list)  # what rests on approximate quantiles
+
+    @property
+    def clusters(self) -> Levels | None:
+        """Of several ways, the one with the fewest, which limits what the errors can show."""
+        return min(self.ways, key=len, default=None)
+
+    @property
+    def cluster(self) -> Node | None:
+        return None if self.clusters is None else self.clusters.node
+
+    def absorbed_by(self, formula: Formula) -> list[Levels]:
+        """The one with the most levels first."""
+        return sorted((self.groups[node] for node in formula.absorbed), key=len, reverse=True)
 
     def is_date(self, node: Node) -> bool:
         dated = (read.value for read, kind in self.kinds.items() if kind == "date")
         return node.kind == "column" and node.value in dated
 
     def layout(self, formula: Formula) -> Layout:
-        return Layout(formula, self.levels, self.state.transforms)
+        return Layout(formula, spans_of(formula, self.levels, self.state.transforms))
 
     def ask(self, source: Source, questions: dict[Any, Question], selection: Selection | None = None) -> dict[Any, Any]:
         """One pass that answers all the questions about the rows in use."""
@@ -89,11 +105,16 @@ def take_survey(source: Source, request: Request) -> tuple[Source, Survey]:
     """The source with its text typed and its rows in time order, and what was learnt of them."""
     where = request.expressions.get("where")
     time = request.expressions.get("time")
-    selection = Selection(where, request.required, request.expressions.get("weights"))
+    selection = Selection(
+        where, request.required, request.expressions.get("weights"), counts=request.expressions.get("counts")
+    )
     survey = Survey(selection, _part_rows(source, len(selection.required)), time=time)
     columns = used_columns(request)
+    _check_lags(request)
     if request.options.error_cov is not None:  # it ties every row to every other
         survey.part_rows = source.row_count or PART_ROWS
+    if request.lags:  # they take values from the rows that --where drops too
+        where = None
     if where is not None:
         source, survey.readings = read_text(source, where.columns, None)
     source, readings = read_text(source, columns, where)
@@ -101,10 +122,23 @@ def take_survey(source: Source, request: Request) -> tuple[Source, Survey]:
     head = Values(source.head(), survey.state)
     survey.kinds = {node: kind_of(head[node]) for node in columns}
     survey.zones = {node: head[node].tz for node in columns if survey.kinds[node] == "date"}
-    if time is not None and isinstance(source, InMemory):
+    if time is not None and isinstance(Values(source.head(), survey.state)[time], Coded):
+        raise NormeqError(f"--time needs numbers or dates, and {code(time.label)} holds text.")
+    if time is not None and isinstance(source, InMemory) and "panel" not in request.expressions:
         source = _in_time_order(source, time)
+    if request.lags and time is not None:
+        survey.state = State(history=History(source, request.lags, time, request.expressions.get("panel")))
     _Surveyor(source, request, survey).run()
     return source, survey
+
+
+def _check_lags(request: Request) -> None:
+    for lag in request.lags:
+        if request.options.time is None:
+            hint = "Add --time COL, and for a panel --panel with the unit's column."
+            raise NormeqError("lag, lead and diff count steps of time, and no time is given.", hint, lag.args[0].place)
+        if any(lag in node.lags for name, node in request.expressions.items() if name in ("time", "panel")):
+            raise NormeqError("--time and --panel say how lags are taken, so they cannot hold one.")
 
 
 def carried_over(survey: Survey, old: Request, new: Request) -> Survey | None:
@@ -124,7 +158,7 @@ def carried_over(survey: Survey, old: Request, new: Request) -> Survey | None:
         for node in added
         for inner in node.walk()
     )
-    if lost or not arithmetic or old.options.outliers is not None:
+    if lost or not arithmetic or old.absorbed != new.absorbed or old.options.outliers is not None:
         return None
     kinds: dict[Node, Kind] = {column: "number" for node in added for column in node.columns}
     return replace(survey, selection=replace(survey.selection, required=new.required), kinds=survey.kinds | kinds)
@@ -142,8 +176,6 @@ def _part_rows(source: Source, columns: int) -> int:
 
 def _in_time_order(source: InMemory, time: Node) -> InMemory:
     cells = Values(source.table, State())[time]
-    if isinstance(cells, Coded):
-        raise NormeqError(f"--time needs numbers or dates, and {code(time.label)} holds text.")
     times = readings(cells)
     absent = missing(cells)
     present = times if absent is None else times[~absent]
@@ -163,6 +195,8 @@ class _Surveyor:
         self._find_origin()
         if self.request.options.outliers is not None:
             self._set_fences(self.request.options.outliers)
+        if self.request.absorbed:
+            self._find_groups(self.request.absorbed)
         while True:
             pending = [node for node in self.learnt if node not in self.survey.state.transforms]
             # A transform that stands alone leaves out no further rows, so the levels can share its pass.
@@ -195,7 +229,7 @@ class _Surveyor:
     def _known_parts(self, node: Node) -> Iterator[Node]:
         if not self._is_pending(node):
             yield from [node] if node.kind != "constant" else []
-        elif not node.handles_gaps:
+        elif not node.handles_gaps and node.kind != "lag":
             for child in node.children:
                 yield from self._known_parts(child)
 
@@ -222,7 +256,7 @@ class _Surveyor:
 
         complete = Selection(self.survey.selection.where, tuple(part for node in required for part in node.needed))
         extent = self.survey.ask(self.source, {"dates": earliest}, complete)["dates"]
-        self.survey.state = State(None if extent is None else extent.least)
+        self.survey.state = replace(self.survey.state, origin=None if extent is None else extent.least)
 
     def _set_fences(self, multiple: float) -> None:
         """Around every response, so that compared models lose the same rows in any order."""
@@ -230,8 +264,11 @@ class _Surveyor:
         for response in filter(self._is_pending, responses):
             raise NormeqError(f"--outliers cannot fence {code(response.text)}, which depends on the rows that remain.")
         limit = quantile_limit(self.source)
-        question = {"spreads": lambda _, rows: {node: Quantiles.of(rows.number(node), limit) for node in responses}}
-        spreads = self.survey.ask(self.source, question, self._known_selection())["spreads"]
+
+        def question(_: int, rows: Rows) -> dict[Node, Quantiles]:
+            return {node: Quantiles.of(rows.number(node), limit, rows.counts) for node in responses}
+
+        spreads = self._ask(question)
         fences = []
         for response, spread in spreads.items():
             low, high = spread.at(np.array([0.25, 0.75]))
@@ -240,11 +277,29 @@ class _Surveyor:
         if not all(spread.exact for spread in spreads.values()):
             self.survey.approximate.append("the fences of --outliers")
 
+    def _ask(self, question: Question) -> Any:
+        return self.survey.ask(self.source, {"": question}, self._known_selection())[""]
+
+    def _find_groups(self, nodes: list[Node]) -> None:
+        seen = self._ask(lambda _, rows: tuple(Seen.of(rows.column(node), repeats=rows.counts) for node in nodes))
+        groups = [own.ordered(node) for own, node in zip(seen, nodes, strict=True)]
+        counts = [own.sizes(levels) for own, levels in zip(seen, groups, strict=True)]
+        if any((own == 1).any() for own in counts):
+            sizes = list(map(len, groups))
+            sums = [np.zeros((1, sizes[0]))]
+            if len(groups) > 1:
+                sums = self._ask(lambda _, rows: partners([rows.places(levels) for levels in groups], sizes))
+            left = peeled(counts, sums)
+            groups = [Levels(levels.node, levels.labels[own > 0]) for levels, own in zip(groups, left, strict=True)]
+            thinned = tuple(levels for levels, own in zip(groups, counts, strict=True) if len(levels) < len(own))
+            self.survey.selection = replace(self.survey.selection, groups=thinned)
+        self.survey.groups = dict(zip(nodes, groups, strict=True))
+
     def _summariser(self, node: Node) -> Question:
         limit = quantile_limit(self.source)
         if node.value in learnt.OF_ANY_KIND:
-            return lambda _, rows: filling.summarise(rows.component(node.args[0]), limit, None)
-        return lambda _, rows: learnt.summarise(node, rows.number(node.args[0]), limit, None)
+            return lambda _, rows: filling.summarise(rows.component(node.args[0]), limit, rows.counts)
+        return lambda _, rows: learnt.summarise(node, rows.number(node.args[0]), limit, rows.counts)
 
     def _final_questions(self) -> dict[Any, Question]:
         options = self.request.options
@@ -255,20 +310,31 @@ class _Surveyor:
             several = formula.response.kind == "learnt" and not _is_standardised(formula.response)
             if several or self._is_categorical(formula.response, head):
                 raise NormeqError(f"The response {code(formula.response.text)} must be one column of numbers.")
-            for node in (node for node in formula.components if self._is_categorical(node, head)):
+            for node in (
+                node
+                for node in components_of([*formula.terms, *formula.instruments])
+                if self._is_categorical(node, head)
+            ):
                 questions["levels", node] = lambda _, rows, node=node: Seen.of(rows.component(node), MOST_COLUMNS + 1)  # type: ignore[misc]
-        if cluster := self.request.expressions.get("cluster"):
-            questions["clusters"] = lambda _, rows: Seen.of(rows.column(cluster), np.inf)
-        if time is not None:
+        if ways := [way for way in self._ways if way not in self.survey.groups]:
+            questions["clusters"] = lambda _, rows: {way: Seen.of(rows.column(way)) for way in ways}
+        if time is not None and options.panel is None:
             questions["gaps"] = lambda _, rows: measure_gaps(rows.column(time))
         if options.serial:
             lags = (_LONGEST_DEFAULT_LAG if options.lags is None else options.lags) if options.cov == "HAC" else 0
             questions["tails"] = lambda number, rows: {number: rows.last(lags + 1)}
         return questions
 
+    @property
+    def _ways(self) -> tuple[Node, ...]:
+        cluster = self.request.expressions.get("cluster")
+        return () if cluster is None else ways_of(cluster)
+
     def _is_categorical(self, node: Node, head: Values) -> bool:
         if node.kind == "column":
             return self.survey.kinds[node] == "text"
+        if node.kind == "lag":
+            return self._is_categorical(node.args[0], head)
         return node.kind == "category" or (node.kind in OPAQUE and isinstance(head[node], Coded))
 
     def _record(self, answers: dict[Any, Any]) -> None:
@@ -277,14 +343,15 @@ class _Surveyor:
             if len(seen.labels) > MOST_COLUMNS:
                 raise too_many_columns(node.label, f"at least {len(seen.labels) - 1:,}")
             survey.levels[node] = seen.ordered(node)
-        if "clusters" in answers:
-            cluster = survey.cluster = self.request.expressions["cluster"]
-            survey.clusters = replace(answers["clusters"], declared=None).ordered(column(cluster.label))
-            if len(survey.clusters) < 2:
-                message = f"{code(cluster.label)} has one value in the rows used, and cluster errors need many."
+        for way in self._ways:
+            survey.ways.append(survey.groups.get(way) or replace(answers["clusters"][way], declared=None).ordered(way))
+            if len(survey.ways[-1]) < 2:
+                message = f"{code(way.label)} has one value in the rows used, and cluster errors need many."
                 raise NormeqError(message, "Cluster by a finer column, or use --cov HC3.")
         survey.tails = answers.get("tails", {})
-        if survey.time is not None:
+        if self.request.options.panel is not None:
+            survey.timeline = Timeline(ordered=True, ties=True, clock=None)
+        elif survey.time is not None:
             survey.timeline = Timeline.of(answers["gaps"])
             if self.request.options.time is None:  # a date index orders the rows, and lags are counted in rows
                 survey.timeline = Timeline(survey.timeline.ordered, survey.timeline.ties, "elapsed")

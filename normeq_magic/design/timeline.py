@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..errors import NormeqError
 from ..formula.evaluation import instants
 from ..sources.columns import Coded, Column, as_floats, as_stored, is_whole, kind_of
 from ..summaries import Array, merge
@@ -41,8 +42,8 @@ def _spelt_days(numbers: Array) -> Array | None:
 def readings(column: Column, clock: str = "elapsed") -> Array:
     """Times as numbers on one clock: "elapsed", or for dates also "days", "weekdays" and "months"."""
     if clock != "elapsed":
-        days = _dates_of(column)
-        assert days is not None
+        if (days := _dates_of(column)) is None:
+            raise NormeqError("The times of the fit spell dates, as 202401 does, and some of these do not.")
         return _on_calendar(days, clock)
     if isinstance(column, Coded):
         return column.codes.astype(np.int64)
@@ -140,8 +141,16 @@ class Timeline:
         clock = min(grids, key=lambda name: (grids[name][1], _CLOCKS.index(name)))
         return cls(True, False, clock, gaps[clock].first, *grids[clock])
 
+    def _places(self, column: Column) -> Array:
+        assert self.clock is not None
+        return np.asarray((readings(column, self.clock) - self.start).astype(float) / self.step)
+
     def steps(self, column: Column) -> Array:
         """Each row's place on the grid."""
-        assert self.clock is not None
-        elapsed = (readings(column, self.clock) - self.start).astype(float)
-        return np.asarray(np.rint(elapsed / self.step), np.int64)
+        return np.asarray(np.rint(self._places(column)), np.int64)
+
+    def whole_steps(self, column: Column) -> Array:
+        """The same, as floats, with NaN for a time between two steps."""
+        places = self._places(column)
+        steps = np.rint(places)
+        return np.where(np.abs(places - steps) < 2 * _SLACK, steps, np.nan)

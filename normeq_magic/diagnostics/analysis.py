@@ -6,11 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from ..algebra.matrix import product
 from ..algebra.reach import Reach
 from ..design.folding import USUAL_FOLDS, Folding, Folds
+from ..design.row_transform import Feature
 from ..model.estimation import Training
 from ..model.hypotheses import parse_expectations
 from ..model.inference import Inference
+from ..model.instruments import Instruments
 from ..model.prediction import Predictor
 from ..model.retransform import Retransformation, wild_limit
 from ..model.rows import RowStatistics
@@ -20,7 +23,7 @@ from .excerpt import Excerpt
 from .residual_tests import Test, run_tests
 from .residuals import Residuals
 from .scan import Scan, take_scan
-from .validation import Validation, cross_validate
+from .validation import Validation, cross_validate, cross_validate_absorbed
 
 _ROUNDING = 1e-7  # of the response's spread: what a sum of squares made from cross-products can resolve
 
@@ -34,6 +37,7 @@ class Analysis:
         self.inference = Inference(self.model)
         self.statistics = RowStatistics(self.model.solution)
         self.predictor = Predictor(self.inference)
+        self.instruments = Instruments.of(training)
         self.expectations = parse_expectations(self.model)
         self.retransformation = Retransformation.of(self.model.formula.response)
         self._folds = folds or self.model.request.options.cv or USUAL_FOLDS
@@ -53,7 +57,7 @@ class Analysis:
 
     @cached_property
     def scan(self) -> Scan:
-        return take_scan(self.model, self.data, self.folding)
+        return take_scan(self.model, self.data, self.folding if self.model.supports("unaltered columns") else None)
 
     @cached_property
     def residuals(self) -> Residuals:
@@ -69,7 +73,8 @@ class Analysis:
 
     @cached_property
     def tests(self) -> dict[str, Test]:
-        return run_tests(self.model, self.scan.tests, self.scan.sample)
+        tests = run_tests(self.model, self.scan.tests, self.scan.sample)
+        return tests | self.instruments.tests if self.instruments else tests
 
     @cached_property
     def reach(self) -> Reach:
@@ -79,8 +84,12 @@ class Analysis:
     def held_out(self) -> Validation | None:
         if self.folding is None:
             return None
-        parts = self.scan.folds if "scan" in vars(self) else self.data.gather(self.folding.moments)
-        found = cross_validate(self.model, Folds.of(self.data, self.folding, parts))
+        data = self.data.observed
+        if data.design.absorption:
+            found = cross_validate_absorbed(self.model, data, self.folding)
+        else:
+            parts = ("scan" in vars(self) and self.scan.folds) or data.gather(self.folding.moments)
+            found = cross_validate(self.model, Folds.of(data, self.folding, parts))
         return self._without_noise(found) if found and self.model.solution.perfect else found
 
     def _without_noise(self, found: Validation) -> Validation:
@@ -112,7 +121,8 @@ class Analysis:
     def press(self) -> float:
         """Leaving one row out means nothing when errors are correlated, or when a row has leverage 1."""
         tally = self.scan.tally
-        meaningful = self.model.supports("independent rows") and self.model.supports("leave-one-out")
+        needs: list[Feature] = ["independent rows", "leave-one-out", "exogenous predictors"]
+        meaningful = all(map(self.model.supports, needs))
         return tally.press if meaningful and not tally.alone else np.nan
 
     @property
@@ -145,7 +155,9 @@ class Analysis:
         statistics = self.statistics
         limit = wild_limit(self.scan.sample.residuals)
         assert back is not None
-        total = self.data.gather(lambda block: back.bias(statistics.residuals(block)[1], limit).sum())
+        total = self.data.gather(
+            lambda block: product(back.bias(statistics.residuals(block)[1], limit), block.counts).sum()
+        )
         return float(total / self.model.rows)
 
     @cached_property
@@ -155,4 +167,5 @@ class Analysis:
             return np.nan
         if self.model.formula.response.kind == "column":
             return self.held_out.rmse
-        return self.held_out.original_rmse(self.data, self.retransformation, wild_limit(self.scan.sample.residuals))
+        limit = wild_limit(self.scan.sample.residuals)
+        return self.held_out.original_rmse(self.data.observed, self.retransformation, limit)

@@ -1,5 +1,6 @@
 """The whole table beside the fit: every column, used or not, on a sample in which groups and neighbours show."""
 
+import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -8,11 +9,13 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from ..algebra.folds import sampled
 from ..algebra.solution import left_out
 from ..design.timeline import readings
 from ..errors import NormeqError
 from ..formula.evaluation import State, Values
 from ..formula.nodes import Node, column
+from ..formula.terms import components_of
 from ..model.fitted import Model
 from ..sources.columns import LONG, Coded, Column, as_coded, from_series, kind_of, missing
 from ..sources.raw_rows import INDEX
@@ -20,7 +23,7 @@ from ..summaries import Array
 from ..text.reading import Conversion, read_text
 from ..text.spelling import plain, spellings_of
 from ..text.written_dates import WrittenDates
-from .excerpt import RUN, Excerpt
+from .excerpt import RUN, SAMPLE_ROWS, Excerpt
 from .sample import Sample
 
 CONTROL_LEVELS = 10  # a factor with this many is there to hold groups apart, and nobody reads its levels
@@ -86,6 +89,10 @@ class Context:
         self.excerpt = excerpt
         self._source = excerpt.sample.select(excerpt.training.snapshot.selected)
         self.rows = model.design.sift(Conversion(list(model.survey.readings.values()))(self._source.table))
+        if (counts := self.rows.counts) is not None and len(counts):
+            ends = np.cumsum(counts)
+            copies = sampled(0, int(ends[-1]), math.ceil(ends[-1] / max(SAMPLE_ROWS, len(counts))))
+            self.rows = self.rows.narrowed(np.searchsorted(ends, copies, "right"))
         self.share = len(self.rows) / model.rows
         known = len(scanned) == len(self.rows) == model.rows or not len(self.rows)
         self.sample = scanned if known else Sample.of(model.design.block(self.rows), model)
@@ -98,7 +105,8 @@ class Context:
     @cached_property
     def runs(self) -> Array:
         """Rows with the same number here are in the sample together, or not at all."""
-        return self.rows.positions // RUN
+        units = self.excerpt.units
+        return self.rows.positions // RUN if units is None else self.rows.places(units)
 
     @cached_property
     def response_ranks(self) -> pd.Series:
@@ -111,9 +119,8 @@ class Context:
     @cached_property
     def clusters(self) -> Array:
         """Each row's, under --cluster."""
-        survey = self.model.survey
-        assert survey.clusters and survey.cluster
-        return np.asarray(pd.factorize(survey.clusters.positions(self.rows.column(survey.cluster)))[0])
+        assert self.model.survey.clusters
+        return np.asarray(pd.factorize(self.rows.places(self.model.survey.clusters))[0])
 
     @cached_property
     def columns(self) -> list[TableColumn]:
@@ -122,7 +129,8 @@ class Context:
 
     def _columns(self) -> Iterator[TableColumn]:
         formula = self.model.formula
-        modelled = {name for node in (formula.response, *formula.components) for name in node.inputs}
+        nodes = (formula.response, *formula.components, *formula.absorbed, *components_of(formula.instruments))
+        modelled = {name for node in nodes for name in node.inputs}
         for name in dict.fromkeys([*self.excerpt.names, INDEX]):
             with suppress(NormeqError):  # lists, pictures and the like say nothing of the fit
                 cells = self._typed(name)

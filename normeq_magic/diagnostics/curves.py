@@ -58,7 +58,7 @@ class Points:
 
     @cached_property
     def cooks(self) -> Array:
-        return self.statistics.cooks(self._standardised, self.rows.leverage)
+        return self.statistics.cooks(self._standardised, self.rows.leverage, self.rows.white)
 
     def cooks_contour(self, leverage: Array, distance: float) -> Array:
         """The studentised residual at which each leverage gives this Cook's distance."""
@@ -149,7 +149,7 @@ def only_predictor(analysis: Analysis) -> Node | None:
     variables = list(analysis.scan.sample.variables)
     model = analysis.model
     alone = len(variables) == 1 and all(span.inputs <= variables[0].inputs for span in model.layout.spans)
-    if alone and not model.survey.levels and len(model.kept) > model.formula.intercept:
+    if alone and not model.formula.absorbed and not model.survey.levels and len(model.kept) > model.formula.intercept:
         return variables[0]
     return None
 
@@ -172,7 +172,7 @@ def fitted_band(analysis: Analysis, points: Points, variable: Node) -> tuple[Arr
             return grid, means["predicted"].to_numpy(), means["margin"].to_numpy()
     # New rows cannot be made from a date's days or an expression's values, so the curve goes through rows fitted.
     rows = points.rows[spread_rows(values)]
-    if not model.design.only_weighted:  # its whitened rows do not give the rows back
+    if not model.design.only_weighted or model.design.adjustments:  # its whitened rows do not give the rows back
         return rows.variables[variable], rows.fitted, np.full(len(rows), np.nan)
     margins = analysis.inference.margins(rows.white, model.level)
     return rows.variables[variable], rows.fitted, margins / np.sqrt(rows.values.get("weights", 1.0))
@@ -197,8 +197,7 @@ def partial_effects(analysis: Analysis, points: Points, most: int) -> list[tuple
     for node, columns in separable(analysis).items():
         weights = np.zeros(model.layout.width)
         weights[columns] = model.solution.coefficients[columns]
-        effect = rows.white.times(model.solution.to_working(weights))
-        effect = effect if rows.weights is None else effect / np.sqrt(rows.weights)
+        effect = rows.shifted.times(weights)
         found.append((node, effect - effect[: points.even].mean()))
     return sorted(found, key=lambda entry: -entry[1].std())[:most]
 

@@ -40,9 +40,9 @@ class Density:
     counts: Array  # by row of the grid, then by column
 
     @classmethod
-    def of(cls, x: Array, y: Array, across: Axis, up: Axis) -> "Density":
+    def of(cls, x: Array, y: Array, across: Axis, up: Axis, copies: Array | None = None) -> "Density":
         width = across.size + 2
-        counts = np.bincount(up.cells(y) * width + across.cells(x), minlength=width * (up.size + 2))
+        counts = np.bincount(up.cells(y) * width + across.cells(x), copies, width * (up.size + 2))
         return cls(across, up, counts.reshape(-1, width)[1:-1, 1:-1])
 
     def __add__(self, other: "Density") -> "Density":

@@ -7,9 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from ..algebra.folds import sampled
+from ..design.levels import Levels
 from ..design.selection import Selection
 from ..errors import NormeqError
 from ..model.estimation import Training, estimate
+from ..model.fitted import Model
 from ..sources.base import SourceError
 from ..sources.memory import InMemory
 from ..sources.raw_rows import RawRows
@@ -19,8 +21,9 @@ from ..summaries import Array
 RUN = 50  # rows: few enough that a sample holds many runs, and enough that most neighbours stay together
 MOST_OTHER_COLUMNS = 200
 _WHOLE_ROWS = 100_000
-_SAMPLE_ROWS = 40_000
+SAMPLE_ROWS = 40_000
 _CELLS = 1 << 22
+_LEAST_UNITS = 200  # in a sample of whole ones
 _ROWS_PER_COLUMN = 20  # a wide model needs this many, whatever the cells
 
 
@@ -29,6 +32,13 @@ def _in_runs(rows: int, most: int) -> Array:
     starts = RUN * sampled(0, math.ceil(rows / RUN), math.ceil(rows / most))
     positions = (starts[:, None] + np.arange(RUN)).reshape(-1)
     return np.asarray(positions[positions < rows])
+
+
+def _small_units(model: Model, rows: int, most: int) -> Levels | None:
+    """The groups that a sample must keep whole, since effects and lags are found within them."""
+    history = model.survey.state.history
+    units = (history and history.units) or next(iter(model.design.factors), None)
+    return units if units and rows > most and len(units) * most >= _LEAST_UNITS * rows else None
 
 
 class Excerpt:
@@ -40,15 +50,33 @@ class Excerpt:
         others = [name for name in (*table.index_names, *table.names) if name not in table.selected]
         self.names = [*table.selected, *others[:MOST_OTHER_COLUMNS]]
         self.unread = "too many columns to check" * (len(others) > MOST_OTHER_COLUMNS)
-        lost = (rows for reason, rows in training.data.left_out.items() if reason.kind not in ("lacks", "where"))
-        considered = training.model.rows + sum(lost)
+        considered = training.data.considered
         least = _ROWS_PER_COLUMN * training.model.layout.width
         if any(transform.needs_all_rows for transform in training.model.design.transforms):
             least = considered
         room = max(min(_CELLS // len(self.names), _WHOLE_ROWS), least)
         self.whole = considered <= room
-        self._sample = _in_runs(considered, max(min(room, _SAMPLE_ROWS), least))
-        self._ranks = np.arange(considered) if self.whole else self._sample
+        self._most = max(min(room, SAMPLE_ROWS), least)
+        self.units = _small_units(training.model, considered, self._most)
+
+    @cached_property
+    def _sample(self) -> Array:
+        considered = self.training.data.considered
+        if (units := self.units) is None:
+            return _in_runs(considered, self._most)
+        chosen = np.zeros(len(units) + 1, bool)
+        chosen[sampled(0, len(units), math.ceil(considered / self._most))] = True
+        survey = self.training.model.survey
+        selection = Selection(survey.selection.where)
+
+        def members(_: int, part: RawRows) -> list[Array]:
+            return [chosen[units.find(selection.sift(part, survey.state).values.single(units.node))]]
+
+        return np.flatnonzero(np.concatenate(self.training.data.source.fold(members)))
+
+    @property
+    def _ranks(self) -> Array:
+        return np.arange(self.training.data.considered) if self.whole else self._sample
 
     @cached_property
     def held(self) -> InMemory:

@@ -41,11 +41,19 @@ def nesting(analysis: Analysis, others: Mapping[str, Analysis]) -> Nesting | Non
         smaller = other.model
         if not model.supports("standard errors") or smaller.formula.response != model.formula.response:
             continue
+        if _frame(smaller) != _frame(model):
+            continue
         if (extra := len(model.kept) - len(smaller.kept)) > 0:
             test = _by_terms(analysis.inference, smaller) or _by_columns(analysis, smaller)
             if test and test.df_num == extra:
                 return Nesting(label, test)
     return None
+
+
+def _frame(model: Model) -> list[set[object]]:
+    """What nested models must share."""
+    formula = model.formula
+    return [set(formula.absorbed), set(formula.instrumented), set(formula.instruments)]
 
 
 def _by_terms(inference: Inference, smaller: Model) -> FTest | None:
@@ -63,7 +71,7 @@ def _inputs(model: Model) -> set[str]:
 def _by_columns(analysis: Analysis, smaller: Model) -> FTest | None:
     """For a model that is nested without being spelt so, as `x` is within `poly(x, 2)` or `C(x)`."""
     model = analysis.model
-    if smaller.layout.width > _MOST_PROJECTED or not _inputs(smaller) <= _inputs(model):
+    if smaller.layout.width > _MOST_PROJECTED or not _inputs(smaller) <= _inputs(model) or model.design.adjustments:
         return None
 
     design = smaller.design
@@ -71,7 +79,7 @@ def _by_columns(analysis: Analysis, smaller: Model) -> FTest | None:
 
     def products(block: Block) -> tuple[Array, Array]:
         own = block.weighted(block.working)
-        inner = block.weighted(design.without_response(block.rows)[0]).to_array()[kept]
+        inner = block.weighted(design.new_rows(block.rows).shifted).to_array()[kept]
         return own.gram(), own.against(inner)
 
     gram, mixed = analysis.data.gather(products)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import chdtrc, fdtrc, ndtr
 
 from ..algebra.cholesky import Cholesky
-from ..algebra.matrix import Matrix
+from ..algebra.matrix import Matrix, product
 from ..design.blocks import Block
 from ..model.fitted import Model
 from ..summaries import Array
@@ -44,13 +44,15 @@ class TestSums(NamedTuple):
         """The working columns times `scaled_fit` are the fitted values, about standardised."""
         fitted = block.extended.matrix.times(scaled_fit)
         square = fitted * fitted
-        powers = Matrix(np.array([square, square * fitted]), np.arange(2), (), 2)
+        powers = Matrix.of(np.array([square, square * fitted]))
         curves = block.design.whitened(powers, block.extended.values).dense[:, block.lead :]
+        counts = block.counts
+        plain = "weights" not in block.values and block.design.only_weighted
         return cls(
-            powers=power_sums(z),
-            neighbours=Neighbours(z[0], z[-1], float(z[1:] @ z[:-1])),
-            squares_against=block.working.against((z * z)[None])[0],
-            unweighted_gram=None if block.weights is None and block.design.only_weighted else block.working.gram(),
+            powers=power_sums(z, counts),
+            neighbours=Neighbours(z[0], z[-1], float(z[1:] @ z[:-1] + (0 if counts is None else z**2 @ (counts - 1)))),
+            squares_against=block.working.against(product(z * z, counts)[None])[0],
+            unweighted_gram=None if plain else block.working.scaled(None if counts is None else np.sqrt(counts)).gram(),
             curves_against=block.white.against(curves),
             curves_gram=curves @ curves.T,
         )
@@ -60,9 +62,10 @@ class TestSums(NamedTuple):
         return float(self.neighbours.products / self.powers[1])
 
 
-def power_sums(z: Array) -> Array:
-    squares = z * z
-    return np.array([z.sum(), squares.sum(), squares @ z, squares @ squares])
+def power_sums(z: Array, counts: Array | None = None) -> Array:
+    counted = product(z, counts)
+    squares = counted * z
+    return np.array([counted.sum(), squares.sum(), squares @ z, squares @ (z * z)])
 
 
 def breusch_pagan(model: Model, sums: TestSums) -> Test:
@@ -81,6 +84,8 @@ def breusch_pagan(model: Model, sums: TestSums) -> Test:
 def reset(model: Model, sums: TestSums) -> Test:
     """Ramsey's F for adding the square and cube of the fitted values."""
     solution = model.solution
+    if not model.supports("unaltered columns"):
+        return UNDEFINED
     with_errors = sums.curves_against @ solution.residual_weights
     leftover = sums.curves_gram - sums.curves_against @ solution.cholesky.solve(sums.curves_against).T
     floors = 1e-10 * sums.curves_gram.diagonal() / np.maximum(leftover.diagonal(), 1e-300)
@@ -114,6 +119,8 @@ def durbin_watson(model: Model, sums: TestSums, sample: Sample) -> Test:
     ends = sums.neighbours
     rows = model.rows
     statistic = 2 - (ends.first**2 + ends.last**2 + 2 * ends.products) / sums.powers[1]
+    if not model.supports("unaltered columns"):  # taking effects out makes neighbours differ
+        return statistic, np.nan
     mean = 2.0
     variance = 4 / rows
     if len(sample) == rows and rows * model.layout.width**2 <= _EXACT_MOMENTS_WORK:

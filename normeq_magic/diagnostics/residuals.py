@@ -10,19 +10,31 @@ from ..algebra.cholesky import Cholesky
 from ..algebra.folds import sampled
 from ..algebra.matrix import Matrix
 from ..algebra.solution import left_out
+from ..design.adjustments import groups_in
 from ..design.row_transform import WEIGHTING
 from ..model.fitted import Model
 from ..summaries import Array
 from .sample import Sample
+from .within import Within
 
 _ENOUGH_ROWS = 4000  # a pattern worth a warning stands 10 standard errors clear in this many
 _ENOUGH_ROWS_PER_COLUMN = 20
+_ENOUGH_GROUPS = 50
 _NOTHING_NEW = 1e-10  # of a column's sum of squares
 _FREE = 0.99  # the leverage beyond which a residual says nothing
 
 
 def lag_one(values: Array) -> float:
     return float(np.sum(values[..., 1:] * values[..., :-1]) / (np.sum(values**2) or 1))
+
+
+def _thinned(sample: Sample, stride: int) -> Array:
+    """By whole groups, where small ones are absorbed."""
+    for levels in groups_in(sample.values)[:1]:
+        groups = np.unique(levels)
+        if len(groups) >= _ENOUGH_GROUPS * stride:
+            return np.flatnonzero(np.isin(levels, groups[sampled(0, len(groups), stride)]))
+    return sampled(0, len(sample), stride)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,28 +47,40 @@ class Residuals:
     added: Array  # orthonormal directions taken out of the errors, beyond the model's own
     groups: Array | None = None  # of rows whose errors agree, by rank
     times: Array | None = None  # along which the errors follow one another, by rank
+    within: Within | None = None
 
     @classmethod
     def of(cls, sample: Sample, model: Model) -> "Residuals":
         stride = len(sample) // max(_ENOUGH_ROWS, _ENOUGH_ROWS_PER_COLUMN * model.layout.width)
         independent = model.supports("independent rows")
         if stride > 1 and independent:
-            sample = sample[sampled(0, len(sample), stride)]
+            sample = sample[_thinned(sample, stride)]
         every_row = len(sample) == model.rows
         nothing = np.zeros((0, len(sample)))
         # GLS needs each row's neighbours, so in a sample the trial columns are only weighted.
         whiten = partial(model.design.whitened if every_row or independent else WEIGHTING.apply, values=sample.values)
+        within = Within(sample, every_row) if model.design.absorption else None
         if every_row and model.solution.penalty is None:
-            return cls(sample, model.solution.cholesky, whiten, sample.errors, sample.leverage, nothing)
+            return cls(sample, model.solution.cholesky, whiten, sample.errors, sample.leverage, nothing, within=within)
+        errors = sample.errors
+        if within:
+            errors = within(errors[None])[0]
+            columns = sample.white.to_array()
+            left = within(columns[1:])
+            left[np.square(left).sum(axis=1) < _NOTHING_NEW * np.square(columns[1:]).sum(axis=1)] = 0
+            sample = replace(sample, white=Matrix.of(np.vstack([columns[:1], left])))
         white = sample.white
         cholesky = Cholesky.of(white.gram(), model.kept, most=len(sample))
-        leverage = np.minimum(white.quadratic(cholesky.inverse(white.width + 1)), 1)
-        errors = sample.errors - white.times(cholesky.solve(white.against(sample.errors[None])[0]))
-        return cls(sample, cholesky, whiten, errors, leverage, nothing)
+        leverage = np.minimum(
+            white.quadratic(cholesky.inverse(white.width + 1)) + (within.leverage if within else 0), 1
+        )
+        errors = errors - white.times(cholesky.solve(white.against(errors[None])[0]))
+        return cls(sample, cholesky, whiten, errors, leverage, nothing, within=within)
 
     @property
     def spare(self) -> int:
-        return len(self.sample) - len(self.cholesky.kept) - len(self.added)
+        absorbed = self.within.equation.rank - 1 if self.within else 0
+        return len(self.sample) - len(self.cholesky.kept) - len(self.added) - absorbed
 
     @cached_property
     def free(self) -> Array:
@@ -82,12 +106,13 @@ class Residuals:
 
     def whitened(self, columns: Array) -> Array:
         """Trial columns as the fit would see them."""
-        return self.whiten(Matrix(columns, np.arange(len(columns)), (), len(columns))).dense
+        return self.whiten(Matrix.of(columns)).dense
 
     def unexplained(self, columns: Array) -> Array:
         """What the model leaves of whitened columns, as shares of their own lengths."""
         white = self.sample.white
-        new = columns - white.times(self.cholesky.solve(white.against(columns)))
+        new = self.within(columns) if self.within else columns
+        new = new - white.times(self.cholesky.solve(white.against(new)))
         if len(self.added):
             new -= new @ self.added.T @ self.added
         new /= np.sqrt(np.maximum(np.einsum("ij,ij->i", columns, columns), 1e-300))[:, None]

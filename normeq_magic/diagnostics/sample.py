@@ -29,22 +29,24 @@ class Sample:
     leverage: Array
     values: dict[str, Array]  # what the row transforms need
     white: Matrix
+    shifted: Matrix
     variables: dict[Node, Array]  # numbers, or positions among the levels
 
     @classmethod
     def bare(cls, block: Block, model: Model) -> "Sample":
         """A block's rows, without their variables."""
         statistics = RowStatistics(model.solution)
+        ranks = block.ranks
+        block = block.single
         fitted, residuals = statistics.residuals(block)
         plain = block.weights is None and block.design.only_weighted
         errors = residuals if plain else block.white.times(statistics.residual_weights)
-        ranks = np.arange(block.first, block.first + len(block))
-        leverage = model.solution.leverage(block.white)
-        return cls(ranks, block.rows.labels, fitted, residuals, errors, leverage, block.values, block.white, {})
+        rows = (block.values, block.white, block.shifted)
+        return cls(ranks, block.rows.labels, fitted, residuals, errors, block.leverage(model.solution), *rows, {})
 
     @classmethod
     def of(cls, block: Block, model: Model) -> "Sample":
-        return cls.bare(block, model).kept(block, model, None)
+        return cls.bare(block.single, model).kept(block, model, None)
 
     def kept(self, block: Block, model: Model, chosen: Array | None) -> "Sample":
         """The chosen rows of its block, or all of them, with their variables."""
@@ -55,6 +57,11 @@ class Sample:
             for node in _variables_of(model)
         }
         return replace(self if chosen is None else self[chosen], variables=variables)
+
+    def at(self, block: Block, model: Model, places: Array) -> "Sample":
+        """Some of the rows that its block stands for."""
+        chosen = places if block.counts is None else np.searchsorted(self.ranks, block.first + places, "right") - 1
+        return replace(self.kept(block, model, chosen), ranks=block.first + places)
 
     def as_plotted(self, model: Model) -> "Sample":
         """A resistant fit gives its outliers no error at all, and the plots must show them."""

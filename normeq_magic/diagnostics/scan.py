@@ -1,7 +1,7 @@
 """The one residual pass, which gathers all that the checks, tests and plots need."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,14 +30,16 @@ class Tally(NamedTuple):
     outside_unit: int  # fitted values beyond 0 to 1
 
     @classmethod
-    def of(cls, rows: Sample, response: Array) -> "Tally":
-        misses = left_out(rows.errors, rows.leverage)
+    def of(cls, rows: Sample, response: Array, counts: Array | None) -> "Tally":
+        def total(values: Array) -> Any:
+            return product(values, counts).sum().item()
+
         return cls(
-            press=float(misses @ misses),
-            squared_residuals=float(rows.residuals @ product(rows.residuals, rows.weights)),
+            press=total(left_out(rows.errors, rows.leverage) ** 2),
+            squared_residuals=total(product(rows.residuals**2, rows.weights)),
             alone=int(np.count_nonzero(rows.leverage == 1)),
             not_binary=int(np.count_nonzero((response != 0) & (response != 1))),
-            outside_unit=int(np.count_nonzero(np.abs(rows.fitted - 0.5) > 0.5 + 1e-9)),
+            outside_unit=int(total(np.abs(rows.fitted - 0.5) > 0.5 + 1e-9)),
         )
 
 
@@ -67,29 +69,33 @@ def _residual_grid(model: Model) -> tuple[Axis, Axis]:
 
 def take_scan(model: Model, data: Data, folding: Folding | None) -> Scan:
     solution = model.solution
-    size = min(_SAMPLE_ROWS, max(_SAMPLE_CELLS // len(model.layout.at), 4 * model.layout.width))
+    size = min(_SAMPLE_ROWS, max(_SAMPLE_CELLS // model.design.dense_width, 4 * model.layout.width))
     stride = math.ceil(model.rows / size)
     scaled_fit = solution.explained_weights(model.formula.intercept) / (model.variation[-1] or 1)
     grid = _residual_grid(model)
     compared = model.covariance.variance > 0 and "unequal spread" not in model.covariance.allows_for
+    power = 0.5 if model.formula.absorbed else 1  # small groups give every row a high leverage, and HC3 overshoots
 
     def summarise(block: Block) -> tuple[object, ...]:
         every = Sample.bare(block, model)
         errors = every.errors
+        copies = np.ones(len(block)) if block.counts is None else block.counts
         sums = (
-            Tally.of(every, block.rows.number(model.formula.response)),
-            block.shifted.against(np.ones((1, len(block))))[0] if block.shifted.slots else np.zeros(model.layout.width),
+            Tally.of(every, block.rows.number(model.formula.response), block.counts),
+            block.shifted.against(copies[None])[0] if block.shifted.slots else np.zeros(model.layout.width),
             TestSums.of(block, errors / np.sqrt(solution.variance if solution.variance > 0 else 1), scaled_fit),
-            adjusted_middle(block.white, errors, every.leverage, solution.variance) if compared else None,
+            adjusted_middle(block.white, errors, every.leverage, solution.variance, power) if compared else None,
             folding.moments(block) if folding else {},
         )
-        if stride == 1:
+        if stride == 1 and block.counts is None:
             return *sums, None, [every.kept(block, model, None)], None
-        picked = sampled(block.first, len(block), stride)
+        picked = sampled(block.first, block.size, stride)
+        samples = [every.at(block, model, picked)] if len(picked) else []
+        if stride == 1:
+            return *sums, None, samples, None
         shown = every.as_plotted(model)
         extremes = Extremes([shown.kept(block, model, extreme_rows(shown.errors, every.leverage, every.fitted))])
-        samples = [every.kept(block, model, picked)] if len(picked) else []
-        return *sums, Density.of(every.fitted, shown.errors, *grid), samples, extremes
+        return *sums, Density.of(every.fitted, shown.errors, *grid, block.counts), samples, extremes
 
     *sums, samples, extremes = data.gather(summarise)
     return Scan._make([*sums, Sample.joined(samples), extremes and extremes.pruned()])

@@ -57,6 +57,8 @@ class Trials:
             return None
         if formula is None and all(getattr(base.model.request.options, name) == to for name, to in changes.items()):
             return None
+        if formula and formula.instrumented != base.model.formula.instrumented:  # that would be another question
+            return None
         table = base.training.snapshot
         named = (node for node in changes.values() if isinstance(node, Node))
         if any(not node.inputs <= {*table.names, *table.index_names, INDEX} for node in named):  # an unnamed level

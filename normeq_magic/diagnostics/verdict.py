@@ -61,7 +61,7 @@ def _unmet(check: Check, review: Review) -> Skipped | None:
                 pass
             case _:
                 if option := review.model.obstacle(need):
-                    return Skipped(f"not checked under {option}", ())
+                    return Skipped(f"not checked {'under' if option.startswith('--') else 'with'} {option}", ())
     return None
 
 

@@ -42,6 +42,7 @@ class State:
 
     origin: np.datetime64 | None = None  # day 0 of every date, so that differences stay right
     transforms: dict[Node, Callable[[Any], Any]] = field(default_factory=dict)
+    history: Any = None  # finds the value of a lag among the table's other rows
 
 
 def instants(dates: Column) -> Array:
@@ -102,6 +103,8 @@ class Values:
             return None if node.value in guarded else missing(self[node])
         if node.handles_gaps:
             return None
+        if node.kind == "lag":
+            return missing(self.single(node))
         masks = [self._gaps(child, guarded | node.guarded) for child in node.children]
         if node.kind == "operator" and node.value in CONDITIONS:
             masks = [_either(mask, self._undefined(arg)) for mask, arg in zip(masks, node.args, strict=True)]
@@ -153,6 +156,8 @@ class Values:
                 return node.value
             case "category":
                 return as_coded(self.single(node.args[0]))
+            case "lag":
+                return self.state.history.shifted(self, node)
             case "combination":
                 return reduce(_paired, (as_coded(self.single(arg)) for arg in node.args))
             case "learnt":

@@ -20,7 +20,7 @@ from ..wording import code, count
 from . import learnt
 from .foreign import refuse_known_methods
 from .freezing import frozen
-from .nodes import Node, Usage, column, constant, quoted
+from .nodes import Node, Usage, column, constant, differenced, lagged, quoted
 from .operators import COMPARISONS, constant_result
 from .scope import Scope
 from .tokens import Token, span, tokenise
@@ -33,6 +33,7 @@ _MISSPELT = {
     "=>": "Write >= instead.",
     "=<": "Write <= instead.",
     "<>": "Write != instead.",
+    ":": "For a range of lags, write a term for each, as in lag(x) + lag(x, 2).",
     "%%": "Write a single % for the remainder.",
     "%in": 'Write x in ["a", "b"].',
     "$": "Write the column's name alone, without the frame and its $.",
@@ -48,7 +49,7 @@ _OPERATORS: dict[type, str] = {
 _SCALARS = (int, float, str, np.generic, datetime.date, datetime.timedelta)
 _PLACEHOLDER = re.compile(r"_name(\d+)_")
 _OWNER_USAGE: dict[str, Usage] = {"dt": "date", "str": "raw", "astype": "raw", "isin": "raw", "map": "raw"}
-_ARGUMENT_USAGE: dict[str, Usage] = {"C": "raw", "lump": "raw", "fill": "auto"}
+_ARGUMENT_USAGE: dict[str, Usage] = {"C": "raw", "lump": "raw", "fill": "auto", "lag": "auto", "lead": "auto"}
 _DATE_LIKE = re.compile(r"\s*(\d{4}-\d\d|\d+([-/.])\d\d?\2\d)")
 _CONVERTERS = (pd.to_datetime, pd.to_timedelta, pd.to_numeric)  # they do their own reading of text
 _DATE_PARTS = {"year", "month", "day", "quarter", "hour", "dayofweek", "dayofyear"}
@@ -307,6 +308,10 @@ class _Reader:
         argument = self._per_row(self.node(tree.args[0], _ARGUMENT_USAGE.get(name, "number")))
         if name == "I" or argument.kind == "constant":
             return argument
+        if name == "diff":
+            return differenced(argument, keywords["steps"])
+        if name in ("lag", "lead"):
+            return lagged(argument, keywords["steps"] * (1 if name == "lag" else -1))
         if name == "clip":
             return Node("function", np.clip, (argument, *map(constant, keywords.values())))
         if name == "lump" and argument.kind != "category":
@@ -331,10 +336,18 @@ def _clip_settings(low: Any, high: Any) -> dict[str, Any]:
     return {"low": low, "high": high}
 
 
+def _lag_settings(steps: Any = 1) -> dict[str, Any]:
+    """with a whole number of steps, as in lag(x), lag(x, 12), lead(x) or diff(x). Each makes one term."""
+    if not isinstance(steps, Real) or not abs(float(steps)) < 1e9 or float(steps) % 1:
+        raise TypeError
+    return {"steps": int(float(steps))}
+
+
 _SETTINGS: dict[str, Callable[..., dict[str, Any]]] = {
     "I": _no_settings,
     "C": _category_settings,
     "clip": _clip_settings,
+    **dict.fromkeys(("lag", "lead", "diff"), _lag_settings),
     **learnt.SETTINGS,
 }
 

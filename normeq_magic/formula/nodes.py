@@ -12,8 +12,9 @@ from ..errors import Place
 from .keyboard import on_one_line
 
 NodeKind = Literal[
-    "column", "constant", "operator", "function", "learnt", "category", "combination", "attribute", "item", "call"
-]
+    "column", "constant", "operator", "function", "learnt", "category", "lag", "combination", "ways",
+    "attribute", "item", "call",
+]  # fmt: skip
 Usage = Literal["auto", "number", "date", "raw"]
 """How an expression wants a text column read: as it looks, as numbers, as dates or untouched."""
 
@@ -85,6 +86,10 @@ class Node:
     def inputs(self) -> frozenset[str]:
         return frozenset(node.value for node in self.columns)
 
+    @cached_property
+    def lags(self) -> tuple["Node", ...]:
+        return tuple(node for node in self.walk() if node.kind == "lag")
+
     @property
     def handles_gaps(self) -> bool:
         """Whether it is a call such as `fillna`, which has a value where its input has none."""
@@ -107,7 +112,7 @@ class Node:
         """The columns without which it never has a value. One side can settle an `and` or an `or`."""
         if self.kind == "column":
             return (self,)
-        if self.handles_gaps or self.is_logical:
+        if self.handles_gaps or self.is_logical or self.kind == "lag":
             return ()
         columns = (column for child in self.children for column in child.needed)
         return tuple(dict.fromkeys(column for column in columns if column.value not in self.guarded))
@@ -142,6 +147,16 @@ def power(base: Node, exponent: float, place: Place | None = None) -> Node:
     exponent = int(exponent) if float(exponent).is_integer() else exponent
     text = f"({base.text})" if base.kind == "operator" and not base.text.startswith("I(") else base.text
     return Node("operator", "**", (as_number(base), constant(exponent)), text=f"{text}^{exponent}", place=place)
+
+
+def lagged(node: Node, steps: int) -> Node:
+    """So many steps of time earlier."""
+    return Node("lag", steps, (node,), text=f"lag({node.text}{f', {steps}' * (steps != 1)})")
+
+
+def differenced(node: Node, steps: int = 1) -> Node:
+    earlier = lagged(as_number(node), steps)
+    return Node("operator", "-", (as_number(node), earlier), text=earlier.text.replace("lag", "diff", 1))
 
 
 def applied(name: str, function: Any, argument: Node) -> Node:

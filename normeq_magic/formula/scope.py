@@ -19,7 +19,7 @@ from .nodes import quoted
 
 FUNCTIONS = {name: getattr(np, name) for name in ("log", "log10", "log2", "log1p", "exp", "sqrt", "abs")}
 SPECIAL = ("I", "C", "center", "scale", "poly", "bs")
-YIELDING = ("ns", "fill", "lump", "clip")
+YIELDING = ("ns", "fill", "lump", "clip", "lag", "lead", "diff")
 """Also built in, but such everyday words that a function in the notebook comes first."""
 _BUILT_IN = (*SPECIAL, *YIELDING, *FUNCTIONS)
 _ALWAYS = {"np": np, "pd": pd, "True": True, "False": False, "None": None, "TRUE": True, "FALSE": False}
@@ -27,6 +27,7 @@ _FROM_PYTHON = ("round", "int", "float", "str", "bool")
 _WORD = re.compile(r"(?:[\w.]|[^\x00-\x7f\s])+")
 _WITH_UNIT = re.compile(r"([^][()\s+*/:^~<>=!&|,-]+) ?[(\[](.*)[)\]]")
 _JOIN_LEVELS = "df.columns = ['_'.join(str(part) for part in parts if part != '') for parts in df.columns]"
+_STATA_NUMBER = "Write the column's name alone, and a:b or a*b for a product."
 _FOREIGN = {
     "factor": "Write C(x).",
     "as": "Write C(x) for categories, or I(x) for numbers.",
@@ -42,7 +43,11 @@ _FOREIGN = {
     "cbind": "Fit one response at a time.",
     "mean": "Write center(x) for x minus its mean.",
     "sd": "Write scale(x) to standardise.",
-    "lag": "Add the lag as a column first, as in df['x_lag'] = df['x'].shift().",
+    "i": "Write C(x) or C(x, base=2000), and C(x):z for its product with z. To absorb it, write y ~ a | x.",
+    **dict.fromkeys(["l", "L", "shift"], "Write lag(x) or lag(x, 2), with --time, and for a panel --panel."),
+    **dict.fromkeys(["f", "F"], "Write lead(x) or lead(x, 2), with --time, and for a panel --panel."),
+    **dict.fromkeys(["d", "D"], "Write diff(x), with --time, and for a panel --panel."),
+    **dict.fromkeys(["fe", "absorb"], "Write the effects after a bar, as in y ~ x | firm + year."),
     "cut": "Write pd.cut(x, [0, 10, 20]).",
     "is": "Write x.isna().",
     **dict.fromkeys(["max", "pmax"], "Write np.maximum(a, b)."),
@@ -132,8 +137,9 @@ class Scope:
     def hint_for(self, name: str, place: Place) -> str:
         if unquoted := self.unquoted_at(place):
             return f"Put the whole name in backticks: {quoted(unquoted)}"
-        if name in _FOREIGN and place.text[place.stop :].startswith("."):
-            return _FOREIGN[name]
+        prefix = re.sub(r"(?<=^[LlFfDd])\d+$|(?<=^i)b\w*$", "", name)  # Stata's L2.x and ib2000.year
+        if prefix in _FOREIGN and place.text[place.stop :].startswith("."):
+            return _STATA_NUMBER if name == "c" else _FOREIGN[prefix]
         if misread := self._misread_file(name):
             return misread
         match = closest(name, self.columns)

@@ -1,5 +1,6 @@
 """Wilkinson notation: formula text to a response and a list of terms, in R's order."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
@@ -7,14 +8,17 @@ from numbers import Real
 from ..errors import NormeqError, Place
 from ..wording import code
 from .expressions import parse_constant, parse_expression, refuse_unquoted_names
+from .groupings import parse_groupings, unwrapped
 from .nodes import Node, column, power
 from .operators import COMPARISONS
 from .scope import Scope
-from .tokens import Token, span, tokenise
+from .tokens import Token, span, split, tokenise
 
 MOST_COLUMNS = 10_000
 _MOST_PRODUCTS = 2_000_000
 _SPELT_OUT = 12  # terms; a longer formula is edited by adding to its text
+
+_BARS = "Write y ~ x | firm + year for absorbed effects, y ~ x | d ~ z for instruments, or y ~ x | firm | d ~ z."
 
 Term = tuple[Node, ...]
 _Terms = dict[frozenset[Node], None]  # an ordered set
@@ -33,66 +37,125 @@ class Formula:
     response: Node
     terms: tuple[Term, ...]
     intercept: bool
-    right: str  # as typed
+    right: str  # as typed, up to any bar
     idle: tuple[str, ...] = ()  # terms that were subtracted without being in the model
+    absorbed: tuple[Node, ...] = ()
+    instrumented: tuple[Term, ...] = ()  # they are among the terms
+    instruments: tuple[Term, ...] = ()
 
     @property
     def text(self) -> str:
-        return f"{self.response.text} ~ {self.right}"
+        parts = [f"{self.response.text} ~ {self.right}", " + ".join(node.text for node in self.absorbed)]
+        if self.instrumented:
+            parts.append(f"{_joined(self.instrumented)} ~ {_joined(self.instruments)}")
+        return " | ".join(filter(None, parts))
 
     @cached_property
     def components(self) -> list[Node]:
-        return list(dict.fromkeys(component for term in self.terms for component in term))
+        return components_of(self.terms)
 
     def adding(self, term: Term) -> "Formula":
         terms = tuple(sorted((*self.terms, term), key=len))
-        return replace(self, terms=terms, right=f"{self.right} + {term_text(term)}")
+        return replace(self, terms=terms, right=f"{self.right} + {term_text(term)}".removeprefix("1 + "))
 
     def without(self, dropped: list[Term]) -> "Formula":
         terms = tuple(term for term in self.terms if term not in dropped)
+        left = replace(self, terms=terms, instrumented=tuple(term for term in self.instrumented if term in terms))
         if len(terms) > _SPELT_OUT:
-            return replace(self, terms=terms, right=" - ".join([self.right, *map(term_text, dropped)]))
-        parts = [*([] if self.intercept else ["0"]), *map(term_text, terms)]
-        return replace(self, terms=terms, right=" + ".join(parts) or "1", idle=())
+            return replace(left, right=" - ".join([self.right, *map(term_text, dropped)]))
+        parts = [*([] if self.intercept else ["0"]), *(term_text(t) for t in terms if t not in self.instrumented)]
+        return replace(left, right=" + ".join(parts) or "1", idle=())
+
+    def replacing(self, nodes: Mapping[Node, Node]) -> "Formula":
+        """With these components in the place of those."""
+        terms = [term for term in self.terms if any(node in nodes for node in term)]
+        formula = self.without(terms)
+        for term in terms:
+            formula = formula.adding(tuple(nodes.get(node, node) for node in term))
+        return formula
+
+
+def components_of(terms: Iterable[Term]) -> list[Node]:
+    return list(dict.fromkeys(component for term in terms for component in term))
+
+
+def _joined(terms: Iterable[Term]) -> str:
+    return " + ".join(map(term_text, terms))
 
 
 def parse_formula(place: Place, scope: Scope) -> Formula:
     tokens = tokenise(place.typed, scope)
-    tildes = [position for position, token in enumerate(tokens) if token.text == "~" and not token.depth]
-    if not tildes and (equals := next((token for token in tokens if token.text == "=" and not token.depth), None)):
-        raise NormeqError("A formula has ~ after its response, not =.", "Write it as response ~ a + b.", equals.place)
-    if len(tildes) != 1:
-        hint = "Write it as response ~ a + b."
-        raise NormeqError("A formula needs exactly one ~.", hint, tokens[tildes[1]].place if tildes else place)
-    left = tokens[: tildes[0]]
-    tilde = tokens[tildes[0]]
-    right = tokens[tildes[0] + 1 :]
+    tilde = next((position for position, token in enumerate(tokens) if token.text == "~" and not token.depth), None)
+    if tilde is None:
+        if equals := next((token for token in tokens if token.text == "=" and not token.depth), None):
+            hint = "Write it as response ~ a + b."
+            raise NormeqError("A formula has ~ after its response, not =.", hint, equals.place)
+        raise NormeqError("A formula needs exactly one ~.", "Write it as response ~ a + b.", place)
+    left = tokens[:tilde]
+    right, *bars = split(tokens[tilde + 1 :], "|")
     if not left or not right:
         hint = "Name the predictors, or write . for all other columns." if left else "Name the response."
-        raise NormeqError(f"Nothing stands {'after' if left else 'before'} the ~.", hint, tilde.place)
+        hint = "For none, write 1, as in y ~ 1 | firm." if left and bars else hint
+        raise NormeqError(f"Nothing stands {'after' if left else 'before'} the ~.", hint, tokens[tilde].place)
+    if second := next((token for token in right if token.text == "~" and not token.depth), None):
+        raise NormeqError("A formula needs exactly one ~, unless a bar comes first.", _BARS, second.place)
     refuse_unquoted_names(tokens, scope)
     response = parse_expression(left, scope, "number")
-    parser = _Parser(right, scope, response)
-    found = parser.whole()
-    order = {component: position for position, component in enumerate(parser.components)}
-    terms = tuple(sorted((tuple(sorted(term, key=order.__getitem__)) for term in found), key=len))
-    if not terms and not parser.intercept:
+    absorbed, instrumented, instruments = _after_bars(bars, scope, response, span(tokens))
+    taken = [response, *absorbed, *components_of([*instrumented, *instruments])]
+    parser = _Parser(right, scope, frozenset[str]().union(*(node.inputs for node in taken)))
+    exogenous = parser.terms()
+    terms = tuple(sorted((*instrumented, *exogenous), key=len))
+    intercept = parser.intercept or bool(absorbed)  # the effects hold one
+    if not terms and not intercept:
         raise NormeqError("The model has neither terms nor an intercept.", place=span(right))
-    for component in (component for term in terms for component in term):
+    for component in components_of([*terms, *instruments]):
         if component == response or (component.kind == response.kind == "column" and component.value == response.value):
             raise NormeqError(
                 f"{code(component.text)} is on both sides of the ~.", "Remove it from the right.", component.place
             )
-    return Formula(response, terms, parser.intercept, span(right).on_one_line(), tuple(parser.idle))
+    _refuse_two_roles(exogenous, instrumented, instruments)
+    typed = span(right).on_one_line()
+    return Formula(response, terms, intercept, typed, tuple(parser.idle), absorbed, instrumented, instruments)
+
+
+def _after_bars(
+    parts: list[list[Token]], scope: Scope, response: Node, place: Place
+) -> tuple[tuple[Node, ...], tuple[Term, ...], tuple[Term, ...]]:
+    """The absorbed groupings, the instrumented terms and their instruments."""
+    stage = split(unwrapped(parts[-1]), "~") if parts else []
+    effects = parts[:-1] if len(stage) > 1 else parts
+    if len(effects) > 1 or len(stage) > 2 or not all([*parts, *stage]) or any(len(split(e, "~")) > 1 for e in effects):
+        raise NormeqError("The parts after the bars cannot be read.", _BARS, place)
+    none = not effects or [token.text for token in effects[0]] in (["0"], ["1"])
+    absorbed = () if none else parse_groupings(effects[0], scope)
+    if len(stage) < 2:
+        return absorbed, (), ()
+    instrumented, instruments = (_Parser(side, scope, response.inputs).terms() for side in stage)
+    if not instrumented or not instruments:
+        raise NormeqError("Both sides of the second ~ need a term.", _BARS, span(parts[-1]))
+    return absorbed, instrumented, instruments
+
+
+def _refuse_two_roles(exogenous: Iterable[Term], instrumented: Iterable[Term], instruments: Iterable[Term]) -> None:
+    """A term that holds an instrumented one is no more to be trusted than that."""
+    for suspect in instrumented:
+        for term in (*exogenous, *instruments):
+            if {node.as_power[0].text for node in term} >= {node.text for node in suspect}:
+                raise NormeqError(
+                    f"{code(term_text(suspect))} is instrumented, so {code(term_text(term))} cannot be taken as given.",
+                    "Write it only between the last bar and the second ~, as in y ~ x | d + d:x ~ z + z:x.",
+                    term[0].place,
+                )
 
 
 class _Parser:
     """Recursive descent. From loosest to tightest: + and -, * and /, :, ^."""
 
-    def __init__(self, tokens: list[Token], scope: Scope, response: Node) -> None:
+    def __init__(self, tokens: list[Token], scope: Scope, taken: frozenset[str]) -> None:
         self.tokens = tokens
         self.scope = scope
-        self.response = response
+        self.taken = taken  # columns that a dot leaves out
         self.position = 0
         self.intercept = True
         self.adding = True  # false inside a subtracted group, where 1 and 0 swap their meanings
@@ -112,17 +175,22 @@ class _Parser:
     def _since(self, start: int) -> Place:
         return span([self.tokens[start], self.tokens[self.position - 1]])
 
-    def whole(self) -> _Terms:
-        terms = self._sum()
+    def terms(self) -> tuple[Term, ...]:
+        found = self._sum()
         if self._peek():
             raise self._unexpected(self._take())
-        return terms
+        order = {component: position for position, component in enumerate(self.components)}
+        return tuple(sorted((tuple(sorted(term, key=order.__getitem__)) for term in found), key=len))
 
     def _unexpected(self, token: Token) -> NormeqError:
         if self.scope.unquoted_at(token.place):
             hint = self.scope.hint_for(token.text, token.place)
         elif token.text == "|":
-            hint = "Add fixed effects as terms, as in + C(firm). Random effects are not supported."
+            hint = "Write fixed effects without brackets, as in y ~ x | firm. Random effects are not supported."
+        elif token.text in ("=", "~") and token.depth:
+            hint = _BARS
+        elif token.text == "#":
+            hint = "Write a:b for a product, and a*b for it with its parts."
         elif token.text == "=":
             hint = "A formula has ~ after its response, not =. An option is written as in --cov HC3."
         elif token.text == "$":
@@ -242,7 +310,7 @@ class _Parser:
         start = self.position
         token = self._take()
         if token.text == ".":
-            others = (name for name in self.scope.columns if name not in self.response.inputs)
+            others = (name for name in self.scope.columns if name not in self.taken)
             return {term: None for name in others for term in self._term(column(name, place=token.place))}
         if token.text == "(":
             return self._group(start)

@@ -1,6 +1,7 @@
 """The words and signs of formulas and expressions, each with its place."""
 
 import re
+from itertools import pairwise
 from typing import NamedTuple
 
 from ..errors import NormeqError, Place
@@ -52,6 +53,12 @@ def tokenise(typed: str, scope: Scope) -> list[Token]:
     if opened:
         raise NormeqError(f"This {opened[-1].text} is never closed.", place=opened[-1].place)
     return tokens
+
+
+def split(tokens: list[Token], sign: str) -> list[list[Token]]:
+    """At each such sign outside brackets."""
+    cuts = [-1, *(n for n, token in enumerate(tokens) if token.text == sign and not token.depth), len(tokens)]
+    return [tokens[start + 1 : stop] for start, stop in pairwise(cuts)]
 
 
 def span(tokens: list[Token]) -> Place:

@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ..covariance import measure_errors
+from ..design.absorbing import prepared
 from ..design.layout import Layout
-from ..design.passes import Data, blas_for, first_pass
+from ..design.passes import Data, blas_for
 from ..design.request import Request
 from ..design.survey import Survey, carried_over, take_survey, used_columns
 from ..estimators import estimator_for
+from ..estimators.two_stage import TwoStage
 from ..formula.terms import Formula
 from ..sources.base import Source
 from ..threads import single_threaded_blas
@@ -28,7 +30,7 @@ class Training:
     def changed(self, formula: Formula | None = None, **changes: Any) -> Request:
         """The request with this change. The other models of a comparison stay where they may decide the rows."""
         model = self.model
-        shared = any(reason.kind in ("lacks", "outlier") for reason in self.data.left_out)
+        shared = any(reason.kind in ("lacks", "outlier", "singleton") for reason in self.data.left_out)
         request = model.request if shared else replace(model.request, formulas=(model.formula,))
         return request.changed(model.formula, formula or model.formula, **changes)
 
@@ -55,11 +57,15 @@ def estimate(source: Source, request: Request, only: Sequence[Formula] = ()) -> 
 def _fit(request: Request, snapshot: Source, source: Source, survey: Survey, layout: Layout) -> Training:
     options = request.options
     with blas_for(layout.width):
-        data = first_pass(source, survey, layout)
+        estimator = estimator_for(options)
+        if layout.formula.instrumented:
+            estimator = TwoStage(layout)
+            layout = layout.with_instruments(survey.levels, survey.state.transforms)
+        data = prepared(source, survey, layout)
         for make in TRANSFORMS:
             if transform := make(options, data):
                 data = data.transformed(transform)
-        estimator, data, solution = found = estimator_for(options).fit(data)
+        estimator, data, solution = found = estimator.fit(data)
         covariance = measure_errors(options, found)
     model = Model(request, data.design, estimator, solution, covariance, data.moments, data.white, data.log_determinant)
     return Training(model, data, snapshot)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from ..algebra.moments import Moments
 from ..algebra.solution import Solution
@@ -73,7 +74,8 @@ class Model:
 
     def obstacle(self, feature: Feature) -> str:
         """The option that takes this feature away; empty if the model has it."""
-        return next((part.lacks[feature] for part in self.parts if feature in part.lacks), "")
+        parts = (*self.parts, *self.design.adjustments)
+        return next((part.lacks[feature] for part in parts if feature in part.lacks), "")
 
     def supports(self, feature: Feature) -> bool:
         return not self.obstacle(feature)
@@ -85,7 +87,8 @@ class Model:
     @cached_property
     def reported(self) -> Array:
         """The columns that have a coefficient."""
-        return self.estimator.reported(self.solution)
+        reported = self.estimator.reported(self.solution)
+        return reported[reported > 0] if self.formula.absorbed else reported
 
     @cached_property
     def names(self) -> list[str]:
@@ -94,6 +97,11 @@ class Model:
     @cached_property
     def coefficients(self) -> Array:
         return self.from_original(self.solution.coefficients)
+
+    def fixed_effects(self) -> dict[str, pd.Series]:
+        absorption = self.design.absorption
+        coefficients = self.solution.coefficients
+        return absorption.estimates(self.formula.absorbed, coefficients[1:-1], coefficients[0]) if absorption else {}
 
     def from_original(self, coefficients: Array) -> Array:
         """Coefficients on the user's columns (last axis), as the reported ones."""

@@ -25,7 +25,7 @@ class Statement(NamedTuple):
 
 def parse_statements(text: str, model: Model) -> list[Statement]:
     labels = model.layout.names[:-1]
-    columns = {name: column for column, name in enumerate(labels) if column or model.formula.intercept}
+    columns = {name: column for column, name in enumerate(labels) if column or 0 in model.reported}
     spelt = {f"`{name}`": column for name, column in columns.items()}
     spelt |= {name: column for name, column in columns.items() if not name.isdigit()}
     present = sorted((name for name in spelt if name in text), key=len, reverse=True)
@@ -91,7 +91,7 @@ def parse_restrictions(text: str, model: Model) -> tuple[Array, Array]:
         name = code(model.layout.names[column])
         raise NormeqError(f"{name} is aliased, so it has no coefficient of its own to test.")
     weights = weights[:, model.reported]
-    if len(model.reported) > len(model.kept):  # each minimum-norm coefficient is a combination of the kept ones
+    if len(model.reported) != len(model.kept):  # each minimum-norm coefficient is a combination of the kept ones
         weights = weights @ model.from_original(np.eye(model.layout.width)[model.kept]).T
     if len(Cholesky.of(weights @ weights.T, np.arange(len(weights))).skipped):
         raise NormeqError(f"In {code(text)}, one restriction repeats or contradicts the others.")

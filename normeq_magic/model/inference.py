@@ -10,6 +10,7 @@ from scipy.special import fdtrc, stdtr, stdtrit
 from ..algebra.aliases import STORAGE_NOISE
 from ..algebra.cholesky import submatrix
 from ..algebra.matrix import Matrix
+from ..algebra.moments import Moments
 from ..design.layout import Span
 from ..summaries import Array
 from .fitted import Model
@@ -39,19 +40,33 @@ class Inference:
         """Degrees of freedom for each reported coefficient. NaN where they are its own, and it has no variance."""
         return np.full(len(self.model.reported), self.model.covariance.df_of(self.model.from_working), float)
 
+    def _squares(self, moments: Moments) -> float:
+        """The response's: about its mean with an intercept, about zero without."""
+        spread = float(moments.variation(self.model.formula.intercept)[-1])
+        return moments.weight * spread**2 if spread > STORAGE_NOISE * moments.sizes[-1] else 0.0
+
     @cached_property
     def total(self) -> float:
-        """The response's sum of squares: about its mean with an intercept, about zero without."""
-        white = self.model.white
-        spread = float(white.variation(self.model.formula.intercept)[-1])
-        return white.weight * spread**2 if spread > STORAGE_NOISE * white.sizes[-1] else 0.0
+        """The sum of squares that R² is a share of."""
+        return self._squares(self.model.white if self.model.supports("unaltered columns") else self.model.moments)
 
     @cached_property
     def rsquared(self) -> float:
+        """With instruments it can be negative."""
         if not self.total:
             return np.nan
-        share = max(1 - self.solution.rss / self.total, 0.0) if len(self.model.slopes) else 0.0
-        return self.model.estimator.rsquared(share)
+        share = 1 - self.solution.rss / self.total
+        if not self.model.supports("unaltered columns"):
+            return share
+        return self.model.estimator.rsquared(max(share, 0.0) if len(self.model.slopes) else 0.0)
+
+    @property
+    def rsquared_within(self) -> float:
+        """The share of what the absorbed effects leave."""
+        absorption = self.model.design.absorption
+        if absorption is None or not absorption.within > _LOST**2 * self.total > 0:
+            return np.nan
+        return 1 - self.solution.rss / absorption.within if len(self.model.slopes) else 0.0
 
     @property
     def rsquared_adj(self) -> float:
@@ -61,7 +76,7 @@ class Inference:
     def information(self, per_parameter: float) -> float:
         """−2·log-likelihood plus a price for each coefficient, for σ and for an estimated ρ."""
         model = self.model
-        if not (model.supports("least squares") and model.has_residuals):
+        if not (model.supports("least squares") and model.supports("exogenous predictors") and model.has_residuals):
             return np.nan
         deviance = model.rows * (np.log(2 * np.pi * self.solution.rss / model.rows) + 1) + model.log_determinant
         parameters = self.solution.dimension + 1 + sum(len(part.estimated) for part in model.parts)
@@ -78,6 +93,8 @@ class Inference:
     def unit_errors(self) -> Array:
         """The classical standard errors at σ = 1."""
         every_one_kept = len(self.model.reported) == len(self.model.kept)
+        if self.model.formula.absorbed:
+            return self.solution.unit_errors[1:]
         return self.solution.unit_errors if every_one_kept else self._errors_from(self.solution.inverse)
 
     @cached_property
@@ -212,7 +229,9 @@ class Inference:
         if self.sandwiched or not self.variance > 0:
             return self.test_within(np.eye(int(self.model.formula.intercept), self.model.layout.width))
         count = len(self.model.slopes)
-        fvalue = max(self.total - self.solution.rss, 0.0) / self.variance / count if count else np.nan
+        fvalue = (
+            max(self._squares(self.model.white) - self.solution.rss, 0.0) / self.variance / count if count else np.nan
+        )
         return FTest(fvalue, float(fdtrc(count, self.df, fvalue)), count, self.df)
 
     def type_two(self) -> dict[str, FTest]:

@@ -1,14 +1,15 @@
 """Predictions for new rows, with intervals and a flag for rows beyond the data."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..algebra.matrix import Matrix
 from ..algebra.reach import Reach, Remoteness
+from ..design.blocks import Block, NewRows
 from ..design.passes import Data, blas_for
 from ..design.selection import Rows, Selection
 from ..errors import NormeqError, did_you_mean
@@ -23,7 +24,7 @@ from ..wording import code
 from .inference import Inference
 from .rows import Piece, to_frame
 
-_Task = Callable[[Rows, Matrix, Matrix], Sequence[Array]]
+_Task = Callable[[Rows, NewRows], Sequence[Array]]
 
 
 def _as_table(new: Any, inputs: set[str]) -> Any:
@@ -35,22 +36,28 @@ def _as_table(new: Any, inputs: set[str]) -> Any:
     return new
 
 
+def _outside_lags(node: Node) -> list[Node]:
+    """The columns that a new row needs for itself. A lag can come from the rows fitted."""
+    inner = () if node.kind == "lag" else node.children
+    return [node] if node.kind == "column" else [column for child in inner for column in _outside_lags(child)]
+
+
 class Predictor:
     def __init__(self, inference: Inference) -> None:
         self.inference = inference
         self.model = inference.model
 
     def predict(self, new: Any, unseen: str = "raise") -> Any:
-        def task(_: Rows, shifted: Matrix, working: Matrix) -> list[Array]:
-            return [working.times(self._weights)]
+        def task(_: Rows, new: NewRows) -> list[Array]:
+            return [new.working.times(self._weights)]
 
         return self._over(new, [], task, {"predicted": np.nan}, unseen)["predicted"]
 
     def means(self, new: Any) -> Any:
         """Predictions with the half-widths of their confidence intervals."""
 
-        def task(_: Rows, shifted: Matrix, working: Matrix) -> list[Array]:
-            return [working.times(self._weights), self.inference.margins(working, self.model.level)]
+        def task(_: Rows, new: NewRows) -> list[Array]:
+            return [new.working.times(self._weights), self.inference.margins(new.working, self.model.level)]
 
         return self._over(new, [], task, {"predicted": np.nan, "margin": np.nan})
 
@@ -61,13 +68,19 @@ class Predictor:
         if kind == "prediction" and (option := model.obstacle("prediction intervals")):
             message = f"{option} does not say how much a new row varies, so there is no prediction interval."
             raise NormeqError(message, 'Use kind="confidence" for the mean.')
+        absorption = model.design.absorption
+        if kind == "confidence" and absorption and self.inference.sandwiched:
+            message = "Robust errors do not measure the absorbed effects, so the mean has no confidence interval."
+            raise NormeqError(message, "Use classical errors for it, or a prediction interval.")
         weights = model.survey.selection.weights if kind == "prediction" and model.supports("standard errors") else None
         noise = self.inference.variance * (kind == "prediction")
         remoteness = self._remoteness
 
-        def task(rows: Rows, shifted: Matrix, working: Matrix) -> list[Array]:
+        def task(rows: Rows, new: NewRows) -> list[Array]:
+            shifted, working, values = new
             own = 1.0 if weights is None else rows.number(weights)
-            half = self.inference.margins(working, level, noise / np.where(own > 0, own, np.nan))
+            of_effects = self.inference.variance * absorption.variances(values) if absorption else 0.0
+            half = self.inference.margins(working, level, noise / np.where(own > 0, own, np.nan) + of_effects)
             undetermined = remoteness.undetermined(working)
             half[undetermined & model.estimator.keeps_aliases] = np.nan
             centre = working.times(self._weights)
@@ -90,20 +103,34 @@ class Predictor:
     def reach(self, data: Data) -> Reach:
         """Of the rows fitted. Where those have gone, that of the outermost ones, which the first pass kept."""
         remoteness = self._remoteness
+
+        def reach(block: Block) -> Reach:
+            design = block.design
+            return remoteness.reach(
+                block.shifted, design.new_rows(block.rows).working if design.instrumenting else block.working
+            )
+
         try:
-            return data.gather(lambda block: remoteness.reach(block.shifted, block.working))  # type: ignore[no-any-return]
+            return data.gather(reach)  # type: ignore[no-any-return]
         except SourceError:
             if data.outermost is None:
                 raise
             return remoteness.reach_of(data.outermost)
 
+    @property
+    def _required(self) -> tuple[Node, ...]:
+        return *self.model.formula.components, *self.model.formula.absorbed
+
     def _open(self, new: Any, extra: list[Node]) -> Source:
         source = open_source(new)
         survey = self.model.survey
-        columns = [column for node in (*self.model.formula.components, *extra) for column in node.columns]
         known = {*source.names, *source.index_names, *[INDEX] * (not isinstance(new, Mapping))}  # a dict has no labels
+        columns = [column for node in (*self._required, *extra) for column in _outside_lags(node)]
+        if history := survey.state.history:
+            columns += [column for node in (history.time, history.panel) if node for column in node.columns]
+            columns += [column for node in history.lags for column in node.columns if column.value in known]
         for name in (column.value for column in columns if column.value not in known):
-            weighing = not any(name in component.inputs for component in self.model.formula.components)
+            weighing = any(name in node.inputs for node in extra) and not any(name in n.inputs for n in self._required)
             hint = 'A prediction interval needs each new row\'s weight. Add it, or use kind="confidence".'
             raise NormeqError(
                 f"The new rows have no column {code(name)}.", hint if weighing else did_you_mean(name, source.names)
@@ -118,18 +145,21 @@ class Predictor:
             raise NormeqError(f'unseen is "raise" or "nan", not {unseen!r}.')
         empty = pd.DataFrame([blanks]).iloc[:0]
         names = list(blanks)
-        new = _as_table(new, {name for component in self.model.formula.components for name in component.inputs})
+        new = _as_table(new, {name for node in self._required for name in node.inputs})
         if isinstance(new, pd.DataFrame) and not len(new):
             return empty.set_axis(new.index)
         source = self._open(new, extra)
         design = self.model.design
-        selection = Selection(None, tuple(self.model.formula.components))
+        selection = Selection(None, self._required)
+        state = design.survey.state
+        if state.history:
+            state = replace(state, history=state.history.extended(source))
 
         def window_values(window: RawRows) -> Sequence[Array]:
-            rows = selection.sift(window, design.survey.state)
+            rows = selection.sift(window, state)
             if unseen == "nan" and len(rows):
                 rows = rows.narrowed(np.flatnonzero(design.knows(rows)))
-            found = task(rows, *design.without_response(rows)) if len(rows) else []
+            found = task(rows, design.new_rows(rows)) if len(rows) else []
             if rows.kept is None:
                 return found
             spread = [np.full(len(window), blank) for blank in blanks.values()]

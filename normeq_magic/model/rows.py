@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..algebra.matrix import Matrix
 from ..algebra.solution import Solution
 from ..design.blocks import Block
 from ..design.passes import Data
@@ -41,13 +42,19 @@ class RowStatistics:
         others = (spare - standardised**2) / (spare - 1 if spare > 1 else np.nan)
         return np.asarray(standardised / np.sqrt(np.where(others < 1e-14, 0, others)))
 
-    def cooks(self, standardised: Array, leverage: Array) -> Array:
-        return np.asarray(standardised**2 * leverage / ((1 - leverage) * self.solution.dimension))
+    def cooks(self, standardised: Array, leverage: Array, white: Matrix) -> Array:
+        """With absorbed effects, it measures the move of the slopes alone."""
+        solution = self.solution
+        if not solution.absorbed:
+            return np.asarray(standardised**2 * leverage / ((1 - leverage) * solution.dimension))
+        on_slopes = (solution.leverage(white) - white.column(0) ** 2 / solution.gram[0, 0]).clip(0)
+        return np.asarray(standardised**2 * on_slopes / ((1 - leverage) * max(len(solution.kept) - 1, 1)))
 
     def influence(self, block: Block) -> tuple[Array, Array, Array]:
-        leverage = self.solution.leverage(block.white)
-        standardised = self.standardised(block.white.times(self.residual_weights), leverage)
-        return leverage, self.studentised(standardised), self.cooks(standardised, leverage)
+        leverage = block.leverage(self.solution)
+        white = block.single.white
+        standardised = self.standardised(white.times(self.residual_weights), leverage)
+        return leverage, self.studentised(standardised), self.cooks(standardised, leverage, white)
 
 
 Piece = tuple[pd.Index, Sequence[Array]]
@@ -71,7 +78,9 @@ def per_row(data: Data, task: RowTask, names: Sequence[str], dtype: type = float
 
     if (lazy := source.lazy_rows(part_frame, pd.DataFrame(columns=names, dtype=dtype))) is not None:
         return lazy
-    every_row = source.table.index.view() if isinstance(source, InMemory) and data.rows == len(source.table) else None
-    frame = to_frame(data.gather(lambda block: [(block.rows.labels, task(block))]), names, every_row)
+    pieces = data.gather(lambda block: [(block.rows.labels, task(block))])
+    rows = sum(len(labels) for labels, _ in pieces)
+    every_row = source.table.index.view() if isinstance(source, InMemory) and rows == len(source.table) else None
+    frame = to_frame(pieces, names, every_row)
     was_sorted = isinstance(source, InMemory) and source.order is not None
     return frame.take(np.argsort(data.positions())) if was_sorted else frame

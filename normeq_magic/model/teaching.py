@@ -28,7 +28,13 @@ class Derivation(NamedTuple):
     theta: Array
 
 
+def _require_plain_columns(model: Model) -> None:
+    if cause := model.obstacle("unaltered columns"):
+        raise NormeqError(f"The steps and the descent show plain least squares, and this fit has {cause}.")
+
+
 def derive(model: Model, data: Data) -> Derivation:
+    _require_plain_columns(model)
     kept = model.kept
     design = model.design
 
@@ -56,6 +62,7 @@ def derive(model: Model, data: Data) -> Derivation:
 
 def run_descent(model: Model, rate: float | None, epochs: int) -> tuple[Trajectory, Array]:
     """The path on standardised columns and response, and where it ends in original units."""
+    _require_plain_columns(model)
     if rate is not None and not (isinstance(rate, int | float | np.number) and 0 < rate < np.inf):
         raise NormeqError(f"rate takes a number above 0, not {rate!r}.")
     if not isinstance(epochs, int | np.integer) or not 1 <= epochs <= 10_000_000:

@@ -22,6 +22,8 @@ _TEST_NAMES = {
     "reset": "RESET",
     "jarque_bera": "Jarque–Bera",
     "durbin_watson": "Durbin–Watson",
+    "over_identification": "Over-identification",
+    "endogeneity": "Endogeneity (Wu–Hausman)",
 }
 
 
@@ -50,7 +52,7 @@ def _influential(analysis: Analysis) -> Collapsed:
     rows = analysis.scan.notable
     statistics = analysis.statistics
     standardised = statistics.standardised(rows.errors, rows.leverage)
-    cooks = np.nan_to_num(statistics.cooks(standardised, rows.leverage))
+    cooks = np.nan_to_num(statistics.cooks(standardised, rows.leverage, rows.white))
     top = np.array(sorted(largest(cooks, 5), key=lambda row: -cooks[row]))
     values = (rows.response, rows.fitted, statistics.studentised(standardised), rows.leverage, cooks)
     titles = (code(analysis.model.formula.response.label), "Fitted", "Studentised", "Leverage", "Cook's D")
@@ -63,8 +65,12 @@ def _influential(analysis: Analysis) -> Collapsed:
 
 def _conditioning(model: Model) -> Collapsed:
     columns = count(model.layout.column_count, "column")
+    rank = len(model.kept) - bool(model.formula.absorbed)
     pairs = [
-        ("Rank", f"{len(model.kept):,} of {columns}{', under the penalty' * (model.solution.penalty is not None)}")
+        (
+            "Rank",
+            f"{rank:,} of {columns}{', under the penalty' * (model.solution.penalty is not None)}",
+        )
     ]
     if found := spectrum(model):
         values = list(map(number, found.singular_values))

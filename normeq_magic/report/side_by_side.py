@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..diagnostics.analysis import Analysis
 from ..diagnostics.finding import Finding
-from ..wording import BLANK, code, count, number, p_phrase, percent, r_squared
+from ..wording import BLANK, code, count, names, number, p_phrase, percent, r_squared
 from .coefficients import digits_for
 from .document import Collapsed, Document, Element, Heading, Row, Table, Text, facts
 from .summary import estimator, findings_section, rows_used
@@ -50,6 +50,10 @@ def _statistic_rows(analyses: Mapping[str, Analysis], table: pd.DataFrame, units
         Row(["R²", *map(r_squared, table["rsquared"])]),
         Row(["Adjusted R²", *map(r_squared, table["rsquared_adj"])]),
     ]
+    if any(analysis.model.formula.absorbed for analysis in analyses.values()):
+        absorbed = (names(node.label for node in each.model.formula.absorbed) for each in analyses.values())
+        rows.insert(1, Row(["Absorbed", *absorbed]))
+        rows.append(Row(["Within R²", *(r_squared(each.inference.rsquared_within) for each in analyses.values())]))
     if len(set(responses)) == 1 and table["aic"].notna().any():  # likelihoods of different responses do not compare
         rows.append(Row(["AIC", *(f"{aic:,.1f}" if np.isfinite(aic) else BLANK for aic in table["aic"])]))
     if units is not None:

@@ -6,10 +6,11 @@ import numpy as np
 
 from ..design.selection import describe
 from ..diagnostics.analysis import Analysis
+from ..diagnostics.checks.instruments import holding_interval
 from ..diagnostics.finding import Finding
 from ..diagnostics.verdict import Verdict
 from ..model.fitted import Model
-from ..wording import code, count, listing, number, p_phrase, r_squared, trimmed
+from ..wording import code, count, listing, number, p_phrase, p_value, r_squared, trimmed
 from .coefficients import Coefficients, digits_for
 from .document import Collapsed, Document, Element, Heading, Row, Snippet, Table, Text
 
@@ -27,7 +28,15 @@ def estimator(model: Model) -> str:
     labels = [part.label for part in model.parts if part.label]
     if weights := model.survey.selection.weights:
         labels.append(f"{'weighted' if labels else 'least squares weighted'} by {code(weights.label)}")
-    return _capitalised(", ".join(labels) or "ordinary least squares")
+    labels = labels or ["least squares" if model.formula.absorbed else "ordinary least squares"]
+    if groups := [model.survey.groups[node] for node in model.formula.absorbed]:
+        labels.append(f"absorbing {listing(f'{code(own.node.label)} ({len(own):,})' for own in groups)}")
+    if counts := model.survey.selection.counts:
+        labels.append(f"each row counted {code(counts.label)} times")
+    if history := model.survey.state.history:
+        within = f" within {code(history.panel.label)}" if history.panel else ""
+        labels.append(f"lags in steps of {history.step} in {code(history.time.label)}{within}")
+    return _capitalised(", ".join(labels))
 
 
 def rows_used(analysis: Analysis) -> str:
@@ -107,6 +116,7 @@ def fit_section(analysis: Analysis) -> list[Element]:
     figures = {
         "R²": r_squared(inference.rsquared),
         "Adjusted R²": r_squared(inference.rsquared_adj),
+        **({"Within R²": r_squared(inference.rsquared_within)} if model.formula.absorbed else {}),
         _capitalised(analysis.rmse_name): number(analysis.rmse),
     }
     notes = []
@@ -128,6 +138,21 @@ def fit_section(analysis: Analysis) -> list[Element]:
         notes.append("R² is of the transformed rows")
     table = Table([Heading(title, "right") for title in figures], [Row(list(figures.values()))])
     return [Text("Fit", "heading"), table, *([Text(" · ".join(notes), "muted")] if notes else [])]
+
+
+def first_stage_section(analysis: Analysis) -> list[Element]:
+    instruments = analysis.instruments
+    if instruments is None or not instruments.names:
+        return []
+    several = len(instruments.names) > 1
+    titles = ["F", "p", "Partial R²", *["F given the others"] * several]
+    rows = [
+        Row([code(name), number(fvalue), p_value(pvalue), r_squared(share), *[number(conditional)] * several])
+        for name, fvalue, pvalue, share, conditional in instruments.first_stage.itertuples()
+    ]
+    table = Table([Heading("Instrumented", "name"), *(Heading(title, "right") for title in titles)], rows)
+    interval = holding_interval(instruments)
+    return [Text("First stage", "heading"), table, *[Text(interval, "muted")] * bool(interval)]
 
 
 def outlier_section(analysis: Analysis) -> list[Element]:
@@ -158,6 +183,7 @@ def main_sections(analysis: Analysis, verdict: Verdict) -> Document:
         *findings_section(verdict.findings),
         Text("Coefficients", "heading"),
         *Coefficients(analysis).blocks(),
+        *first_stage_section(analysis),
         *outlier_section(analysis),
         *fit_section(analysis),
     ]

@@ -30,7 +30,7 @@ class KnownCovariance(RowTransform):
 
     def apply(self, matrix: Matrix, values: Mapping[str, Array]) -> Matrix:
         dense = solve_triangular(self.root, matrix.to_array().T, lower=True, check_finite=False).T
-        return Matrix(dense, np.arange(matrix.width), (), matrix.width)
+        return Matrix.of(dense)
 
     def log_variances(self, rows: int, values: Mapping[str, Array]) -> Array:
         return np.asarray(2 * np.log(self.root.diagonal()))

@@ -7,7 +7,7 @@ import numpy as np
 from ...design.layout import Span
 from ...model.fitted import Model
 from ...summaries import Array
-from ...wording import count, names
+from ...wording import code, count, names
 from ..finding import Finding, Passed, Remedy
 from ..review import Results, Review
 from .equations import equation, members
@@ -65,8 +65,12 @@ def exact(review: Review) -> Results:
     model = review.model
     pinv = model.estimator.keeps_aliases
     _, cells, relations = dropped_columns(model)
+    explained = [column for column, relation in relations.items() if not members(model, column, relation)]
+    if explained and model.formula.absorbed:
+        yield _explained_by_effects(review, explained)
+        relations = {column: relation for column, relation in relations.items() if column not in explained}
     if not cells and not relations:
-        yield Passed("No column is a combination of the others.")
+        yield Passed(f"No {'other ' * bool(explained)}column is a combination of the others.")
         return
     columns = sorted([*cells, *relations])
     labels = _labels(model, columns)
@@ -88,6 +92,25 @@ def exact(review: Review) -> Results:
         affects=("coefficients",) if relations else (),
         cause="redundant columns",
         consequence=2.0 if relations else 0.7,
+    )
+
+
+def _explained_by_effects(review: Review, columns: list[int]) -> Finding:
+    model = review.model
+    absorbed = model.formula.absorbed
+    labels = _labels(model, columns)
+    one = len(labels) == 1
+    spans = whole_terms(model, columns)
+    evidence = f"No variation is left to estimate {'its' if one else 'their'} own from. {_fate(review, one)}."
+    if any(span.inputs == node.inputs for span in spans for node in absorbed):
+        evidence += f" What follows a bar is absorbed. For instruments, write {code('y ~ x | d ~ z')}."
+    return Finding(
+        "aliased",
+        "warning",
+        f"The effects of {names(node.label for node in absorbed)} explain all of {names(labels)}",
+        evidence,
+        remedies=_same_fit_without(review, spans) if sum(span.size for span in spans) == len(columns) else (),
+        consequence=0.7,
     )
 
 

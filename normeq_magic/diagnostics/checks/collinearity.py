@@ -9,7 +9,7 @@ from ...algebra.cholesky import Cholesky
 from ...design.layout import Span
 from ...model.fitted import Model
 from ...summaries import Array
-from ...wording import code, goes, listing, names, number
+from ...wording import code, listing, names, number
 from ..analysis import Analysis
 from ..conditioning import generalised_vifs
 from ..context import CONTROL_LEVELS
@@ -17,7 +17,7 @@ from ..finding import Finding, Passed, Remedy
 from ..review import Results, Review
 from .aliases import dropped_columns, whole_terms
 from .equations import members
-from .remedies import NO_WORSE, held_out_change, reverses_a_sign, ridge
+from .remedies import NO_WORSE, error_change, held_out_change, reverses_a_sign, ridge
 
 MOST_VIF = 10  # intervals are then over three times as wide
 _MOST_DROPPED = 6
@@ -204,8 +204,5 @@ def _stand_ins(review: Review, dropped: list[Span]) -> list[Span]:
 
 def _error_change(base: Analysis, start: _Overlap, tried: Analysis) -> list[str]:
     """A phrase for the worst-hit slope that stays, if there is one."""
-    name = next((span.label for span in start.high if span.label in {*base.model.names} & {*tried.model.names}), None)
-    if name is None:
-        return []
-    before, after = (fit.inference.errors[fit.model.names.index(name)] for fit in (base, tried))
-    return [f"the error of {code(name)} {goes(before, after)}"]
+    changes = ((span.label, error_change(base, tried, span.label)) for span in start.high)
+    return [f"the error of {code(name)} {change}" for name, change in changes if change][:1]

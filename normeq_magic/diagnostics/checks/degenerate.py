@@ -3,6 +3,7 @@
 import numpy as np
 
 from ...design.levels import level_text
+from ...model.fitted import Model
 from ...wording import code, count, names, percent
 from ..finding import Finding
 from ..review import Results, Review
@@ -19,7 +20,7 @@ def no_residuals(review: Review) -> Results:
         kind = "no-residual-df"
         title = "No residual degrees of freedom are left"
         evidence = (
-            f"With {count(len(model.kept), 'coefficient')} for {count(model.rows, 'row')}, any data would be "
+            f"With {size_of(model)}, any data would be "
             "fitted exactly. There are no standard errors, intervals or tests."
         )
     elif not review.inference.total and model.supports("leave-one-out"):  # a resistant fit may keep one value only
@@ -39,11 +40,15 @@ def no_residuals(review: Review) -> Results:
     yield Finding(kind, "warning", title, evidence, consequence=100)
 
 
+def size_of(model: Model) -> str:
+    absorbed = model.solution.absorbed + bool(model.formula.absorbed)
+    effects = f" and {count(absorbed, 'effect')}" * bool(absorbed)
+    return f"{count(len(model.kept) - bool(absorbed), 'coefficient')}{effects} for {count(model.rows, 'row')}"
+
+
 def few_rows(review: Review) -> Results:
     if not review.can_judge_residuals:
-        model = review.model
-        size = f"{count(len(model.kept), 'coefficient')} for {count(model.rows, 'row')}"
-        evidence = f"With {size}, a flaw in the model would not show in its residuals."
+        evidence = f"With {size_of(review.model)}, a flaw in the model would not show in its residuals."
         yield Finding("few-rows", "note", "Too few rows to check the assumptions", evidence, consequence=1)
 
 
@@ -67,6 +72,8 @@ def leverage_one(review: Review) -> Results:
     rows = review.analysis.scan.sample
     if not alone or review.model.covariance.middle is None:
         return
+    if review.model.formula.absorbed and not _bear_on_slopes(review):
+        return
     one = alone == 1
     subject = "Such a row" if alone == 1 else "Such rows"
     if len(rows) == review.model.rows:
@@ -83,6 +90,12 @@ def leverage_one(review: Review) -> Results:
     yield Finding(
         "leverage-one", "warning", title, evidence, affects=("intervals",), cause="leverage of 1", consequence=1.5
     )
+
+
+def _bear_on_slopes(review: Review) -> bool:
+    """The one row that links two sets of groups has leverage 1, and sets only an effect."""
+    parts = np.abs(review.context.parts)
+    return bool((parts[:, review.context.sample.leverage == 1] > 1e-6 * parts.max(axis=1, keepdims=True)).any())
 
 
 def binary_response(review: Review) -> Results:

@@ -31,7 +31,9 @@ def equation(model: Model, column: int, relation: Array, noise: float = 0.0) -> 
     constant = -relation[0]
     rounding = 1e-9 * np.abs(relation[1:]) @ np.abs(model.moments.means[1:])
     parts.sort(key=lambda part: part[0] < 0)
-    if abs(constant) > max(_NEGLIGIBLE * model.variation[column], noise, rounding):
+    if model.formula.absorbed:
+        parts.append((1, "the absorbed effects"))
+    elif abs(constant) > max(_NEGLIGIBLE * model.variation[column], noise, rounding):
         parts.insert(0 if parts and parts[0][0] < 0 else len(parts), (constant, ""))  # to open without a minus
     right = " ".join(_signed(weight, name, 3 if noise else 6) for weight, name in parts).removeprefix("+ ")
     return f"{code(layout.names[column])} {'≈' if noise else '='} {right or 0}"

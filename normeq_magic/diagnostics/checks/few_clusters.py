@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from ...wording import code, count, goes, number
+from ...wording import code, count, number
 from ..context import support
 from ..finding import Finding, Passed, Remedy
 from ..review import Results, Review
+from .remedies import error_change
 
 _ENOUGH = 30  # with fewer, plain cluster errors tend to be too small
 _ENOUGH_BEARING = 5  # clusters' worth, on one coefficient
@@ -53,13 +54,9 @@ def check(review: Review) -> Results:
 
 
 def _corrected(review: Review, position: int) -> tuple[Remedy, ...]:
-    base = review.trials.base
     name = review.model.names[position]
     tried = review.trials.attempt(cov="CR2")
-    if tried is None or name not in tried.model.names:
+    if tried is None or not (change := error_change(review.trials.base, tried, name)):
         return ()
-    before, after = (fit.inference.errors[tried.model.names.index(name)] for fit in (base, tried))
-    outcome = (
-        f"With {code('--cov CR2')}, the error of {code(name)} {goes(before, after)}, on its own degrees of freedom."
-    )
+    outcome = f"With {code('--cov CR2')}, the error of {code(name)} {change}, on its own degrees of freedom."
     return (review.trials.remedy(outcome, tried),)

@@ -8,9 +8,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import fdtrc, ndtr
 
-from ...formula.nodes import column
+from ...formula.groupings import several
+from ...formula.nodes import Node, column
 from ...summaries import Array
 from ...wording import code, count, goes, number
+from ..analysis import Analysis
 from ..context import Context, TableColumn
 from ..finding import Finding, Passed, Remedy
 from ..review import FALSE_ALARMS, Results, Review
@@ -47,7 +49,7 @@ class _Grouping(NamedTuple):
 
 def check(review: Review) -> Results:
     context = review.context
-    candidates = [each for each in context.columns if _could_group(each, context)]
+    candidates = [each for each in context.columns if _could_group(each, context) and len(context.quoted)]
     found = [grouping for each in candidates if (grouping := _judged(review, each, FALSE_ALARMS / len(candidates)))]
     if review.model.survey.cluster:
         yield replace(review.residuals, groups=context.clusters)
@@ -60,10 +62,16 @@ def check(review: Review) -> Results:
     yield replace(review.residuals, groups=worst.members)
 
 
+def _is_factor(each: TableColumn, context: Context) -> bool:
+    model = context.model
+    nodes = (*model.survey.levels, *model.formula.absorbed, model.request.expressions.get("panel"))
+    return any(each.name in node.inputs for node in nodes if node)
+
+
 def _could_group(each: TableColumn, context: Context) -> bool:
     rows = len(each.cells)
     formula = context.model.formula
-    is_factor = any(each.name in node.inputs for node in context.model.survey.levels)
+    is_factor = _is_factor(each, context)
     least = _LEAST_OWN_GROUPS if each.modelled and not is_factor else _LEAST_EVEN_GROUPS
     repeats = np.count_nonzero(~each.gaps) - each.distinct
     if each.name in formula.response.inputs or each.distinct < least or each.gaps.mean() > _MOST_GAPS:
@@ -85,7 +93,7 @@ def _judged(review: Review, each: TableColumn, chance: float) -> _Grouping | Non
         ragged, pvalue = _agreement(_without_curves(z, each, context), members)
         if not _is_a_label(each, context, correlation, ragged):
             return None
-    serial = pvalue >= chance and any(each.name in node.inputs for node in review.model.survey.levels)
+    serial = pvalue >= chance and _is_factor(each, context)
     if (pvalue >= chance and not serial) or _follows_time(review, members):
         return None
     clustered, robust = _variances(context, members)
@@ -207,26 +215,29 @@ def _finding(review: Review, worst: _Grouping) -> Finding:
     position = quoted[worst.widening.argmax()]
     coefficient = code(review.model.names[position])
     ratio = float(worst.widening.max())
-    # Two crossed groupings can each harm another coefficient. Swapping them would never end.
+    # Two crossed groupings can each harm another coefficient. Swapping them would never end, so both are used.
     already = review.model.survey.cluster is not None
     swap_harms = already and np.nanmax(review.inference.errors[quoted] / worst.errors.clip(1e-300)) >= ratio
+    cluster = column(worst.column.name, "raw")
+    if swap_harms:
+        cluster = several(tuple(dict.fromkeys([*(levels.node for levels in review.model.survey.ways), cluster])))
+    remedies = _clustered(review, worst, cluster, position)
     pairs = f"Neighbours within one {name}" if worst.serial else f"Two rows with the same {name}"
     groups = "" if review.context.share < 1 else f" ({count(worst.column.distinct, 'group')})"
     return Finding(
         "autocorrelation" if worst.serial else "grouped-rows",
-        "note" if swap_harms else "warning",
+        "note" if swap_harms and not remedies else "warning",
         f"Residuals {'follow one another' if worst.serial else 'agree'} within {name}",
         f"{pairs}{groups} correlate at {worst.correlation:.2f}, so the rows hold less than their number suggests. "
         f"The error of {coefficient} should be about {number(ratio, 2)} times as large.",
-        remedies=() if swap_harms else _clustered(review, worst, position),
+        remedies=remedies,
         affects=("intervals",),
         cause="autocorrelation" if worst.serial else "grouped rows",
         consequence=2 + min(ratio, 4),
     )
 
 
-def _clustered(review: Review, worst: _Grouping, position: int) -> tuple[Remedy, ...]:
-    cluster = column(worst.column.name, "raw")
+def _clustered(review: Review, worst: _Grouping, cluster: Node, position: int) -> tuple[Remedy, ...]:
     kinds = ["CR2"] * (worst.column.distinct < _MANY_GROUPS) + ["classical"]
     tried = next(filter(None, (review.trials.attempt(cluster=cluster, cov=kind, lags=None) for kind in kinds)), None)
     name = review.model.names[position]
@@ -237,4 +248,17 @@ def _clustered(review: Review, worst: _Grouping, position: int) -> tuple[Remedy,
         change = f"goes from {number(before)} to about {number(before * worst.widening.max(), 2)}"
     else:
         change = goes(before, tried.inference.errors[tried.model.names.index(name)])
-    return (Remedy(f"With errors clustered by {code(cluster.label)}, that of {code(name)} {change}.", tried.cell),)
+    remedy = Remedy(f"With errors clustered by {code(cluster.label)}, that of {code(name)} {change}.", tried.cell)
+    return remedy, *(() if worst.column.modelled or cluster.kind == "ways" else _absorbed(review, tried, cluster, name))
+
+
+def _absorbed(review: Review, clustered: Analysis, group: Node, name: str) -> tuple[Remedy, ...]:
+    """Offered where every slope can still be estimated."""
+    model = clustered.model
+    formula = replace(model.formula, absorbed=(*model.formula.absorbed, group), intercept=True)
+    tried = review.trials.attempt(formula, cluster=group, cov=model.request.options.cov, lags=None)
+    if tried is None or name not in tried.model.names or len(tried.model.slopes) < len(model.slopes):
+        return ()
+    change = goes(*(fit.coefficients[fit.names.index(name)] for fit in (model, tried.model)))
+    outcome = f"Absorbing it too compares only rows within one {code(group.label)}, and {code(name)} {change}."
+    return (review.trials.remedy(outcome, tried),)

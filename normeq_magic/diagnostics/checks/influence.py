@@ -67,7 +67,7 @@ def check(review: Review) -> Results:
 
 def _search(review: Review) -> tuple[Culprits | None, bool]:
     """The culprits, and whether they are one row on which a slope rests."""
-    if not review.can_judge_residuals:
+    if not review.can_judge_residuals or not len(review.model.reported):
         return None, False
     if found := masked_block(review) or standing_out(review):
         return found, False

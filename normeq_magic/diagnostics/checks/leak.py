@@ -26,7 +26,9 @@ _MOST_NAMED = 2
 
 def check(review: Review) -> Results:
     model = review.model
-    spans = [span for span in model.layout.spans if span.is_number and span.start in model.kept]
+    spans = [
+        span for span in model.layout.spans if span.is_number and span.start in model.kept and not span.term[0].lags
+    ]
     inputs = {name for node in model.formula.components for name in node.inputs}
     if model.rows < _LEAST_ROWS or not model.supports("independent rows"):
         return

@@ -8,7 +8,6 @@ from ...formula.nodes import Node
 from ...summaries import Array
 from ...text.spelling import plain
 from ...wording import code, count, listing, names
-from ..analysis import Analysis
 from ..context import CONTROL_LEVELS
 from ..finding import Finding, Remedy
 from ..review import Results, Review
@@ -59,7 +58,7 @@ def _with_levels_joined(review: Review, found: dict[Node, list[list[str]]]) -> t
         if (tidy := review.trials.parse(_tidied(node, groups), "auto")) is None:
             return ()
         tidied[node] = tidy
-    if (tried := _respelt(review, tidied)) is None:
+    if (tried := review.trials.on_same_rows(model.formula.replacing(tidied))) is None:
         return ()
     joined = [tried.model.survey.levels[node] for node in tidied.values()]
     if any(_look_alikes(levels) or len(levels) < 2 for levels in joined):  # one is left of genotypes AA, Aa and aa
@@ -67,14 +66,6 @@ def _with_levels_joined(review: Review, found: dict[Node, list[list[str]]]) -> t
     before = sum(len(model.survey.levels[node]) for node in tidied)
     after = before - sum(len(group) - 1 for groups in found.values() for group in groups)
     return (Remedy(f"If they mean the same, joining them takes the levels from {before:,} to {after:,}.", tried.cell),)
-
-
-def _respelt(review: Review, nodes: dict[Node, Node]) -> Analysis | None:
-    terms = [term for term in review.model.formula.terms if any(node in nodes for node in term)]
-    formula = review.model.formula.without(terms)
-    for term in terms:
-        formula = formula.adding(tuple(nodes.get(node, node) for node in term))
-    return review.trials.on_same_rows(formula)
 
 
 def rare(review: Review) -> Results:
@@ -104,6 +95,8 @@ def _rare(review: Review, span: Span, levels: Levels, sizes: Array) -> Finding:
         title = f"The baseline of {code(span.label)}, {code(levels.texts[0])}, has only {count(sizes[0], 'row')}"
         evidence = "Every other level is measured from it, so all their effects share its noise."
         remedies = _on_a_common_baseline(review, levels, sizes)
+    elif misleads:
+        remedies = _lumped(review, levels, sizes)
     return Finding(
         "rare-levels",
         "warning" if misleads else "note",
@@ -116,13 +109,24 @@ def _rare(review: Review, span: Span, levels: Levels, sizes: Array) -> Finding:
     )
 
 
+def _lumped(review: Review, levels: Levels, sizes: Array) -> tuple[Remedy, ...]:
+    """Offered if the pool is no longer a handful."""
+    node = levels.node
+    pooled = sizes[sizes <= _HANDFUL].sum()
+    lumped = review.trials.parse(f"lump({(node.args[0] if node.kind == 'category' else node).text}, {_HANDFUL + 1})")
+    if pooled <= _HANDFUL or lumped is None:
+        return ()
+    tried = review.trials.on_same_rows(review.model.formula.replacing({node: lumped}))
+    return (Remedy(f"With {code(lumped.text)}, they make one level of {pooled:,} rows.", tried.cell),) if tried else ()
+
+
 def _on_a_common_baseline(review: Review, levels: Levels, sizes: Array) -> tuple[Remedy, ...]:
     node = levels.node
     common = levels.texts[sizes.argmax()]
     based = review.trials.parse(
         f"C({(node.args[0] if node.kind == 'category' else node).text}, base={common!r})", "auto"
     )
-    if based is None or (tried := _respelt(review, {node: based})) is None:
+    if based is None or (tried := review.trials.on_same_rows(review.model.formula.replacing({node: based}))) is None:
         return ()
     return (
         Remedy(f"The baseline {code(common)} has {count(sizes.max(), 'row')}, and the fit stays the same.", tried.cell),

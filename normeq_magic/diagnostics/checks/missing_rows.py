@@ -10,6 +10,7 @@ from ...formula.nodes import Node, applied
 from ...sources.columns import as_coded, kind_of, missing
 from ...summaries import Array
 from ...wording import code, count, listing, names, percent
+from ..analysis import Analysis
 from ..finding import Finding, Passed, Remedy
 from ..review import FALSE_ALARMS, Results, Review
 from .remedies import r_squared_change, reverses_a_sign
@@ -23,12 +24,13 @@ _MOST_GIVEN_UP = 5  # columns, to win rows back
 
 def check(review: Review) -> Results:
     left_out = review.analysis.data.left_out
-    lost = sum(rows for reason, rows in left_out.items() if reason.kind in ("missing", "undefined"))
-    if not lost:
+    if not (lost := _lost(review.analysis)):
         yield Passed("No row lacks a value.")
         return
     considered = review.model.rows + sum(n for reason, n in left_out.items() if reason.kind not in ("lacks", "where"))
     gaps = {reason.subject: rows for reason, rows in left_out.items() if reason.kind == "lacks"}
+    by_design = {node.text for node in review.model.request.required if node.lags}
+    gaps = {subject: rows for subject, rows in gaps.items() if subject not in by_design}
     gaps = dict(sorted(gaps.items(), key=lambda gap: -gap[1]))
     (first, most), *others = gaps.items()
     counts = [f"{code(first)} is missing or not finite in {count(most, 'row')}"]
@@ -37,12 +39,17 @@ def check(review: Review) -> Results:
     pattern = _pattern(review)
     doubt = pattern or "The results describe only the complete rows, which may differ from the rest." * many
     bearable = _MANY * considered if many else lost / 2
+    remedies: tuple[Remedy, ...] = ()
+    if doubt:
+        remedies = _on_another_scale(review, gaps) or _filled(review, gaps) + _without_gaps(
+            review, gaps, bearable, lost
+        )
     yield Finding(
         "missing-rows",
         "warning" if doubt else "note",
         f"{lost:,} of {considered:,} rows ({percent(lost / considered)}) {'is' if lost == 1 else 'are'} left out",
         f"{listing(counts, 8)}. {doubt}".strip(),
-        remedies=(_on_another_scale(review, gaps) or _without_gaps(review, gaps, bearable, lost)) if doubt else (),
+        remedies=remedies,
         affects=("coefficients",) if doubt else (),
         cause="missing rows",
         consequence=0.5 + bool(pattern) + 5 * lost / considered if doubt else 0.2,
@@ -58,7 +65,7 @@ def _pattern(review: Review) -> str:
     lost = np.zeros(len(rows.values.table), bool)
     for node in review.model.survey.selection.required:
         value = rows.values.component(node)
-        if (absent := missing(value[-1] if isinstance(value, list) else value)) is not None:
+        if not node.lags and (absent := missing(value[-1] if isinstance(value, list) else value)) is not None:
             lost |= absent
     variables = list(dict.fromkeys(column for node in formula.components for column in node.columns))
     crowding = (_crowding(review, node, lost, FALSE_ALARMS / len(variables)) for node in variables)
@@ -117,6 +124,25 @@ def _on_another_scale(review: Review, gaps: dict[str, int]) -> tuple[Remedy, ...
             rows = f"the rows go from {review.trials.base.model.rows:,} to {tried.model.rows:,}"
             return (review.trials.remedy(f"With {code(scale.text)} as the response, {rows}.", tried),)
     return ()
+
+
+def _filled(review: Review, gaps: dict[str, int]) -> tuple[Remedy, ...]:
+    """Offered for gaps in the data, and not for values that a logarithm refuses, if it wins most of the rows back."""
+    model = review.model
+    gappy = [node for node in model.formula.components if node.inputs & gaps.keys() and not node.handles_gaps]
+    filled = {node: Node("learnt", "fill", (node,), text=f"fill({node.text})") for node in gappy}
+    tried = review.trials.attempt(model.formula.replacing(filled)) if 0 < len(gappy) <= _MOST_GIVEN_UP else None
+    base = review.trials.base
+    if tried is None or len(tried.model.solution.dropped) > len(base.model.solution.dropped):
+        return ()
+    if _lost(tried) > _lost(base) / 4:
+        return ()
+    outcome = f"With {names(node.text for node in filled.values())}, the rows go from {base.model.rows:,}"
+    return (review.trials.remedy(f"{outcome} to {tried.model.rows:,} and {r_squared_change(base, tried)}.", tried),)
+
+
+def _lost(analysis: Analysis) -> int:
+    return sum(rows for reason, rows in analysis.data.left_out.items() if reason.kind in ("missing", "undefined"))
 
 
 def _without_gaps(review: Review, gaps: dict[str, int], bearable: float, lost: int) -> tuple[Remedy, ...]:

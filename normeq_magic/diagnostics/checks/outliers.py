@@ -62,7 +62,9 @@ class _Removal:
         solution = review.model.solution
         directions = design @ solution.inverse[:-1, :-1]
         most = max(int(review.model.solution.df_resid) - 3, 0)
-        cholesky = Cholesky.of(np.eye(len(rows)) - directions @ design.T, np.arange(len(rows)), 1e-8, most)
+        absorption = review.model.design.absorption
+        hat = directions @ design.T + (absorption.hat(rows.values) if absorption else 0)
+        cholesky = Cholesky.of(np.eye(len(rows)) - hat, np.arange(len(rows)), 1e-8, most)
         gone = cholesky.kept
         inverse = cholesky.inverse(len(rows))
         misses = inverse @ rows.errors
@@ -241,6 +243,8 @@ def _resistant_sizes(residuals: Residuals) -> Array | None:
     """Each row's distance from the fit that most rows follow. A response with few values has no such fit."""
     sample = residuals.sample
     width = len(sample) - residuals.spare
+    if residuals.within:  # a wild row has spread over its group
+        return None
     if not 0 < width <= min(_SEARCHED_COLUMNS, len(sample) / 3):
         return None
     chosen = sampled(0, len(sample), math.ceil(len(sample) / _SEARCHED_ROWS))

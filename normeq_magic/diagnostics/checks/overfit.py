@@ -3,10 +3,11 @@
 import numpy as np
 from scipy.special import fdtrc
 
-from ...wording import contrasted, count, number, r_squared
+from ...wording import contrasted, number, r_squared
 from ..finding import Finding, Passed
 from ..review import FALSE_ALARMS, Results, Review
 from ..validation import Validation
+from .degenerate import size_of
 from .remedies import ridge
 
 _GAP = 0.2  # in R²
@@ -72,11 +73,11 @@ def _overfit(review: Review, cv: Validation, gap: float) -> Finding:
     score = f"{r_squared(cv.pooled_r2)} held out" if cv.pooled_r2 > -1 else "far below zero held out"
     return Finding(
         "overfit",
-        "note" if model.solution.penalty is not None else "warning",
+        "note" if model.solution.penalty is not None or model.formula.absorbed else "warning",
         f"The model does much worse on {rows} that it has not seen",
         f"R² is {r_squared(review.inference.rsquared)} on its own rows but {score}, "
         f"and {review.analysis.rmse_name} goes {contrasted(review.analysis.rmse, cv.rmse)}. "
-        f"It has {count(len(model.kept), 'coefficient')} for {count(model.rows, 'row')}.",
+        f"It has {size_of(model)}.",
         remedies=ridge(review),
         affects=("predictions",),
         cause="overfitting",

@@ -21,6 +21,13 @@ def r_squared_change(base: Analysis, tried: Analysis) -> str:
     return f"R² stays at {after}" if before == after else f"R² goes from {before} to {after}"
 
 
+def error_change(base: Analysis, tried: Analysis, name: str) -> str:
+    """What becomes of a coefficient's standard error; empty unless both fits have it."""
+    if name not in base.model.names or name not in tried.model.names:
+        return ""
+    return goes(*(fit.inference.errors[fit.model.names.index(name)] for fit in (base, tried)))
+
+
 def reverses_a_sign(base: Analysis, tried: Analysis) -> bool:
     """A fix that does so by dropping a term would only be undone by the next report's."""
     before = dict(zip(base.model.names, base.model.coefficients / base.yardsticks, strict=True))

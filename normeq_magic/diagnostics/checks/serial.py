@@ -1,12 +1,15 @@
 """Residuals that follow one another in time, and series that only seem related because both wander."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from ...formula.nodes import column, differenced
+from ...sources.raw_rows import INDEX
 from ...summaries import Array
-from ...wording import code, goes
+from ...wording import code, goes, p_phrase
 from ..analysis import Analysis
 from ..finding import Aspect, Finding, Passed, Remedy
 from ..review import Results, Review
@@ -47,12 +50,13 @@ def check(review: Review) -> Results:
         title = f"{code(review.model.formula.response.label)} and {code(wandering)} both wander"
         evidence = f"Unrelated series that drift often seem related, so the slope may be spurious. {evidence}"
         affects = ("coefficients", "predictions")
+    remedies = () if cured or order.unit else _remedies(review, order, None if wandering else memory)
     yield Finding(
         "trending" if wandering else "autocorrelation",
         "note" if cured else "warning",
         title,
         evidence,
-        remedies=() if cured or order.unit else tuple(_remedies(review, order, None if wandering else memory)),
+        remedies=(*(_differenced(review, order) if wandering else ()), *remedies),
         affects=affects,
         cause="series that wander" if wandering else "autocorrelation",
         consequence=float(np.sqrt((1 + abs(rho)) / max(1 - abs(rho), 0.01))),
@@ -152,6 +156,30 @@ def _cures(review: Review, order: Order, memory: float) -> bool:
     apart = members[later] != members[earlier]
     across = order.correlation(review.context.sample.errors, (later[apart], earlier[apart]))
     return bool(1 / max(apart.mean(), 1e-9) >= _reach_needed(memory) or (apart.sum() > 30 and across < 0.2))
+
+
+def _differenced(review: Review, order: Order) -> Iterator[Remedy]:
+    """Changes on changes. A trend becomes the intercept, and factors stay as they are."""
+    formula = review.model.formula
+    time = order.node or column(INDEX, "number")
+    spans = review.model.layout.spans
+    if not all(span.is_number or (span.sparse and len(span.term) == 1) for span in spans):
+        return
+    formula = formula.without([span.term for span in spans if span.is_number and span.inputs == time.inputs])
+    numbers = {span.term[0]: differenced(span.term[0]) for span in spans if span.is_number}
+    formula = replace(formula.replacing(numbers), response=differenced(formula.response))
+    unit = {"panel": column(order.unit, "raw")} if order.unit else {}
+    tried = review.trials.attempt(formula, time=time, ar1=None, **unit)
+    kept = [
+        node
+        for node in numbers
+        if tried and node.label in review.model.names and numbers[node].label in tried.model.names
+    ]
+    if tried and kept and tried.model.rows > review.trials.base.model.rows / 2:
+        before = review.model.coefficients[review.model.names.index(kept[0].label)]
+        position = tried.model.names.index(numbers[kept[0]].label)
+        after = f"{goes(before, tried.model.coefficients[position])} ({p_phrase(tried.inference.pvalues[position])})"
+        yield review.trials.remedy(f"In differences, the slope of {code(kept[0].label)} {after}.", tried)
 
 
 def _remedies(review: Review, order: Order, memory: float | None) -> Iterator[Remedy]:

@@ -229,12 +229,18 @@ def counts_as_weights(review: Review) -> Results:
     context = review.context
     weights = context.sample.weights
     node = review.model.survey.selection.weights
+    if not review.model.supports("single rows"):
+        return
     if weights is None or node is None or node.kind != "column" or (weights % 1).any() or weights.max() < 3:
         return
     responses = [each for each in context.columns if each.name in review.model.formula.response.inputs]
     if all(each.is_whole or each.distinct <= len(weights) / 3 for each in responses):
         evidence = (
             f"They are taken as precisions of {count(review.model.rows, 'row')}. If each row stands for that many "
-            "identical ones, repeat it so often, as with `df.loc[df.index.repeat(counts)]`: the errors will differ."
+            "identical ones, the errors differ."
         )
-        yield Finding("counts", "note", f"The weights {code(node.label)} look like counts", evidence, consequence=0.7)
+        tried = review.trials.attempt(weights=None, counts=node)
+        outcome = f"With {code('--counts')}, they are {count(round(review.model.moments.weight), 'row')}."
+        remedies = (Remedy(outcome, tried.cell),) if tried else ()
+        title = f"The weights {code(node.label)} look like counts"
+        yield Finding("counts", "note", title, evidence, remedies=remedies, consequence=0.7)

@@ -13,7 +13,7 @@ from ..analysis import Analysis
 from ..finding import Aspect, Finding, Passed, Remedy
 from ..review import Results, Review
 from ..sample import largest
-from .remedies import logged_response
+from .remedies import error_change, logged_response
 from .spread import Grouping, evening_weights, unequal_groupings
 
 _TOO_SMALL = 1.25  # robust errors over classical ones
@@ -74,7 +74,7 @@ def check(review: Review) -> Results:
             f". The error of {code(errors.name)} is too {'small' if errors.robust > errors.classical else 'large'}"
         )
         affects.append("intervals")
-        remedies.append(_robust_remedy(review, errors))
+        remedies += _robust_remedies(review, errors)
         consequence = max(consequence, errors.robust / errors.classical, (errors.classical / errors.robust) ** 0.5)
     if coverage is not None:
         remedies += _evening_remedies(review, found.groupings)
@@ -162,14 +162,19 @@ def _well_supported(review: Review) -> Array:
     return np.asarray(positions[rows[model.reported[positions]] >= _LEAST_LEVEL_ROWS])
 
 
-def _robust_remedy(review: Review, errors: _Errors) -> Remedy:
-    outcome = f"With {code('--cov HC3')}, it {goes(errors.classical, errors.robust)}."
-    return Remedy(outcome, _with_hc3(review.analysis))
+def _robust_remedies(review: Review, errors: _Errors) -> list[Remedy]:
+    if not review.model.formula.absorbed:
+        outcome = f"With {code('--cov HC3')}, it {goes(errors.classical, errors.robust)}."
+        return [Remedy(outcome, _robust_cell(review.analysis))]
+    tried = review.trials.attempt(cov="HC1")
+    change = tried and error_change(review.trials.base, tried, errors.name)
+    return [review.trials.remedy(f"With {code('--cov HC1')}, it {change}.", tried)] if tried and change else []
 
 
-def _with_hc3(analysis: Analysis) -> str:
+def _robust_cell(analysis: Analysis) -> str:
     """No refit is needed: the estimates stay, and the residual pass has the errors."""
-    return analysis.training.changed(cov="HC3", ridge=None).cell()  # --ridge 0 would clash
+    kind = "HC1" if analysis.model.formula.absorbed else "HC3"
+    return analysis.training.changed(cov=kind, ridge=None).cell()  # --ridge 0 would clash
 
 
 def _evening_remedies(review: Review, groupings: list[Grouping]) -> tuple[Remedy, ...]:
@@ -207,5 +212,5 @@ def _mended(other: Review, widest: Array) -> Remedy | None:
     if 1 - coverage > _too_many(other):
         return None
     robust = after.errors is not None and not _allowed_for(other)
-    cell = _with_hc3(other.analysis) if robust else other.analysis.cell
+    cell = _robust_cell(other.analysis) if robust else other.analysis.cell
     return Remedy(f"intervals cover {percent(coverage)} of those rows", cell)
