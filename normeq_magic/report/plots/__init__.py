@@ -1,30 +1,19 @@
-"""Which plots there are. matplotlib is imported only when one is drawn."""
+"""Choosing plots and drawing them. matplotlib is imported only when one is drawn."""
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
 from ...algebra.descent import Trajectory
-from ...design.row_transform import Feature
 from ...diagnostics.analysis import Analysis
-from ...diagnostics.curves import only_predictor, separable
 from ...errors import NormeqError, did_you_mean
 from ...wording import code
 from ..document import Picture
+from .panels import PLOTS as PLOTS
+from .panels import Painter, descent_painters, painters
 
 if TYPE_CHECKING:
     from .canvas import Sheet
-
-PLOTS = {
-    "fit": "the data with the fitted line and its confidence band",
-    "residuals": "residuals against fitted values, with a smoother",
-    "qq": "a normal Q-Q plot of the studentised residuals, with a 95% band",
-    "scale-location": "the residuals' size against fitted values",
-    "leverage": "studentised residuals against leverage, with Cook's contours",
-    "partial": "partial residuals for the strongest numeric predictors",
-    "ridge": "the coefficients along the ridge path",
-}
-_NEEDS: dict[str, Feature] = {"partial": "independent rows", "leverage": "least squares"}
 
 
 def read_names(names: Iterable[str]) -> list[str]:
@@ -42,18 +31,7 @@ def usual(analysis: Analysis) -> list[str]:
 
 def obstacle(analysis: Analysis, name: str) -> str:
     """Why this plot cannot be drawn; empty if it can."""
-    model = analysis.model
-    lack = ""
-    if name == "fit":
-        lack = "a model with one numeric predictor" if only_predictor(analysis) is None else ""
-    elif name == "ridge":
-        lack = "" if len(model.slopes) else "a predictor"
-    elif not model.has_residuals:
-        lack = "residuals, and this fit has none"
-    elif name in _NEEDS and (option := model.obstacle(_NEEDS[name])):
-        lack = f"a fit without {option}"
-    elif name == "partial" and not separable(analysis):
-        lack = "a numeric predictor that is in no interaction"
+    lack = next((lack for need in PLOTS[name].needs if (lack := need(analysis))), "")
     return lack and f"The {name} plot needs {lack}."
 
 
@@ -63,31 +41,34 @@ def check_drawable(analysis: Analysis, names: Sequence[str]) -> None:
             raise NormeqError(reason)
 
 
-def _png(draw: Callable[..., "Sheet"], *arguments: object) -> tuple[bytes, int]:
+def _sheet(painters: Sequence[Painter], editable: bool = True) -> "Sheet":
+    from .canvas import Sheet
+
+    return Sheet.of(painters, editable)
+
+
+def _png(painters: Callable[..., list[Painter]], *arguments: object) -> tuple[bytes, int]:
     """A function and not a lambda, so that a result which holds a picture can be pickled."""
-    return draw(*arguments, editable=False).png()
+    return _sheet(painters(*arguments), editable=False).png()
 
 
-def figure(analysis: Analysis, names: Sequence[str], editable: bool = True) -> "Sheet":
-    from .panels import draw
-
-    return draw(analysis, names, editable)
+def figure(analysis: Analysis, names: Sequence[str]) -> "Sheet":
+    return _sheet(painters(analysis, names))
 
 
 def picture(analysis: Analysis, names: Sequence[str]) -> Picture:
-    alt = f"Plots for {code(analysis.model.formula.response.label)}: {'; '.join(PLOTS[name] for name in names)}."
+    shown = "; ".join(PLOTS[name].shows for name in names)
+    alt = f"Plots for {code(analysis.model.formula.response.label)}: {shown}."
     sampled = len(analysis.scan.sample)
     rows = analysis.model.rows
     caption = f"The residual density counts all {rows:,} rows. The rest shows a sample of {sampled:,} and the extremes."
-    return Picture(partial(_png, figure, analysis, names), alt, caption if sampled < rows else "")
+    return Picture(partial(_png, painters, analysis, names), alt, caption if sampled < rows else "")
 
 
-def descent_figure(path: Trajectory, editable: bool = True) -> "Sheet":
-    from .panels import draw_descent
-
-    return draw_descent(path, editable)
+def descent_figure(path: Trajectory) -> "Sheet":
+    return _sheet(descent_painters(path))
 
 
 def descent_picture(path: Trajectory) -> Picture:
     alt = f"The loss and the distance from the solution by epoch. The descent {path.outcome}."
-    return Picture(partial(_png, descent_figure, path), alt)
+    return Picture(partial(_png, descent_painters, path), alt)

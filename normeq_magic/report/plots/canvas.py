@@ -1,7 +1,7 @@
 """A sheet of panels with a fixed layout and look, whatever the user's matplotlib settings."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import matplotlib
@@ -18,12 +18,10 @@ from PIL import Image
 
 from ...diagnostics.density import Axis, Density
 from ...summaries import Array
-from .frames import FAINT, INK, NAME_SIZE, PIXELS_PER_INCH, RULE_WIDTH, TICK_SIZE, AxesFrame, Frame, Scale
+from .colours import BAND, BLUE, FAINT, INK, ORANGE
+from .frames import NAME_SIZE, PIXELS_PER_INCH, RULE_WIDTH, TICK_SIZE, AxesFrame, Frame, Scale
 from .lettering import FONTS, legible, ticks
 
-BLUE = "#2f6fb8"
-ORANGE = "#d9730d"
-BAND = "#dbe4ef"
 _WIDTH = 780
 _PANEL_HEIGHT = 236
 _SHARPNESS = 1.6  # CSS pixels, and device pixels to each
@@ -32,7 +30,7 @@ _MOST_DOTS = 4000
 _LINE = 0.06  # the height of a label, as a share of the panel's
 _CELL = 3.5  # CSS pixels
 _DENSITY = LinearSegmentedColormap.from_list("density", ["#cfdff2", BLUE, "#10294a"])
-STYLE: Any = {
+_STYLE: Any = {
     "text.usetex": False, "text.parse_math": False, "text.color": INK, "font.family": FONTS[0], "font.size": 8,
     "axes.facecolor": "white", "axes.edgecolor": FAINT, "axes.grid": False, "axes.linewidth": RULE_WIDTH,
     "axes.spines.top": False, "axes.spines.right": False, "axes.spines.left": True, "axes.spines.bottom": True,
@@ -43,15 +41,13 @@ STYLE: Any = {
 }  # fmt: skip
 
 
-def styled() -> Any:
-    return matplotlib.rc_context(STYLE)
-
-
 class Sheet(Figure):
     """Shows itself in a notebook without pyplot."""
 
     @classmethod
-    def of(cls, count: int, editable: bool) -> tuple["Sheet", list["Panel"]]:
+    @matplotlib.rc_context(_STYLE)
+    def of(cls, painters: Sequence[Callable[["Panel"], None]], editable: bool) -> "Sheet":
+        count = len(painters)
         across = 2 if count == 4 else min(count, 3)
         down = -(-count // across)
         width = _WIDTH if count > 1 else _WIDTH // 2
@@ -60,18 +56,18 @@ class Sheet(Figure):
         FigureCanvasAgg(sheet)
         (left, right, bottom, top) = _MARGINS
         cell = width / across
-        panels = []
-        for row, column in (divmod(position, across) for position in range(count)):
+        for position, paint in enumerate(painters):
+            row, column = divmod(position, across)
             x, y = column * cell + left, (down - 1 - row) * _PANEL_HEIGHT + bottom
             box = Bbox.from_bounds(x, y, cell - left - right, _PANEL_HEIGHT - bottom - top)
-            panels.append(Panel((AxesFrame if editable else Frame)(sheet, box)))
-        return sheet, panels
+            paint(Panel((AxesFrame if editable else Frame)(sheet, box)))
+        return sheet
 
     def png(self) -> tuple[bytes, int]:
         """The picture, and its width in CSS pixels. A palette keeps it small."""
         canvas = FigureCanvasAgg(self)
         file = io.BytesIO()
-        with styled():
+        with matplotlib.rc_context(_STYLE):
             canvas.draw()
         image = Image.frombuffer("RGBA", canvas.get_width_height(), canvas.buffer_rgba()).convert("RGB")
         image = image.quantize(128, Image.Quantize.FASTOCTREE)

@@ -17,10 +17,9 @@ from matplotlib.text import Text
 from matplotlib.transforms import Affine2D, Bbox, BboxTransform, Transform, TransformedBbox
 
 from ...summaries import Array
+from .colours import FAINT, INK
 from .lettering import can_outline, outline
 
-INK = "#30343b"
-FAINT = "#a9afb8"
 PIXELS_PER_INCH = 100  # CSS pixels, the unit of every length here
 TICK_SIZE = 7.5
 NAME_SIZE = 8

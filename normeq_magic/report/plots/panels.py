@@ -1,11 +1,15 @@
-"""What each plot draws."""
+"""Which plots there are, and what each draws. A panel is given to them, so they need no matplotlib."""
+
+from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from ...algebra.descent import CONVERGED, Trajectory
+from ...design.row_transform import Feature
 from ...diagnostics import curves
 from ...diagnostics.analysis import Analysis
 from ...diagnostics.curves import Points
@@ -13,8 +17,13 @@ from ...diagnostics.density import Density
 from ...formula.nodes import Node
 from ...summaries import Array
 from ...wording import trimmed
-from .canvas import BLUE, ORANGE, Panel, Sheet, styled
-from .frames import FAINT, INK
+from .colours import BLUE, FAINT, INK, ORANGE
+
+if TYPE_CHECKING:
+    from .canvas import Panel
+
+Painter = Callable[["Panel"], None]
+Need = Callable[[Analysis], str]  # gives what is lacking, or nothing
 
 _STANDS_OUT = 2.5  # studentised residuals beyond this may be labelled
 _MOST_PARTIALS = 6
@@ -24,7 +33,9 @@ _STUDENTISED = ("studentised residual", "")
 _ABOVE_A_LINE = 0.035  # of the panel's height
 
 
-class _Painter:
+class _Scene:
+    """What the plots of one fit share."""
+
     def __init__(self, analysis: Analysis) -> None:
         self.analysis = analysis
         self.model = analysis.model
@@ -34,101 +45,102 @@ class _Painter:
         self.fitted_name = (f"fitted {self.response}", "fitted")
         self.extreme = self.points.worst(np.abs(self.points.studentised), _STANDS_OUT)
 
-    def painters(self, name: str) -> list[Callable[[Panel], None]]:
-        if name == "partial":
-            effects = curves.partial_effects(self.analysis, self.points, _MOST_PARTIALS)
-            return [partial(self.partial, node, effect) for node, effect in effects]
-        return [getattr(self, name.replace("-", "_"))]
-
-    def _tag(self, panel: Panel, x: Array, y: Array, rows: list[int]) -> None:
+    def tag(self, panel: Panel, x: Array, y: Array, rows: list[int]) -> None:
         """These rows, drawn larger and with their labels."""
         if rows:
             panel.dots(x[rows], y[rows], 1)
             panel.tags(x[rows].tolist(), y[rows].tolist(), self.rows.labels[rows].tolist())
 
-    def _scatter_with_trend(self, panel: Panel, x: Array, y: Array, density: Density | None = None) -> None:
+    def scatter_with_trend(self, panel: Panel, x: Array, y: Array, density: Density | None = None) -> None:
         even = self.points.even
         panel.cloud(x, y, even, density)
         panel.line(*curves.smooth(x[:even], y[:even]))
-        self._tag(panel, x, y, self.extreme)
+        self.tag(panel, x, y, self.extreme)
 
-    def _name(self, node: Node) -> tuple[str, str]:
+    def name(self, node: Node) -> tuple[str, str]:
         days = self.model.survey.kinds.get(node) in ("date", "duration")
         return (f"{node.label} (days)" if days else node.label), "predictor"
 
-    def fit(self, panel: Panel) -> None:
-        variable = curves.only_predictor(self.analysis)
-        assert variable is not None
-        x, y = self.rows.variables[variable], self.rows.response
-        along, line, half = curves.fitted_band(self.analysis, self.points, variable)
-        heights = np.concatenate([y, line, line - half, line + half])
-        panel.frame("Data and fit", x, heights, self._name(variable), (self.response, "response"))
-        if np.isfinite(half).all():
-            panel.band(along, line - half, line + half)
-        panel.cloud(x, y, self.points.even)
-        panel.line(along, line)
-        self._tag(panel, x, y, self.extreme)
 
-    def residuals(self, panel: Panel) -> None:
-        x, y = self.rows.fitted, self.rows.errors
-        name = "residual" if self.rows.weights is None and self.model.design.only_weighted else "weighted residual"
-        name = name if self.model.supports("independent rows") else "whitened residual"
-        panel.frame("Residuals against fitted", x, y, self.fitted_name, (name, ""))
-        panel.level(0)
-        self._scatter_with_trend(panel, x, y, self.analysis.scan.density)
+def _fit(scene: _Scene, panel: Panel) -> None:
+    variable = curves.only_predictor(scene.analysis)
+    assert variable is not None
+    x, y = scene.rows.variables[variable], scene.rows.response
+    along, line, half = curves.fitted_band(scene.analysis, scene.points, variable)
+    heights = np.concatenate([y, line, line - half, line + half])
+    panel.frame("Data and fit", x, heights, scene.name(variable), (scene.response, "response"))
+    if np.isfinite(half).all():
+        panel.band(along, line - half, line + half)
+    panel.cloud(x, y, scene.points.even)
+    panel.line(along, line)
+    scene.tag(panel, x, y, scene.extreme)
 
-    def qq(self, panel: Panel) -> None:
-        plot = curves.quantile_plot(self.points, self.analysis)
-        y = self.points.studentised
-        x = np.full(len(y), np.nan)
-        x[plot.rows] = plot.expected
-        panel.frame("Normal Q-Q", plot.expected, np.append(y, plot.band), ("normal quantile", ""), _STUDENTISED)
-        panel.band(plot.band_at, *plot.band)
-        panel.line(panel.limits[0], panel.limits[0], ORANGE, linewidth=1)
-        panel.dots(plot.expected, y[plot.rows])
-        self._tag(panel, x, y, self.extreme)
 
-    def scale_location(self, panel: Panel) -> None:
-        x, y = self.rows.fitted, np.sqrt(np.abs(self.points.studentised))
-        panel.frame("Scale and location", x, np.append(y, 0), self.fitted_name, ("√|studentised residual|", ""))
-        self._scatter_with_trend(panel, x, y)
+def _residuals(scene: _Scene, panel: Panel) -> None:
+    x, y = scene.rows.fitted, scene.rows.errors
+    name = "residual" if scene.rows.weights is None and scene.model.design.only_weighted else "weighted residual"
+    name = name if scene.model.supports("independent rows") else "whitened residual"
+    panel.frame("Residuals against fitted", x, y, scene.fitted_name, (name, ""))
+    panel.level(0)
+    scene.scatter_with_trend(panel, x, y, scene.analysis.scan.density)
 
-    def leverage(self, panel: Panel) -> None:
-        x, y = np.where(self.rows.leverage < 1, self.rows.leverage, np.nan), self.points.studentised
-        # The textbook's contour, or where no row comes near it, one that the worst rows cross.
-        greatest = float(np.nan_to_num(self.points.cooks).max())
-        distances = [0.5, 1.0] if greatest > 0.25 else [float(f"{greatest / 2:.0e}")]
-        title = f"Cook's distance {' and '.join(map(trimmed, distances))}"
-        panel.frame(title, np.append(x, 0), y, ("leverage", ""), _STUDENTISED)
-        panel.level(0)
-        along = np.linspace(0, min(panel.limits[0][1], 0.999), 80)[1:]
-        for distance, dashes in zip(distances, ("--", ":"), strict=False):
-            contour = self.points.cooks_contour(along, distance)
-            panel.line(np.r_[along, np.nan, along], np.r_[contour, np.nan, -contour], linestyle=dashes, linewidth=0.9)
-        panel.cloud(x, y, self.points.even)
-        self._tag(panel, x, y, self.points.worst(self.points.cooks, 0))
 
-    def partial(self, node: Node, effect: Array, panel: Panel) -> None:
-        x, y = self.rows.variables[node], effect + self.rows.residuals
-        panel.frame("Partial residuals", x, np.append(y, effect), self._name(node), ("effect + residual", ""))
-        self._scatter_with_trend(panel, x, y)
-        along = curves.spread_rows(x)
-        panel.line(x[along], effect[along], INK, linewidth=0.9, linestyle="--")
+def _qq(scene: _Scene, panel: Panel) -> None:
+    plot = curves.quantile_plot(scene.points, scene.analysis)
+    y = scene.points.studentised
+    x = np.full(len(y), np.nan)
+    x[plot.rows] = plot.expected
+    panel.frame("Normal Q-Q", plot.expected, np.append(y, plot.band), ("normal quantile", ""), _STUDENTISED)
+    panel.band(plot.band_at, *plot.band)
+    panel.line(panel.limits[0], panel.limits[0], ORANGE, linewidth=1)
+    panel.dots(plot.expected, y[plot.rows])
+    scene.tag(panel, x, y, scene.extreme)
 
-    def ridge(self, panel: Panel) -> None:
-        (penalties, paths, names) = curves.ridge_path(self.model)
-        chosen = self.model.parameters.get("ridge")
-        x = np.log10(penalties)
-        largest = np.argsort(-np.abs(paths[0]))
-        title = f"Ridge path, λ = {trimmed(chosen, 3)}" if chosen else "Ridge path"
-        panel.frame(title, x, np.append(1.06 * paths, 0), ("log₁₀ λ", ""), ("coefficient for one SD", ""))
-        panel.level(0)
-        panel.line(x, paths[:, largest[:_MOST_PATHS]], BLUE, linewidth=1, alpha=0.8 if len(names) < 20 else 0.35)
-        if chosen:
-            panel.line([np.log10(chosen)] * 2, panel.limits[1], linestyle="--", linewidth=1)
-        named = largest[:_MOST_NAMED]
-        heights = paths[0, named] + _ABOVE_A_LINE * np.ptp(panel.limits[1])
-        panel.tags([x[0]] * len(named), heights.tolist(), [_level_or_name(names[column]) for column in named])
+
+def _scale_location(scene: _Scene, panel: Panel) -> None:
+    x, y = scene.rows.fitted, np.sqrt(np.abs(scene.points.studentised))
+    panel.frame("Scale and location", x, np.append(y, 0), scene.fitted_name, ("√|studentised residual|", ""))
+    scene.scatter_with_trend(panel, x, y)
+
+
+def _leverage(scene: _Scene, panel: Panel) -> None:
+    x, y = np.where(scene.rows.leverage < 1, scene.rows.leverage, np.nan), scene.points.studentised
+    # The textbook's contour, or where no row comes near it, one that the worst rows cross.
+    greatest = float(np.nan_to_num(scene.points.cooks).max())
+    distances = [0.5, 1.0] if greatest > 0.25 else [float(f"{greatest / 2:.0e}")]
+    title = f"Cook's distance {' and '.join(map(trimmed, distances))}"
+    panel.frame(title, np.append(x, 0), y, ("leverage", ""), _STUDENTISED)
+    panel.level(0)
+    along = np.linspace(0, min(panel.limits[0][1], 0.999), 80)[1:]
+    for distance, dashes in zip(distances, ("--", ":"), strict=False):
+        contour = scene.points.cooks_contour(along, distance)
+        panel.line(np.r_[along, np.nan, along], np.r_[contour, np.nan, -contour], linestyle=dashes, linewidth=0.9)
+    panel.cloud(x, y, scene.points.even)
+    scene.tag(panel, x, y, scene.points.worst(scene.points.cooks, 0))
+
+
+def _partial(scene: _Scene, node: Node, effect: Array, panel: Panel) -> None:
+    x, y = scene.rows.variables[node], effect + scene.rows.residuals
+    panel.frame("Partial residuals", x, np.append(y, effect), scene.name(node), ("effect + residual", ""))
+    scene.scatter_with_trend(panel, x, y)
+    along = curves.spread_rows(x)
+    panel.line(x[along], effect[along], INK, linewidth=0.9, linestyle="--")
+
+
+def _ridge(scene: _Scene, panel: Panel) -> None:
+    (penalties, paths, names) = curves.ridge_path(scene.model)
+    chosen = scene.model.parameters.get("ridge")
+    x = np.log10(penalties)
+    largest = np.argsort(-np.abs(paths[0]))
+    title = f"Ridge path, λ = {trimmed(chosen, 3)}" if chosen else "Ridge path"
+    panel.frame(title, x, np.append(1.06 * paths, 0), ("log₁₀ λ", ""), ("coefficient for one SD", ""))
+    panel.level(0)
+    panel.line(x, paths[:, largest[:_MOST_PATHS]], BLUE, linewidth=1, alpha=0.8 if len(names) < 20 else 0.35)
+    if chosen:
+        panel.line([np.log10(chosen)] * 2, panel.limits[1], linestyle="--", linewidth=1)
+    named = largest[:_MOST_NAMED]
+    heights = paths[0, named] + _ABOVE_A_LINE * np.ptp(panel.limits[1])
+    panel.tags([x[0]] * len(named), heights.tolist(), [_level_or_name(names[column]) for column in named])
 
 
 def _level_or_name(name: str) -> str:
@@ -137,28 +149,65 @@ def _level_or_name(name: str) -> str:
     return level[:-1] if len(name) > 16 and ":" not in name and level else name
 
 
-def draw(analysis: Analysis, names: Sequence[str], editable: bool) -> Sheet:
-    painter = _Painter(analysis)
-    painters = [paint for name in names for paint in painter.painters(name)]
-    with styled():
-        sheet, panels = Sheet.of(len(painters), editable)
-        for paint, panel in zip(painters, panels, strict=True):
-            paint(panel)
-    return sheet
+class Plot(NamedTuple):
+    draw: Callable[..., None]  # given the scene, a subject's values and a panel
+    shows: str
+    needs: Sequence[Need]
+    subjects: Callable[[_Scene], Sequence[tuple[Any, ...]]] = lambda _: [()]  # a panel for each
 
 
-def draw_descent(path: Trajectory, editable: bool) -> Sheet:
+def _need(what: str, met: Callable[[Analysis], object]) -> Need:
+    return lambda analysis: "" if met(analysis) else what
+
+
+def _feature(feature: Feature) -> Need:
+    return lambda analysis: (option := analysis.model.obstacle(feature)) and f"a fit without {option}"
+
+
+_RESIDUALS = _need("residuals, and this fit has none", lambda analysis: analysis.model.has_residuals)
+_PREDICTOR = _need("a predictor", lambda analysis: len(analysis.model.slopes))
+_ONE_PREDICTOR = _need("a model with one numeric predictor", curves.only_predictor)
+_SEPARABLE = _need("a numeric predictor that is in no interaction", curves.separable)
+PLOTS = {
+    "fit": Plot(_fit, "the data with the fitted line and its confidence band", [_ONE_PREDICTOR]),
+    "residuals": Plot(_residuals, "residuals against fitted values, with a smoother", [_RESIDUALS]),
+    "qq": Plot(_qq, "a normal Q-Q plot of the studentised residuals, with a 95% band", [_RESIDUALS]),
+    "scale-location": Plot(_scale_location, "the residuals' size against fitted values", [_RESIDUALS]),
+    "leverage": Plot(
+        _leverage,
+        "studentised residuals against leverage, with Cook's contours",
+        [_RESIDUALS, _feature("least squares")],
+    ),
+    "partial": Plot(
+        _partial,
+        "partial residuals for the strongest numeric predictors",
+        [_RESIDUALS, _feature("independent rows"), _SEPARABLE],
+        lambda scene: curves.partial_effects(scene.analysis, scene.points, _MOST_PARTIALS),
+    ),
+    "ridge": Plot(_ridge, "the coefficients along the ridge path", [_PREDICTOR]),
+}
+
+
+def painters(analysis: Analysis, names: Sequence[str]) -> list[Painter]:
+    scene = _Scene(analysis)
+    return [partial(PLOTS[name].draw, scene, *subject) for name in names for subject in PLOTS[name].subjects(scene)]
+
+
+def descent_painters(path: Trajectory) -> list[Painter]:
     epochs = np.arange(len(path.losses), dtype=float)
-    goal = np.log10(CONVERGED)
-    distances = np.log10(np.maximum(path.distances, 1e-17))
-    diverged = path.outcome == "diverged"
-    losses = np.log10(np.maximum(path.losses, 1e-17)) if diverged else path.losses
-    with styled():
-        sheet, (first, second) = Sheet.of(2, editable)
-        first.frame("Loss", epochs, losses, ("epoch", ""), ("log₁₀ loss" if diverged else "½ mean squared error", ""))
-        first.line(epochs, losses, BLUE)
+
+    def loss(panel: Panel) -> None:
+        diverged = path.outcome == "diverged"
+        losses = np.log10(np.maximum(path.losses, 1e-17)) if diverged else path.losses
+        panel.frame("Loss", epochs, losses, ("epoch", ""), ("log₁₀ loss" if diverged else "½ mean squared error", ""))
+        panel.line(epochs, losses, BLUE)
+
+    def distance(panel: Panel) -> None:
+        goal = np.log10(CONVERGED)
+        distances = np.log10(np.maximum(path.distances, 1e-17))
         heights = np.append(distances, goal)
-        second.frame("Distance from the solution", epochs, heights, ("epoch", ""), ("log₁₀ distance", ""))
-        second.line(second.limits[0], [goal, goal], FAINT, linestyle="--", linewidth=0.9)
-        second.line(epochs, distances, BLUE)
-    return sheet
+        panel.frame("Distance from the solution", epochs, heights, ("epoch", ""), ("log₁₀ distance", ""))
+        panel.line(panel.limits[0], [goal, goal], FAINT, linestyle="--", linewidth=0.9)
+        panel.line(epochs, distances, BLUE)
+
+    return [loss, distance]
