@@ -1,7 +1,7 @@
 """Arrow tables as the libraries that made them meant them, and those in memory: PyArrow's and Polars'."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ from .memory import InMemory
 from .raw_rows import RawRows
 
 pa.array(pd.PeriodIndex([], freq="D"))  # pandas tells Arrow of its periods and intervals only on first use
+_UNNAMED_LEVELS = ("__index_level_", "__null_dask_index")
 
 
 def column_of(table: pa.Table, name: str) -> Column:
@@ -48,28 +49,25 @@ def polars_to_arrow(frame: Any) -> pa.Table:
     return with_wide_integers(table, (series.name for series in wide))
 
 
-def split_names(schema: pa.Schema) -> tuple[list[str], list[str]]:
-    """The columns, and the index levels that pandas stores among them."""
-    index = (schema.pandas_metadata or {}).get("index_columns", [])
-    named = [name for name in schema.names if not name.startswith(("__index_level_", "__null_dask_index"))]
-    return [name for name in named if name not in index], [name for name in schema.names if name in index]
+class Contents(NamedTuple):
+    """A schema's columns, apart from the index that pandas stores among them."""
 
+    names: list[str]
+    index_names: list[str]
+    hides_index: bool
+    ranges: dict[str, range]  # levels of which pandas stores only the ends
 
-def named_ranges(schema: pa.Schema) -> dict[str, range]:
-    """pandas stores only the ends of a RangeIndex. They no longer hold if rows have been taken out or added."""
-    return {
-        entry["name"]: range(entry["start"], entry["stop"], entry["step"])
-        for entry in (schema.pandas_metadata or {}).get("index_columns", [])
-        if isinstance(entry, dict) and isinstance(entry["name"], str) and entry["name"] not in schema.names
-    }
-
-
-def stores_index(schema: pa.Schema) -> bool:
-    """Whether pandas would label the rows other than by their positions."""
-    return any(
-        (entry["start"], entry["step"]) != (0, 1) if isinstance(entry, dict) else entry in schema.names
-        for entry in (schema.pandas_metadata or {}).get("index_columns", [])
-    )
+    @classmethod
+    def of(cls, schema: pa.Schema, count_rows: Callable[[], int]) -> "Contents":
+        index = (schema.pandas_metadata or {}).get("index_columns", [])
+        levels = [name for name in schema.names if name in index]
+        names = [name for name in schema.names if name not in index and not name.startswith(_UNNAMED_LEVELS)]
+        spans = [(end["name"], range(end["start"], end["stop"], end["step"])) for end in index if isinstance(end, dict)]
+        named = {name: span for name, span in spans if isinstance(name, str) and name not in schema.names}
+        # The ends no longer hold if rows have been taken out or added.
+        ranges = {name: span for name, span in named.items() if len(span) == count_rows()}
+        hides_index = bool(levels) or any((span.start, span.step) != (0, 1) for _, span in spans)
+        return cls(names, [*levels, *ranges], hides_index, ranges)
 
 
 def with_ranges(tables: Iterable[pa.Table], ranges: dict[str, range]) -> Iterable[pa.Table]:
@@ -84,24 +82,20 @@ def with_ranges(tables: Iterable[pa.Table], ranges: dict[str, range]) -> Iterabl
 
 
 class ArrowTable(InMemory):
+    to_pandas = "df.to_pandas()"
+
     def __init__(self, table: Any) -> None:
         self.whole = table
         self.row_count = len(table)
-        self.names, levels = split_names(table.schema)
-        self.ranges = {name: span for name, span in named_ranges(table.schema).items() if len(span) == len(table)}
-        self.index_names = [*levels, *self.ranges]
-        self.hides_index = stores_index(table.schema)
+        self.names, self.index_names, self.hides_index, self.ranges = Contents.of(table.schema, lambda: len(table))
 
-    def _hold(self, name: str) -> Any:
+    def _column(self, name: str) -> Column:
         if span := self.ranges.get(name):
-            return pa.table({name: np.arange(span.start, span.stop, span.step)})
-        return pa.table(self.whole.select([name]))
-
-    def _convert(self, held: Any, name: str) -> Column:
-        return column_of(held, name)
+            return self._own_rows(np.arange(span.start, span.stop, span.step))
+        return column_of(self._own_rows(pa.table(self.whole.select([name]))), name)
 
 
-class ArrowPieces(ArrowTable):
+class ArrowPieces(InMemory):
     """Rows from the parts of a stream, which may differ in their columns and types."""
 
     def __init__(self, pieces: list[pa.Table], stream: Source, labels: pd.Index) -> None:
@@ -112,28 +106,27 @@ class ArrowPieces(ArrowTable):
         self.hides_index = stream.hides_index
         self.table = RawRows.of({}, labels)
 
-    def _hold(self, name: str) -> Any:
+    def _column(self, name: str) -> Column:
         def own(piece: pa.Table) -> pa.Table:
             filled = name in piece.column_names and piece.column(name).null_count < len(piece)
             return piece.select([name]) if filled else pa.table({name: pa.nulls(len(piece))})
 
         try:
-            return pa.concat_tables(map(own, self.whole), promote_options="permissive")
+            joined = pa.concat_tables(map(own, self.whole), promote_options="permissive")
         except (pa.ArrowException, KeyError) as error:
             raise NormeqError(f"The parts of {code(name)} cannot be joined: {error}") from error
+        return column_of(self._own_rows(joined), name)
 
 
 class PolarsFrame(InMemory):
+    to_pandas = "df.to_pandas()"
+
     def __init__(self, frame: Any) -> None:
         self.whole = frame.clone()
         self.names = frame.columns
         self.row_count = len(frame)
 
-    def _hold(self, name: str) -> Any:
-        return self.whole.get_column(name)
-
-    def _own_rows(self, held: Any) -> Any:
-        return held if self.positions is None else held.gather(self.positions)
-
-    def _convert(self, held: Any, name: str) -> Column:
-        return column_of(polars_to_arrow(held.to_frame()), name)
+    def _column(self, name: str) -> Column:
+        series = self.whole.get_column(name)
+        own = series if self.positions is None else series.gather(self.positions)
+        return column_of(polars_to_arrow(own.to_frame()), name)

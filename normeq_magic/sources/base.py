@@ -1,7 +1,8 @@
 """What the engine asks of data: map a function over its parts and merge the results in order."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import closing
 from typing import Any, Self
 
@@ -32,6 +33,10 @@ class Source(ABC):
     row_count: int | None = None
     selected: Sequence[str] = ()
     conversions: tuple[Conversion, ...] = ()
+    # For generated code, in which the user's data is `df`:
+    to_pandas: str  # makes it a pandas frame that may be changed; empty if it can be read as it is
+    labels_in_pandas = "np.arange(len(df))"
+    keys_by_file: Mapping[str, Mapping[str, Any]] = {}  # Parquet files in the order read, with their folders' columns
 
     @abstractmethod
     def read(self, part_rows: int) -> Generator[RawRows, None, None]:
@@ -58,16 +63,19 @@ class Source(ABC):
             del wanted[INDEX]
         return list(wanted or self.names[:1])
 
+    def in_pandas(self, name: str) -> pd.Series | None:
+        """Enough of a selected column to show the type that pandas holds it in, if that is known."""
+        return None
+
     def select(self, names: Sequence[str]) -> Self:
         """Only these columns, safe from later edits where the data is in memory."""
-        known = list(self.names)
-        if len(set(known)) < len(known):
-            for name in names:
-                if known.count(name) > 1:
-                    raise NormeqError(
-                        f"The data has {known.count(name)} columns named {code(name)}.",
-                        "Rename or drop all but one, as in df.loc[:, ~df.columns.duplicated()].",
-                    )
+        counts = Counter(self.names)
+        for name in names:
+            if counts[name] > 1:
+                raise NormeqError(
+                    f"The data has {counts[name]} columns named {code(name)}.",
+                    "Rename or drop all but one, as in df.loc[:, ~df.columns.duplicated()].",
+                )
         return self._with(selected=list(names))
 
     def converted(self, conversion: Conversion) -> Self:

@@ -79,12 +79,16 @@ class _Job:
             ) from error
 
 
-def _summary(number: int, earlier: _Seen | None, job: bytes, frame: pd.DataFrame) -> Any:
+def _or_refusal(work: Callable[..., Any], *arguments: Any) -> Any:
     """A refusal is returned, so that workers log no traceback and the first in row order is the one shown."""
     try:
-        return pickle.loads(job).run(number, earlier, frame)
+        return work(*arguments)
     except NormeqError as error:
         return error
+
+
+def _summary(number: int, earlier: _Seen | None, job: bytes, frame: pd.DataFrame) -> Any:
+    return pickle.loads(job).run(number, earlier, frame)
 
 
 def _merged(*summaries: Any) -> Any:
@@ -92,7 +96,7 @@ def _merged(*summaries: Any) -> Any:
 
 
 def _rows(empty: pd.DataFrame, number: int, earlier: _Seen | None, job: bytes, frame: pd.DataFrame) -> pd.DataFrame:
-    rows, _ = pickle.loads(job).run(number, earlier, frame)
+    rows, _ = _summary(number, earlier, job, frame)
     return empty if rows is None else rows
 
 
@@ -122,11 +126,8 @@ def _rows_in_place(frame: pd.DataFrame, packed: bytes, job: bytes, partition_inf
     return pd.concat(pieces) if pieces else empty
 
 
-def _sample(names: Sequence[str], number: int, frame: pd.DataFrame) -> Part | NormeqError | None:
-    try:
-        place, table = _to_part(names, number, frame)
-    except NormeqError as error:
-        return error
+def _sample(names: Sequence[str], number: int, frame: pd.DataFrame) -> Part | None:
+    place, table = _to_part(names, number, frame)
     return Part(place, thinned(table)) if len(table) else None
 
 
@@ -148,7 +149,7 @@ class _Partitions:
         shuffle = dask.utils.get_default_shuffle_method()
         settings = {"dataframe.shuffle.method": "tasks" if shuffle == "disk" else shuffle}
         # Tuning joins small files. Without divisions, `lazy_rows` needs the frame's own partitions.
-        with dask.config.set(settings | {"optimization.tune.active": frame.known_divisions}):
+        with reading_frame(), dask.config.set(settings | {"optimization.tune.active": frame.known_divisions}):
             optimised = frame.optimize()
             self.graph: Graph = dict(optimised.__dask_graph__())
         self.keys = optimised.__dask_keys__()
@@ -167,6 +168,8 @@ class _Partitions:
 
 
 class DaskFrame(Stream):
+    to_pandas = "df.compute().rename(columns=str)"
+    labels_in_pandas = PandasFrame.labels_in_pandas
     _partitions: _Partitions
     _seen: dict[int, _Seen]  # by partition
 
@@ -175,18 +178,16 @@ class DaskFrame(Stream):
         self.names = [str(label) for label in frame.columns]
         self.index_names = [name for name in [frame.index.name] if isinstance(name, str) and name not in self.names]
 
-    def _projected(self) -> Any:
-        return self.frame[[label for label in self.frame.columns if str(label) in self.selected]]
+    def _projected(self, names: Sequence[str]) -> Any:
+        return self.frame[[label for label in self.frame.columns if str(label) in names]]
 
     def _prepare(self) -> None:
-        with reading_frame():
-            self._partitions = _Partitions(self._projected())
+        self._partitions = _Partitions(self._projected(self.selected))
         self._seen = {}
 
     def excerpt(self, names: Sequence[str], positions: Array) -> Source:
         """Other columns may come in other partitions, so their lengths are found first."""
-        with reading_frame():
-            partitions = _Partitions(self.frame[[label for label in self.frame.columns if str(label) in names]])
+        partitions = _Partitions(self._projected(names))
         lengths = list(partitions.each(lambda _: len))
         starts = np.cumsum([0, *lengths])
         chosen = [positions_within(positions, *part) for part in zip(starts, lengths, strict=False)]
@@ -196,7 +197,7 @@ class DaskFrame(Stream):
         raise TypeError("The partitions stay on the workers: use fold.")
 
     def _samples(self) -> Generator[Part, None, None]:
-        samples = self._partitions.each(lambda number: partial(_sample, self.selected, number))
+        samples = self._partitions.each(lambda number: partial(_or_refusal, _sample, self.selected, number))
         yield from (_raised(sample) for sample in samples if sample is not None)
 
     def _mapped(self, function: Callable[..., Any], task: Callable[[int, RawRows], Any]) -> tuple[Graph, list[Any]]:
@@ -216,7 +217,7 @@ class DaskFrame(Stream):
     def fold(
         self, task: Callable[[int, RawRows], Summary], part_rows: int = PART_ROWS, threads: bool = True
     ) -> Summary:
-        graph, leaves = self._mapped(_summary, task)
+        graph, leaves = self._mapped(partial(_or_refusal, _summary), task)
         level = leaves
         while len(level) > 1:
             name = _fresh_name("merge")
@@ -234,7 +235,7 @@ class DaskFrame(Stream):
         if unchanged and not self.frame.known_divisions:
             # Dask joins rows by label, which may repeat, unless it sees that they come from the same partitions.
             packed = pickle.dumps((meta, self.selected, self._seen))  # as bytes, which Dask leaves alone
-            arguments = packed, self._job(task)
-            return self._projected().map_partitions(_rows_in_place, *arguments, meta=meta, enforce_metadata=False)
+            frame = self._projected(self.selected)
+            return frame.map_partitions(_rows_in_place, packed, self._job(task), meta=meta, enforce_metadata=False)
         graph, keys = self._mapped(partial(_rows, meta), task)
         return dd.from_graph(graph, meta, self._partitions.divisions, keys, "normeq-rows")

@@ -13,13 +13,14 @@ import pyarrow.parquet as pq
 
 from ..errors import NormeqError
 from ..wording import code
-from .arrow import named_ranges, split_names, stores_index, with_ranges
+from .arrow import Contents, with_ranges
 from .base import SourceError
 from .batches import ArrowStream, regrouped
 from .folders import find_files, folder_keys, refuse_other_formats
 from .stream import reading
 
-_BUFFER_BYTES = 1 << 16  # for each column; without a buffer, a whole row group is read at once
+# The buffer is for each column; without one, a whole row group is read at once.
+_READING = {"buffer_size": 1 << 16, "pre_buffer": False, "page_checksum_verification": True}
 
 
 def _reading_file(path: str) -> AbstractContextManager[None]:
@@ -71,9 +72,7 @@ class _File:
     rows: int
 
     def tables(self, names: Sequence[str], size: int) -> Iterator[pa.Table]:
-        with pq.ParquetFile(
-            self.path, pre_buffer=False, buffer_size=_BUFFER_BYTES, page_checksum_verification=True
-        ) as file:
+        with pq.ParquetFile(self.path, **_READING) as file:
             batches = file.iter_batches(size, columns=[name for name in names if name in self.stored])
             for table in with_ranges(map(pa.table, batches), self.ranges):
                 for name in self.keys.keys() & names:
@@ -83,6 +82,8 @@ class _File:
 
 class ParquetFiles(ArrowStream):
     """A file, folder or glob. Each file is read with its own types, one batch at a time."""
+
+    to_pandas = "pd.read_parquet(df)"
 
     def __init__(self, pattern: str | os.PathLike[str]) -> None:
         paths, root = find_files(pattern)
@@ -96,18 +97,18 @@ class ParquetFiles(ArrowStream):
                 with pq.ParquetFile(path) as file:
                     schema = file.schema_arrow
                     rows = file.metadata.num_rows
-            columns, levels = split_names(schema)
-            ranges = {name: span for name, span in named_ranges(schema).items() if len(span) == rows}
+            columns, levels, hides_index, ranges = Contents.of(schema, lambda: rows)  # noqa: B023
             names |= dict.fromkeys([*columns, *keys])
-            index |= dict.fromkeys([*levels, *ranges])
+            index |= dict.fromkeys(levels)
             if not self.files:  # pandas goes by the first file
-                self.hides_index = stores_index(schema)
+                self.hides_index = hides_index
             if rows:  # a file with no rows often has no types or columns either
                 only_keys = {name: value for name, value in keys.items() if name not in (*schema.names, *ranges)}
                 self.files.append(_File(path, schema.names, only_keys, ranges, rows))
         self.names = list(names)
         self.index_names = [name for name in index if name not in names]
         self.row_count = sum(file.rows for file in self.files)
+        self.keys_by_file = {file.path: file.keys for file in self.files}
 
     def _prepare(self) -> None:
         for file in self.files:
@@ -124,14 +125,11 @@ class ParquetFiles(ArrowStream):
 class Dataset(ArrowStream):
     """A PyArrow dataset, read through its own schema and filter."""
 
+    to_pandas = "df.to_table().to_pandas()"
+
     def __init__(self, dataset: ds.Dataset) -> None:
         self.dataset = dataset
-        self.names, levels = split_names(dataset.schema)
-        self.ranges = {
-            name: span for name, span in named_ranges(dataset.schema).items() if len(span) == dataset.count_rows()
-        }
-        self.index_names = [*levels, *self.ranges]
-        self.hides_index = stores_index(dataset.schema)
+        self.names, self.index_names, self.hides_index, self.ranges = Contents.of(dataset.schema, dataset.count_rows)
         on_disk = isinstance(dataset, ds.FileSystemDataset)
         self.paths: list[str] = dataset.files if on_disk else []
         self.watch = Watch(dataset.filesystem if on_disk else pyarrow.fs.LocalFileSystem(), self.paths)
@@ -161,20 +159,15 @@ class Dataset(ArrowStream):
 
     def _scan(self, names: Sequence[str], size: int) -> Iterator[pa.Table]:
         """By default PyArrow reads far ahead, and keeps all that it has read of a Parquet file."""
-        options = None
-        if self.paths and isinstance(self.dataset.format, ds.ParquetFileFormat):
-            options = ds.ParquetFragmentScanOptions(
-                use_buffered_stream=True,
-                buffer_size=_BUFFER_BYTES,
-                pre_buffer=False,
-                page_checksum_verification=True,
-            )
+        parquet = self.paths and isinstance(self.dataset.format, ds.ParquetFileFormat)
         batches = self.dataset.to_batches(
             columns=list(names),
             batch_size=size,
             batch_readahead=0,
             fragment_readahead=0,
-            fragment_scan_options=options,
+            fragment_scan_options=ds.ParquetFragmentScanOptions(use_buffered_stream=True, **_READING)
+            if parquet
+            else None,
             use_threads=False,
         )
         return map(pa.table, batches)

@@ -1,7 +1,7 @@
 """Data that is already in memory. It alone can be sorted, and is converted once instead of per pass."""
 
 from abc import abstractmethod
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Generator, Hashable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Self
 
@@ -16,22 +16,16 @@ from .raw_rows import RawRows, own_labels
 
 class InMemory(Source):
     whole: Any  # a shallow copy of the user's table, from which any column can be selected
-    held: Mapping[str, Any] = {}  # the columns selected so far, as `_hold` gave them
+    held: Mapping[Hashable, Column] = {}  # the columns selected so far
     order: Array | None = None  # where each row stood before sorting
     positions: Array | None = None  # of its rows in the whole, where it is an excerpt
 
     @abstractmethod
-    def _hold(self, name: str) -> Any:
-        """The column in its library's own form, safe from later edits."""
+    def _column(self, name: str) -> Column:
+        """Its own rows of a column of the whole, safe from later edits."""
 
-    @abstractmethod
-    def _convert(self, held: Any, name: str) -> Column: ...
-
-    def _own_rows(self, held: Any) -> Any:
-        return held if self.positions is None else held.take(self.positions)
-
-    def _index(self) -> pd.Index:
-        return pd.RangeIndex(self.row_count)
+    def _own_rows(self, values: Any) -> Any:
+        return values if self.positions is None else values.take(self.positions)
 
     def excerpt(self, names: Sequence[str], positions: Array) -> Self:
         in_whole = positions if self.positions is None else self.positions[positions]
@@ -40,19 +34,15 @@ class InMemory(Source):
     @cached_property
     def table(self) -> RawRows:
         """The selected columns."""
-        return RawRows.of({}, self._index())
+        return RawRows.of({}, pd.RangeIndex(self.row_count))
 
     def select(self, names: Sequence[str]) -> Self:
         source = super().select(names)
         if not self.row_count:
             raise NormeqError("The data has no rows.")
-        known = self.table.columns
-        held = {
-            **self.held,
-            **{name: self._own_rows(self._hold(name)) for name in names if name not in self.held and name not in known},
-        }
-        columns = {name: known[name] if name in known else self._convert(held[name], name) for name in names}
-        return source._with(held=held, table=RawRows.of(columns, self.table.index))
+        known = {**self.held, **self.table.columns}
+        columns = {name: known[name] if name in known else self._column(name) for name in names}
+        return source._with(held=known | columns, table=RawRows.of(columns, self.table.index))
 
     def __getstate__(self) -> dict[str, Any]:
         return self._only_selected() | {"whole": None, "held": {}}
@@ -72,6 +62,9 @@ class InMemory(Source):
 
 
 class PandasFrame(InMemory):
+    labels_in_pandas = "df.index.to_flat_index()"
+    examples: Mapping[str, pd.Series] = {}  # in a pickle, what is left of each selected column's own form
+
     def __init__(self, frame: pd.DataFrame) -> None:
         self.whole = frame.copy(deep=False)
         self.row_count = len(frame)
@@ -79,31 +72,31 @@ class PandasFrame(InMemory):
         self.names = [str(label) for label in labels]
         self.labels = dict(zip(self.names, labels, strict=True))
         self.index_names = [n for n in frame.index.names if isinstance(n, str) and n not in self.labels]
+        index = self.whole.index.view()
+        self.table = RawRows.of({}, own_labels(index) if isinstance(index, pd.MultiIndex) else index)
 
-    def _hold(self, name: str) -> Any:
-        if name not in self.labels:
+    @property
+    def to_pandas(self) -> str:  # type: ignore[override]
+        by_name = all(isinstance(self.labels.get(name, name), str) for name in self.selected)
+        return "" if by_name else "pd.DataFrame(df).set_axis(list(map(str, df)), axis=1)"
+
+    def in_pandas(self, name: str) -> pd.Series:
+        if name in self.examples:
+            return self.examples[name]
+        if name in self.index_names:
             return self.whole.index.get_level_values(name).to_series()
-        series = self.whole[self.labels[name]]
+        return self.whole[self.labels[name]] if name in self.labels else pd.Series(self.table.labels.to_flat_index())
+
+    def _column(self, name: str) -> Column:
+        series = self._own_rows(in_native_order(self.in_pandas(name)))
         # Under copy-on-write, our shallow copy makes pandas copy before the next edit.
         edited_in_place = pd.__version__.startswith("2.") and pd.options.mode.copy_on_write is not True
-        return series.copy() if edited_in_place else series
-
-    def _own_rows(self, held: Any) -> Any:
-        return super()._own_rows(in_native_order(held))
-
-    def _convert(self, held: Any, name: str) -> Column:
-        return from_series(held, name)
-
-    def _index(self) -> pd.Index:
-        index = self.whole.index.view()
-        return own_labels(index) if isinstance(index, pd.MultiIndex) else index
+        return from_series(series.copy() if edited_in_place else series, name)
 
     def __getstate__(self) -> dict[str, Any]:
-        """Generated code needs each selected column's type, and its place among the rest."""
-        held = {name: _of_same_type(self.held[name]) for name in self.selected}
-        places = enumerate(self.labels.items())
-        labels = dict(entry if entry[0] in held else (f"_{place}", None) for place, entry in places)
-        return super().__getstate__() | {"held": held, "labels": labels}
+        examples = {name: _of_same_type(self.in_pandas(name)) for name in self.selected}
+        labels = {name: label for name, label in self.labels.items() if name in examples}
+        return super().__getstate__() | {"examples": examples, "labels": labels}
 
 
 def _of_same_type(series: pd.Series) -> pd.Series:

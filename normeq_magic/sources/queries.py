@@ -56,6 +56,7 @@ class Query(ArrowStream):
 
 
 class PolarsQuery(Query):
+    to_pandas = "df.collect().to_pandas()"
     remedy = "sort the query by a unique key, or .collect() it, or .sink_parquet() it and fit the file"
 
     def __init__(self, query: Any) -> None:
@@ -70,6 +71,7 @@ class PolarsQuery(Query):
 
 
 class DuckDBRelation(Query):
+    to_pandas = "df.df()"
     remedy = "ORDER BY a unique key, or store the result as a table or a Parquet file and fit that"
 
     def __init__(self, relation: Any) -> None:

@@ -134,20 +134,16 @@ class Stream(Source):
             return self  # a trial fit sees the same parts as the fit that it is compared with
         source = super().select(names)
         source._prepare()
-        source._find_head()
-        return source
-
-    def _find_head(self) -> None:
-        self.types = Types()
+        source.types = Types()
         head = None
-        with closing(self._samples()) as samples:
-            for sample in samples:
-                head = sample
-                if self.types.learn(sample):
+        with closing(source._samples()) as samples:
+            for head in samples:
+                if source.types.learn(head):
                     break
         if head is None:
             raise NormeqError("The data has no rows.")
-        self._head = self.types.conformed(head)
+        source._head = source.types.conformed(head)
+        return source
 
     def head(self) -> RawRows:
         return convert(self._head, self.conversions)

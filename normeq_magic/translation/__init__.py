@@ -1,7 +1,7 @@
 """Source text that reproduces a fit in statsmodels or R.
 
-`Recipe` alone reads the fit. A `Script` collects the lines, and spells expressions in its language. `prepare` writes
-the steps from the data to the rows fitted, and each language's `write_fit` adds the estimator.
+A `Script` collects the lines, and spells expressions in its language. Each language's `write_fit` has `prepare` write
+the steps from the data to the rows fitted, and adds the estimator. Whatever they do not know is refused by name.
 """
 
 import numpy as np
@@ -9,7 +9,6 @@ import numpy as np
 from ..errors import NormeqError
 from ..model.estimation import Training
 from . import python_fit, r_fit
-from .preparation import prepare
 from .python_script import PythonScript
 from .r_script import RScript
 from .recipe import Recipe
@@ -24,6 +23,5 @@ def translate(training: Training, language: str) -> str:
     script_type, write_fit = _LANGUAGES[language.casefold()]
     with np.errstate(all="ignore"):
         script = script_type(Recipe(training))
-        prepare(script)
         shown = write_fit(script)
     return f"{script.text()}\n{shown}"

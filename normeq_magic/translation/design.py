@@ -25,20 +25,21 @@ class ErrorsText(NamedTuple):
 
 def formula_text(script: Script, agrees: Callable[[list[Span]], bool]) -> str | None:
     """Without the terms that the fit dropped. None where no formula gives just the other columns."""
-    recipe = script.recipe
-    spans = [span for span in recipe.spans if not set(span.columns) <= recipe.dropped.keys()]
-    if any(set(span.columns) & recipe.dropped.keys() for span in spans) or not agrees(spans):
+    model = script.model
+    dropped = script.recipe.dropped
+    spans = [span for span in model.layout.spans if not set(span.columns) <= dropped.keys()]
+    if any(set(span.columns) & dropped.keys() for span in spans) or not agrees(spans):
         return None
-    components = [recipe.formula.response, *(component for span in spans for component in span.term)]
+    components = [model.formula.response, *(component for span in spans for component in span.term)]
     values = {component: script.component(component, bare=True) for component in components}
     texts = {component: f"I({v.text})" if str(v).startswith("(") else v.text for component, v in values.items()}
     if len(set(texts.values())) < len(texts):  # two factors that are spelt alike would be taken for one
         return None
-    terms = ["0"] * (not recipe.formula.intercept) + [
+    terms = ["0"] * (not model.formula.intercept) + [
         ":".join(texts[component] for component in span.term) for span in spans
     ]
     _explain_dropped(script)
-    return f"{texts[recipe.formula.response]} ~ {' + '.join(terms) or '1'}"
+    return f"{texts[model.formula.response]} ~ {' + '.join(terms) or '1'}"
 
 
 def has_margins(spans: list[Span], intercept: bool) -> bool:
@@ -56,15 +57,15 @@ def has_margins(spans: list[Span], intercept: bool) -> bool:
 
 def write_matrix(script: Script, *then: str) -> None:
     """Defines `X` and `y`, and adds these texts."""
-    recipe = script.recipe
-    blocks = [script.say("intercept")] * recipe.formula.intercept
-    for span in recipe.spans:
+    model = script.model
+    blocks = [script.say("intercept")] * model.formula.intercept
+    for span in model.layout.spans:
         components = (_block(script, coding) for coding in span.codings)
         blocks.append(reduce("cross({}, {})".format, components))
-    script.write("design", ",\n    ".join(blocks), script.number(recipe.formula.response).text)
+    script.write("design", ",\n    ".join(blocks), script.number(model.formula.response).text)
     _explain_dropped(script)
-    if recipe.dropped:
-        script.write("drop", script.literal([column - (not recipe.formula.intercept) for column in recipe.dropped]))
+    if dropped := script.recipe.dropped:
+        script.write("drop", script.literal([column - (not model.formula.intercept) for column in dropped]))
     script.lines += [text.format_map(settings(script)) for text in then if text]
 
 
@@ -83,12 +84,16 @@ def _explain_dropped(script: Script) -> None:
 
 def settings(script: Script) -> dict[str, object]:
     """What the texts of estimators, kinds of errors and row transforms may refer to."""
-    recipe = script.recipe
-    weights = recipe.expressions.get("weights")
-    cluster = recipe.expressions.get("cluster")
+    model = script.model
+    weights = model.request.expressions.get("weights")
+    cluster = model.request.expressions.get("cluster")
     return {
         "weights": script.number(weights).text if weights else script.say("ones"),
         "groups": script.say("groups", script.value(cluster).text) if cluster else None,
-        "step": "step" if recipe.timeline and recipe.timeline.skipped else script.say("row steps"),
-        **{name: getattr(recipe, name) for name in ("rank", "penalty", "rho", "lags", "errors", "df")},
+        "step": "step" if script.recipe.has_gaps else script.say("row steps"),
+        "rank": script.recipe.rank,
+        "errors": model.covariance.name,
+        "df": model.covariance.df,
+        "lags": getattr(model.covariance, "lags", None),
+        **model.parameters,
     }

@@ -1,67 +1,91 @@
 """The steps from the data to the rows fitted, in the order in which the fit took them."""
 
+from dataclasses import fields
+from itertools import chain
+
 import numpy as np
 
 from ..formula import learnt
 from ..formula.nodes import Node, column
 from ..formula.operators import CONDITIONS
+from ..options import flag
 from .readings import read
-from .script import Code, Script
+from .script import Code, Script, can_spell
 
 _MICROSECONDS_A_DAY = 86_400e6
+_OPTIONS = {
+    "where", "outliers", "weights", "cov", "lags", "cluster", "time", "ar1", "error_cov", "ridge", "pinv", "resistant",
+    "cv", "level", "expect",
+}  # fmt: skip
+_FORMULA_PARTS = {"response", "terms", "intercept", "right", "idle"}
 
 
 def prepare(script: Script) -> None:
     """Also defines `error_cov` for the rows fitted, and `step` where time has gaps."""
-    recipe = script.recipe
-    for name in dict.fromkeys(node.value for node in recipe.columns):
+    _refuse_the_unknown(script)
+    model = script.model
+    error_cov = model.request.options.error_cov
+    for name in dict.fromkeys(node.value for node in model.survey.kinds):
         _load(script, name)
-    renumbered = recipe.error_cov is not None and len(recipe.error_cov) != recipe.rows
+    renumbered = error_cov is not None and len(error_cov) != model.rows
     if renumbered:
         script.hold("row", "row number", Code(script.say("row numbers")))
     _choose_rows(script)
-    if recipe.error_cov is not None:  # its rows are in the data's order, which is therefore kept
-        script.inputs["error_cov"] = recipe.error_cov_name
+    if error_cov is not None:  # its rows are in the data's order, which is therefore kept
+        script.inputs["error_cov"] = model.request.typed.get("error_cov", "error_cov")
         script.write("matrix")
         if renumbered:
             script.write("submatrix", script.held("row"))
-    if (time := recipe.expressions.get("time")) and (recipe.timeline or recipe.error_cov is not None):
+    if (time := model.request.expressions.get("time")) and (script.recipe.timeline or error_cov is not None):
         script.write("sort", script.value(time))
-        if recipe.error_cov is not None:
+        if error_cov is not None:
             script.write("submatrix", "in_order")
         _count_steps(script, time)
 
 
+def _refuse_the_unknown(script: Script) -> None:
+    """Code that passed over an option, a part of the formula or an expression would give another fit."""
+    request = script.model.request
+    formula = script.model.formula
+    options = [flag(name) for name in request.options.given() if name not in _OPTIONS]
+    parts = [part.name for part in fields(formula) if part.name not in _FORMULA_PARTS and getattr(formula, part.name)]
+    nodes = (node for whole in (*request.modelled, *request.expressions.values()) for node in whole.walk())
+    for name in chain(options, parts, (node.text for node in nodes if not can_spell(node))):
+        raise script.unknown(name)
+
+
 def _load(script: Script, name: str) -> None:
     """A text column that is read in two ways, as by C(x) and I(x), gets a second name."""
-    recipe = script.recipe
-    uses = [node for node in recipe.columns if node.value == name]
+    survey = script.model.survey
+    uses = [node for node in survey.kinds if node.value == name]
     raw = column(name, "raw")
     held, type_ = script.load(raw)
-    for node in (node for node in uses if node in recipe.readings):
-        value = read(script, recipe.readings[node], script.say("as text", script.reference(held)))
+    parsed = [node for node in uses if node in survey.readings and survey.readings[node].parser]
+    for node in parsed:
+        value = read(script, survey.readings[node], script.say("as text", script.reference(held)))
         script.columns[node] = held if len(uses) == 1 else script.fresh_name(f"{held} read"), value.type
         script.assign(script.columns[node][0], value.text)
-    unread = [node for node in uses if node not in recipe.readings]
+    unread = [node for node in uses if node not in parsed]
     script.columns |= dict.fromkeys(unread, (held, type_))
-    if unread and type_ == "text" and recipe.may_lack(raw):
+    if unread and type_ == "text" and script.recipe.may_lack(raw):
         script.assign(held, script.say("blank as missing", script.reference(held)))
 
 
 def _choose_rows(script: Script) -> None:
-    recipe = script.recipe
-    if where := recipe.expressions.get("where"):
+    request = script.model.request
+    left_out = script.recipe.data.left_out
+    if where := request.expressions.get("where"):
         _keep(script, [_condition(script, where)])
-    needed = (needed for node in recipe.required for needed in node.needed)
-    _keep(script, [_present(script, node) for node in needed if recipe.left_out("lacks", node.value)])
-    for node in recipe.required:
-        if node.kind != "column" and recipe.left_out("lacks", node.text):
+    needed = (needed for node in request.required for needed in node.needed)
+    _keep(script, [_present(script, node) for node in needed if ("lacks", node.value) in left_out])
+    for node in request.required:
+        if node.kind != "column" and ("lacks", node.text) in left_out:
             single = node.args[0] if learnt.width(node) else node
             done = frozenset(needed.value for needed in node.needed)
             _keep(script, [*_complete(script, single, done), _present(script, single)])
-    if (weights := recipe.expressions.get("weights")) and recipe.left_out("zero weight", weights.label):
+    if (weights := request.expressions.get("weights")) and ("zero weight", weights.label) in left_out:
         script.write("keep", f"{script.number(weights)} > 0")
-    for fences in recipe.fences:
+    for fences in script.model.survey.selection.fences:
         script.write("fences", script.number(fences.response), script.literal(fences.low), script.literal(fences.high))
 
 
@@ -107,6 +131,6 @@ def _count_steps(script: Script, time: Node) -> None:
         unit = _MICROSECONDS_A_DAY if script.type_of(time) == "date" else 1
         script.write("steps", script.number(time), f"{timeline.step / unit:.15g}")
     else:
-        steps = script.recipe.steps()
+        steps = np.concatenate(script.recipe.data.gather(lambda block: [block.values["steps"]]))
         skipped = np.setdiff1d(np.arange(steps[-1]), steps).tolist()
         script.write("listed steps", steps[-1], script.literal(skipped))

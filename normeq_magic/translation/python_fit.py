@@ -5,6 +5,7 @@ from functools import partial
 
 from ..design.layout import Span
 from .design import ErrorsText, EstimatorText, formula_text, has_margins, settings, write_matrix
+from .preparation import prepare
 from .script import Script
 
 _MOST_TERMS = 200  # patsy parses by recursion
@@ -24,7 +25,7 @@ _BY_SVD = """model = {model}
 u, s, vt = np.linalg.svd(model.wexog, full_matrices=False)
 model.pinv_wexog = (vt[:{rank}].T / s[:{rank}]) @ u[:, :{rank}].T"""
 _RIDGE = """# Ridge is least squares with one more row for each penalty. It has no standard errors.
-stacked = sm.OLS(np.append(y, np.zeros_like(sd)), np.vstack([X, np.diag(np.sqrt({penalty}) * sd)]))
+stacked = sm.OLS(np.append(y, np.zeros_like(sd)), np.vstack([X, np.diag(np.sqrt({ridge}) * sd)]))
 fit = elastic_net.RegularizedResults({model}, pd.Series(stacked.fit(method="qr").params, X.columns))"""
 _SCALES = """sd = np.sqrt(np.average((X - np.average(X, 0, {weights})) ** 2, 0, {weights}))
 sd = np.where(X.nunique() > 1, sd, X.abs().max() * (X.columns != "Intercept"))  # a constant counts by its size"""
@@ -78,27 +79,28 @@ def write_fit(script: Script) -> str:
     recipe = script.recipe
     estimator = script.look_up(_ESTIMATORS, recipe.estimator)
     errors = script.look_up(_ERRORS, recipe.errors)
+    transforms = [script.look_up(_ROW_TRANSFORMS, name) for name in recipe.row_transforms]
+    prepare(script)
     if recipe.estimator == "least squares" and recipe.ill_conditioned:
         estimator = EstimatorText(_BY_QR + _INVERTED)
     written_out = errors.written_out and (recipe.errors_need_care or _INVERTED in estimator.text)
     fields = settings(script)
     options = "" if written_out else errors.library.format_map(fields)
-    script.lines.append(estimator.text.format(model=_model(script, estimator), options=options, **fields))
-    if estimator.shown or recipe.rows == recipe.rank:  # with no residuals, statsmodels may fail to make its table
+    script.lines.append(estimator.text.format(model=_model(script, estimator, transforms), options=options, **fields))
+    if estimator.shown or script.model.rows == recipe.rank:  # with no residuals, statsmodels may fail to make its table
         return estimator.shown or "result.params"
     if written_out:
         script.lines.append((_WRITTEN_OUT % errors.written_out).format_map(fields))
-    return "result.summary()" if recipe.level == 0.95 else f"result.summary(alpha={1 - recipe.level:.12g})"
+    return "result.summary()" if script.model.level == 0.95 else f"result.summary(alpha={1 - script.model.level:.12g})"
 
 
-def _model(script: Script, estimator: EstimatorText) -> str:
+def _model(script: Script, estimator: EstimatorText, transforms: list[str]) -> str:
     """Where statsmodels has no model that transforms the rows as we do, they are transformed first."""
     recipe = script.recipe
     if recipe.row_transforms == ("error_cov",) and recipe.errors == "classical" and not estimator.needs_matrix:
         write_matrix(script)
         return "sm.GLS(y, X, sigma=error_cov)"
     if estimator.needs_matrix or recipe.row_transforms not in ((), ("weights",)):
-        transforms = (script.look_up(_ROW_TRANSFORMS, name) for name in recipe.row_transforms)
         write_matrix(script, estimator.before, *transforms)
         return "sm.OLS(y, X)"
     kind = "WLS" if recipe.row_transforms else "OLS"
@@ -115,10 +117,10 @@ def _patsy_agrees(script: Script, spans: list[Span]) -> bool:
     groups = [group for group, _ in itertools.groupby([frozenset(), *numeric])]
     return (
         len(spans) <= _MOST_TERMS
-        and _FORMULA_NAMES.isdisjoint([*script.recipe.names, *script.recipe.index_names])
+        and _FORMULA_NAMES.isdisjoint(script.recipe.names)
         and not any(
             component.kind == "learnt" and component.value == "poly" for span in spans for component in span.term
         )
         and len(groups) == len(set(groups))
-        and has_margins(spans, script.recipe.formula.intercept)
+        and has_margins(spans, script.model.formula.intercept)
     )

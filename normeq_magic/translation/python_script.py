@@ -16,7 +16,7 @@ import pandas as pd
 import scipy.special
 
 from ..formula.nodes import OPAQUE, Node
-from ..sources.columns import kind_of
+from ..sources.columns import is_long, kind_of
 from .script import Code, Script, Type
 
 _PHRASES = {
@@ -84,16 +84,6 @@ _DEFINITIONS = {
     "cross": """def cross(a, b):
     return pd.DataFrame({f"{i}:{j}": a[i] * b[j] for j in b for i in a})""",
 }
-_TO_PANDAS = {
-    "PandasFrame": "pd.DataFrame(df).copy()",
-    "PolarsFrame": "df.to_pandas()",
-    "PolarsQuery": "df.collect().to_pandas()",
-    "ArrowTable": "df.to_pandas()",
-    "Dataset": "df.to_table().to_pandas()",
-    "DuckDBRelation": "df.df()",
-    "DaskFrame": "df.compute().copy()",
-    "ParquetFiles": "pd.read_parquet(df)",
-}
 _WRITTEN_OUT = (list, tuple, set, dict, range, slice, datetime.date, datetime.timedelta)
 _ALWAYS_BOOLEAN = ("isin", "isna", "isnull", "notna", "notnull", "between")
 
@@ -105,14 +95,14 @@ class PythonScript(Script):
 
     def text(self) -> str:
         """Defaults are evaluated before `result` is bound, so the user's objects may have any names."""
-        frame = self.look_up(_TO_PANDAS, self.recipe.source)
-        files = self.recipe.files
+        frame = self.recipe.source.to_pandas
+        files = self.recipe.source.keys_by_file
         if files and not (len(files) == 1 and PurePath(*files).name in self.inputs["df"]):
             del self.inputs["df"]  # pandas takes no glob, and reads a folder in another order and with other types
             frame = f"pd.concat(pd.read_parquet(path).assign(**keys) for path, keys in {self.literal(files)}.items())"
         # A formula of plain columns can read even a dict as it is.
-        if self.recipe.source != "PandasFrame" or re.search(r"df\[|\(df|\bI\(", "\n".join(self.lines)):
-            self.lines.insert(0, f"df = {frame}")
+        if frame or re.search(r"df\[|\(df|\bI\(", "\n".join(self.lines)):
+            self.lines.insert(0, f"df = {frame or 'pd.DataFrame(df).copy()'}")
         body = re.sub(r"(?m)^fit = (.*)\nreturn fit\Z", r"return \1", "\n".join([*self.lines, "return fit"]))
         body = textwrap.indent("\n".join([*self.definitions_used(), "", body]), "    ")
         arguments = ", ".join(f"{name}={source}" for name, source in self.inputs.items())
@@ -152,19 +142,16 @@ class PythonScript(Script):
     def load(self, raw: Node) -> tuple[str, Type]:
         recipe = self.recipe
         name = raw.value
-        stored = recipe.stored(name)
-        if recipe.is_row_labels(name):
-            labelled = recipe.source in ("PandasFrame", "DaskFrame")
-            self.assign(name, "df.index.to_flat_index()" if labelled else self.say("row numbers"))
-        elif name in recipe.index_names:
+        if name not in recipe.source.selected:
+            self.assign(name, recipe.source.labels_in_pandas)
+        elif name in recipe.source.index_names:
             self.assign(name, f"df.index.get_level_values({self.literal(name)})")
-        elif stored is not None and not isinstance(stored.name, str):
-            self.assign(name, f"df.iloc[:, {recipe.names.index(name)}]")
-        conversion = _conversion(stored, recipe.sample[raw])
-        if conversion and recipe.is_long(raw):
+        cells = recipe.sample[raw]
+        conversion = _conversion(recipe.source.in_pandas(name), cells)
+        if conversion and is_long(cells) and cells.dtype != object:
             if recipe.may_lack(raw):
                 raise self.refusal(name, "its whole numbers have gaps, and are too long for floats")
-            conversion = f'{{0}}.astype("{recipe.sample[raw].dtype.kind}8")'
+            conversion = f'{{0}}.astype("{cells.dtype.kind}8")'
         if conversion:
             self.assign(name, conversion.format(self.reference(name)))
         return name, "float" if conversion.endswith("(float)") else self.type_of(raw)
@@ -211,7 +198,7 @@ class PythonScript(Script):
         return f"your_{node.text}"
 
     def categories(self, node: Node) -> str | None:
-        labels = self.recipe.levels[node].labels
+        labels = self.model.survey.levels[node].labels
         value = self.value(node)
         declared = getattr(self.recipe.sample[node], "declared", False)
         if not declared and labels.is_monotonic_increasing and value.type not in ("date", "duration"):

@@ -5,6 +5,7 @@ from functools import partial
 from ..design.layout import Span
 from ..errors import NormeqError
 from .design import ErrorsText, EstimatorText, formula_text, has_margins, settings, write_matrix
+from .preparation import prepare
 from .script import Script
 
 _SCALES = """sd <- sqrt(diag(cov.wt(X, {weights}, method = "ML")$cov))
@@ -18,7 +19,7 @@ estimates <- setNames(drop(inverse %*% y), colnames(X))
 errors <- drop(y - X %*% estimates)
 fit <- list(coefficients = estimates, df.residual = nrow(X) - {rank})"""
 _RIDGE = """# Ridge is least squares with one more row for each penalty. It has no standard errors.
-fit <- lm.fit(rbind(X, diag(sqrt({penalty}) * sd, ncol(X))), c(y, 0 * sd), tol = 0)"""
+fit <- lm.fit(rbind(X, diag(sqrt({ridge}) * sd, ncol(X))), c(y, 0 * sd), tol = 0)"""
 _LMROB = """# Its start is a random search, which can end elsewhere if two fits are about as good.
 fit <- robustbase::lmrob({model}, k.max = 2000, max.it = 2000)"""
 _ESTIMATORS = {
@@ -73,10 +74,12 @@ def write_fit(script: Script) -> str:
     recipe = script.recipe
     estimator = script.look_up(_ESTIMATORS, recipe.estimator)
     errors = script.look_up(_ERRORS, recipe.errors)
+    transforms = [script.look_up(_ROW_TRANSFORMS, name) for name in recipe.row_transforms]
+    prepare(script)
     if recipe.estimator == "resistant" and recipe.nearly_aliased:
         raise NormeqError("The columns are too nearly alike for R's lmrob.", "Use poly(x, k), or center(x).")
     fields = settings(script)
-    script.lines.append(estimator.text.format(model=_model(script, estimator), **fields))
+    script.lines.append(estimator.text.format(model=_model(script, estimator, transforms), **fields))
     if estimator.shown:
         return estimator.shown
     if estimator.needs_matrix:  # sandwich needs an lm
@@ -85,25 +88,25 @@ def write_fit(script: Script) -> str:
         covariance = f"{_FROM_QR}\n{errors.written_out}" if recipe.errors_need_care else errors.library
     if covariance:
         script.lines.append(covariance.format_map(fields))
-    arguments = f"result, vcov. = result$covariance, df = {recipe.df}" if covariance else "result"
+    arguments = f"result, vcov. = result$covariance, df = {script.model.covariance.df}" if covariance else "result"
     table, intervals = ("lmtest::coeftest", "lmtest::coefci") if covariance else ("summary", "confint")
-    return f"{table}({arguments})" + f"\n{intervals}({arguments}, level = {recipe.level})" * (recipe.level != 0.95)
+    level = script.model.level
+    return f"{table}({arguments})" + f"\n{intervals}({arguments}, level = {level})" * (level != 0.95)
 
 
-def _model(script: Script, estimator: EstimatorText) -> str:
+def _model(script: Script, estimator: EstimatorText, transforms: list[str]) -> str:
     """The arguments of `lm`. It would drop, without a word, a row whose level is spelt otherwise in R."""
     recipe = script.recipe
     tolerance = ", tol = 0" if recipe.nearly_aliased else ""
     if estimator.needs_matrix or recipe.row_transforms not in ((), ("weights",)):
-        transforms = (script.look_up(_ROW_TRANSFORMS, name) for name in recipe.row_transforms)
         write_matrix(script, estimator.before, *transforms)
         return f"y ~ 0 + X{tolerance}, na.action = na.fail"
-    weights = recipe.expressions.get("weights")
+    weights = script.model.request.expressions.get("weights")
     if formula := formula_text(script, partial(_r_agrees, script)):
         weighting = f", weights = {script.number(weights, bare=True).text}" if weights else ""
-        strict = ", na.action = na.fail" if len(script.columns) > len(recipe.columns) else ""
+        strict = ", na.action = na.fail" if len(script.columns) > len(script.model.survey.kinds) else ""
         return f"{formula}{weighting}{tolerance}{strict}, data = df"
-    centred = recipe.formula.intercept and recipe.rank > 1
+    centred = script.model.formula.intercept and recipe.rank > 1
     write_matrix(script, "X <- X[, -1, drop = FALSE]  # lm adds the intercept" if centred else "")
     weighting = f", weights = {script.number(weights).text}" if weights else ""
     return f"y ~ {'X' if centred else '0 + X'}{weighting}{tolerance}, na.action = na.fail"
@@ -115,6 +118,6 @@ def _r_agrees(script: Script, spans: list[Span]) -> bool:
     wide = [[coding.node for coding in span.codings if coding.size > 1] for span in spans]
     return (
         all(components == sorted(components, key=order.index) for components in wide)
-        and all(len(script.recipe.levels[component]) > 1 for component in order if component in script.recipe.levels)
-        and (not script.recipe.dropped or has_margins(spans, script.recipe.formula.intercept))
+        and all(len(levels) > 1 for node, levels in script.model.survey.levels.items() if node in order)
+        and (not script.recipe.dropped or has_margins(spans, script.model.formula.intercept))
     )

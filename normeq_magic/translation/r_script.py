@@ -11,6 +11,7 @@ import pandas as pd
 
 from ..formula.nodes import Node, constant
 from ..formula.operators import CONDITIONS
+from ..sources.columns import is_long
 from .script import Code, Script, Type, comment
 
 _PHRASES = {
@@ -141,9 +142,9 @@ class RScript(Script):
     def load(self, raw: Node) -> tuple[str, Type]:
         name = raw.value
         type_ = self.type_of(raw)
-        if self.recipe.is_row_labels(name):
+        if name not in self.recipe.source.selected:
             raise self.refusal(name, "a data frame in R has no pandas index")
-        if self.recipe.is_long(raw):
+        if is_long(self.recipe.sample[raw]):
             raise self.refusal(name, "R would round its whole numbers")
         if not name.isprintable() or re.search(r"[`\\]|^(\.*|\.\.\d+)$", name):  # beyond backticks
             name = self.fresh_name(name)
@@ -195,7 +196,7 @@ class RScript(Script):
         return f'as.POSIXlt(.POSIXct({self.value(node)}, tz = "{zone}"))'
 
     def categories(self, node: Node) -> str | None:
-        levels = self.recipe.levels[node]
+        levels = self.model.survey.levels[node]
         value = self.value(node)
         if value.type != "text":
             base = levels.labels.sort_values().get_loc(levels.labels[0])

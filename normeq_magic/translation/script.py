@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from ..errors import NormeqError
-from ..formula.nodes import Node
-from ..formula.operators import COMPARISONS, MEMBERSHIP, as_date, compare
+from ..formula.nodes import OPAQUE, Node
+from ..formula.operators import COMPARISONS, CONDITIONS, MEMBERSHIP, as_date, compare
 from ..sources.columns import Coded, kind_of
 from ..wording import code, listing
 from .recipe import Recipe
@@ -41,7 +41,8 @@ class Script(ABC):
 
     def __init__(self, recipe: Recipe) -> None:
         self.recipe = recipe
-        self.inputs = {"df": recipe.data_name}  # what the lines call each of the user's objects
+        self.model = recipe.model
+        self.inputs = {"df": self.model.request.data_name}  # what the lines call each of the user's objects
         self.lines: list[str] = []
         self.columns: dict[Hashable, tuple[str, Type]] = {}  # where the frame holds each value
 
@@ -87,8 +88,11 @@ class Script(ABC):
 
     def look_up(self, table: Mapping[str, Entry], name: str) -> Entry:
         if name not in table:
-            raise NormeqError(f"{code(name)} has no translation to {self.language}.", f"These have: {listing(table)}.")
+            raise self.unknown(name, f"These have: {listing(table)}.")
         return table[name]
+
+    def unknown(self, name: str, hint: str = "") -> NormeqError:
+        return NormeqError(f"{code(name)} has no translation to {self.language}.", hint)
 
     def refusal(self, subject: str, reason: str) -> NormeqError:
         return NormeqError(
@@ -99,7 +103,7 @@ class Script(ABC):
     def fresh_name(self, stem: str) -> str:
         name = "_".join(re.findall(r"[^\W_]+", stem))[:40]
         name = name if name[:1].isalpha() else f"x_{name}"
-        taken = {*self.recipe.names, *self.recipe.index_names, *self.definitions, *dict(self.columns.values())}
+        taken = {*self.recipe.names, *self.definitions, *dict(self.columns.values())}
         while name in taken:
             name += "_"
         return name
@@ -152,7 +156,7 @@ class Script(ABC):
             return self._constant(node.value / _DAY if _is_duration(node.value) else node.value)
         value = self.value(node, bare)
         if value.type in ("date", "duration"):
-            origin = pd.Timestamp(self.recipe.learnt.origin or 0, tz="UTC" if self.zone(node) else None)
+            origin = pd.Timestamp(self.model.survey.state.origin or 0, tz="UTC" if self.zone(node) else None)
             days = self.say(f"{value.type} in days", self.value(node), self.literal(origin))
             return self.hold(("days", node), f"{node.text} days", Code(days), bare)
         return value if value.type == "int" else self.as_float(value)
@@ -173,7 +177,7 @@ class Script(ABC):
 
     def component(self, node: Node, bare: bool = False) -> Code:
         """A factor of the model, as the categories or numbers that it is coded from."""
-        if node not in self.recipe.levels:
+        if node not in self.model.survey.levels:
             return self.number(node, bare)
         if ordered := self.categories(node):
             inner = node.args[0] if node.kind == "category" else node
@@ -254,18 +258,32 @@ class Script(ABC):
 
     def _learnt(self, node: Node, bare: bool) -> Code:
         """Means, SDs and knots are written in, since they may come from rows that another term then leaves out."""
-        transform: Any = self.recipe.learnt.transforms[node]
+        transform: Any = self.model.survey.state.transforms[node]
         values = self.number(node.args[0], bare)
         degree = node.keywords.get("degree", 0)
         if node.value == "bs":
             least, *inner, greatest = transform.knots[degree:-degree].tolist()
             return Code(self.say("bs", values.text, *map(self.literal, (inner, least, greatest, degree))))
         if node.value == "poly":
-            if not node.keywords["raw"] and transform.rows != self.recipe.rows:
+            if not node.keywords["raw"] and transform.rows != self.model.rows:
                 raise self.refusal(node.text, "it has learnt from rows that another term then leaves out")
             return Code(self.say("raw poly" if node.keywords["raw"] else "poly", values, degree))
         centred = Code(f"{values} - {self._constant(transform.mean)}", compound=True)
         return centred if transform.spread == 1 else Code(f"{centred} / {transform.spread!r}", compound=True)
+
+
+def can_spell(node: Node) -> bool:
+    """Whether `Script.value` knows this kind of expression."""
+    match node.kind:
+        case "learnt":
+            return node.value in ("center", "scale", "poly", "bs")
+        case "category":
+            return node.value == "C" and node.keywords.keys() <= {"base"}
+        case "operator":
+            return node.value in (*CONDITIONS, "+", "-", "*", "/", "//", "%", "**", "negative", "positive")
+        case "function":
+            return isinstance(node.value, np.ufunc)
+    return node.kind in ("column", "constant", "combination", *OPAQUE)
 
 
 def comment(text: str) -> str:

@@ -1,6 +1,7 @@
 """The statsmodels text is run, and has to give our numbers in our order."""
 
 import datetime
+import pickle
 import warnings
 
 import numpy as np
@@ -89,6 +90,16 @@ def test_however_the_columns_are_stored(df, store):
 def test_labels_that_are_not_text(df):
     numbered = pd.DataFrame(df[["y", "x", "z"]].to_numpy())
     check(fit(numbered, "`0` ~ ."), numbered=numbered)
+    spread = OTHER_KINDS["dask"](numbered)
+    check(fit(spread, "`0` ~ ."), spread=spread)
+    nested = numbered.set_axis(pd.MultiIndex.from_product([["a"], ["y", "x", "z"]]), axis=1)
+    check(fit(nested, "`('a', 'z')` ~ log(abs(`('a', 'x')`))"), nested=nested)
+
+
+def test_a_pickled_fit_reads_the_same_columns(df):
+    stored = df[["w", "z", "pos", "day", "g", "nullable", "y"]].rename(columns={"pos": 7}).set_index("day")
+    for formula in ("y ~ z", "y ~ `7` + day + g + nullable"):
+        check(pickle.loads(pickle.dumps(fit(stored, formula))), stored=stored)
 
 
 def test_columns_named_like_patsy_functions(df):
