@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 
 DELAY = 1.0
 _REFRESH = 0.2
@@ -28,36 +29,14 @@ def standard_error() -> Screen:
 open_screen: Callable[[], Screen] = standard_error  # a notebook puts its own here
 
 
+@dataclass
 class _Bar:
-    began: float
-    total: int | None
-    unit: str
-
-    def __init__(self) -> None:
-        self.due = time.monotonic() + DELAY
-        self.screen: Screen | None = None
-        self.passes = 0
-
-    def begin(self, total: int | None, unit: str) -> None:
-        self.passes += 1
-        self.began = time.monotonic()
-        self.total = total
-        self.unit = unit
-        self.advance(0)
-
-    def advance(self, done: int) -> None:
-        now = time.monotonic()
-        if now < self.due:
-            return
-        from tqdm import tqdm  # most fits end before they need it
-
-        self.due = now + _REFRESH
-        self.screen = self.screen or open_screen()
-        title = f"normeq, pass {self.passes}"
-        large = (self.total or done) >= 10_000
-        self.screen(
-            tqdm.format_meter(done, self.total, now - self.began, _WIDTH, title, unit=f" {self.unit}", unit_scale=large)
-        )
+    due: float  # when it is next drawn
+    screen: Screen | None = None
+    passes: int = 0
+    began: float = 0  # the current pass
+    total: int | None = None
+    unit: str = ""
 
 
 _current: ContextVar[_Bar | None] = ContextVar("progress", default=None)
@@ -69,7 +48,7 @@ def shown() -> Iterator[None]:
     if _current.get() is not None:
         yield
         return
-    bar = _Bar()
+    bar = _Bar(time.monotonic() + DELAY)
     token = _current.set(bar)
     try:
         yield
@@ -82,10 +61,20 @@ def shown() -> Iterator[None]:
 def begin(total: int | None, unit: str) -> None:
     """Start a pass over so many units, if their number is known."""
     if bar := _current.get():
-        bar.begin(total, unit)
+        bar.passes += 1
+        bar.began = time.monotonic()
+        bar.total = total
+        bar.unit = unit
+        advance(0)
 
 
 def advance(done: int) -> None:
     """Report how many units the current pass has finished."""
-    if bar := _current.get():
-        bar.advance(done)
+    if (bar := _current.get()) and (now := time.monotonic()) >= bar.due:
+        from tqdm import tqdm  # most fits end before they need it
+
+        bar.due = now + _REFRESH
+        bar.screen = bar.screen or open_screen()
+        large = (bar.total or done) >= 10_000
+        style = {"prefix": f"normeq, pass {bar.passes}", "unit": f" {bar.unit}", "unit_scale": large}
+        bar.screen(tqdm.format_meter(done, bar.total, now - bar.began, _WIDTH, **style))

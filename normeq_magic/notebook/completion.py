@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from IPython.core.completer import Completion
 
@@ -17,18 +17,11 @@ from .cell import ALL_OPTIONS, Outline, scope_in_sight
 _MAGIC = re.compile(r"\A(?:\s|#.*\n)*%%normeq[^\S\n]+|^(?:[^\n%#]+=)?[ \t]*%normeq[^\S\n]+(?=.*\Z)", re.MULTILINE)
 _VALUES = {"cov": COVARIANCES, "show": VIEWS, "plots": (*PLOTS, "none")}
 _NAMING_COLUMNS = {*EXPRESSIONS, "expect"}
+_LEFT_TO_PYTHON: tuple[str, list[str]] = "", []
 
 
-class Offer(NamedTuple):
-    fragment: str  # before the cursor
-    words: list[str]  # what it may become
-
-
-_LEFT_TO_PYTHON = Offer("", [])
-
-
-def offer(before: str, namespace: Mapping[str, Any]) -> Offer:
-    """What the text before the cursor may go on to."""
+def offer(before: str, namespace: Mapping[str, Any]) -> tuple[str, list[str]]:
+    """The fragment before the cursor, and the words that it may become."""
     magic = _MAGIC.search(before)
     if magic is None:
         return _LEFT_TO_PYTHON
@@ -37,19 +30,19 @@ def offer(before: str, namespace: Mapping[str, Any]) -> Offer:
         return _LEFT_TO_PYTHON
     line = typed.rpartition("\n")[2]
     if started := re.search(r"(?<!\S)--[\w-]*$", line):
-        return Offer(started[0], [flag(name) for name in ALL_OPTIONS if flag(name).startswith(started[0])])
+        return started[0], [flag(name) for name in ALL_OPTIONS if flag(name).startswith(started[0])]
     flags = re.findall(r"(?<!\S)--([\w-]+)", line)
     option = flags[-1].replace("-", "_") if flags else None
     if option in _VALUES:
         fragment = re.split(r"[\s,=]", line)[-1]
-        return Offer(fragment, [value for value in _VALUES[option] if value.lower().startswith(fragment.lower())])
+        return fragment, [value for value in _VALUES[option] if value.lower().startswith(fragment.lower())]
     if option is not None and option not in _NAMING_COLUMNS:
         return _LEFT_TO_PYTHON
     fragment = line[line.rfind("`") :] if line.count("`") % 2 else re.split(r"[^\w.]", line)[-1]
     start = fragment.removeprefix("`").casefold()
     scope = scope_in_sight(typed, namespace)
     names = dict.fromkeys([*scope.columns, *scope.index_names, INDEX] if scope.columns else [])
-    return Offer(fragment, [quoted(name) for name in names if name.casefold().startswith(start)])
+    return fragment, [quoted(name) for name in names if name.casefold().startswith(start)]
 
 
 def completions(shell: Any, text: str, offset: int) -> Iterator[Completion]:

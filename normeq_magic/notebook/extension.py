@@ -47,19 +47,11 @@ def notebook_screen() -> progress.Screen:
     return lambda line: handle.update({"text/plain": line} if line else {"text/plain": "", "text/html": ""}, raw=True)
 
 
-def _hooks(shell: Any) -> list[tuple[list[Any], Any]]:
-    """Each of the shell's lists that we join, with what we put in it."""
-    return [
-        (shell.input_transformers_cleanup, expose_magic),
-        (shell.input_transformers_post, keep_assigned_result),
-    ]
-
-
 def load(shell: Any) -> None:
     unload(shell)
     shell.register_magics(NormeqMagics)
-    for hooks, ours in _hooks(shell):
-        hooks.append(ours)
+    shell.input_transformers_cleanup.append(expose_magic)
+    shell.input_transformers_post.append(keep_assigned_result)
     shell.Completer.completions = partial(completions, shell)
     if hasattr(shell, "kernel"):
         progress.open_screen = notebook_screen
@@ -71,7 +63,7 @@ def unload(shell: Any) -> None:
         manager.magics[kind].pop("normeq", None)
     if (magics := manager.registry.pop(NormeqMagics.__name__, None)) in shell.configurables:
         shell.configurables.remove(magics)
-    for hooks, ours in _hooks(shell):
-        hooks[:] = [hook for hook in hooks if getattr(hook, "__module__", None) != ours.__module__]
+    for hooks in (shell.input_transformers_cleanup, shell.input_transformers_post):
+        hooks[:] = [hook for hook in hooks if getattr(hook, "__module__", None) != __name__]
     vars(shell.Completer).pop("completions", None)
     progress.open_screen = progress.standard_error

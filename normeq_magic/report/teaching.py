@@ -39,10 +39,6 @@ def _matrix(values: Array, row_names: Sequence[str], column_names: Sequence[str]
     return Table([Heading("", "name"), *(Heading(title, "right") for title in titles)], rows)
 
 
-def _dropped(model: Model) -> list[str]:
-    return [model.layout.names[column] for column in model.solution.dropped]
-
-
 def _between(model: Model) -> str:
     """What stands between Xᵀ and X."""
     if not model.supports("independent rows"):
@@ -61,7 +57,7 @@ def _about_design(model: Model, xtx: str) -> str:
     sentences = [f"X has {count(model.rows, 'row')} and {count(len(model.kept), 'column')}; y is the last column here."]
     if model.formula.intercept:
         sentences.append("The column of ones carries the intercept.")
-    if dropped := _dropped(model):
+    if dropped := [model.layout.names[column] for column in model.solution.dropped]:
         sentences.append(f"X leaves out {names(dropped)}, which would make {xtx} singular.")
     return " ".join(sentences)
 
