@@ -18,22 +18,22 @@ from ..model.hypotheses import parse_restrictions
 from ..model.inference import FTest
 from ..model.rows import per_row
 from ..model.teaching import EPOCHS
-from ..report import export, plots
-from ..report.coefficients import Coefficients
+from ..report import plots
 from ..report.details import folded_sections
 from ..report.document import Document
 from ..report.summary import main_sections
 from ..summaries import Array
 from .base import work
+from .exporting import Exporting
 from .extras import Additions
 from .predicting import Predicting
-from .views import CrossValidation, Descent, SourceCode, Steps
+from .views import CrossValidation, Descent, Steps
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class Fit(Predicting):
+class Fit(Predicting, Exporting):
     """A fitted linear model. It displays as the report; everything beyond the estimates is computed on first use."""
 
     def __init__(self, analysis: Analysis, additions: Additions) -> None:
@@ -220,29 +220,12 @@ class Fit(Predicting):
         return Descent(self._model, rate, epochs)
 
     @work
-    def code(self, language: str = "statsmodels") -> SourceCode:
-        """Source text, for "statsmodels" or "r", that reproduces the fit from its data, and sets `result`."""
-        from ..translation import translate
-
-        return SourceCode(translate(self._analysis.training, language))
-
-    @work
     def plot(self, *names: str | Sequence[str]) -> "Figure":
         """The report's plots, or any of: fit, residuals, qq, scale-location, leverage, partial, ridge."""
         chosen = plots.read_names(word for name in names for word in ([name] if isinstance(name, str) else name))
         chosen = chosen or plots.usual(self._analysis) or ["residuals"]
         plots.check_drawable(self._analysis, chosen)
         return plots.figure(self._analysis, chosen)
-
-    @work
-    def to_markdown(self) -> str:
-        """The coefficient table."""
-        return SourceCode(export.markdown(Coefficients(self._analysis).plain_table()))
-
-    @work
-    def to_latex(self) -> str:
-        """The coefficient table, for the booktabs package."""
-        return SourceCode(export.latex(Coefficients(self._analysis).plain_table()))
 
     def summary(self) -> "Fit":
         """The fit is its own summary; this serves the habit from statsmodels."""

@@ -71,11 +71,6 @@ OF_ANY_KIND = ("fill", "lump")
 """These take categories and several columns too, and are learnt where levels are known."""
 
 
-def width(node: Node) -> int | None:
-    """How many columns a `poly` or `bs` makes; None for any other expression."""
-    return node.keywords.get("df", node.keywords.get("degree")) if node.kind == "learnt" else None
-
-
 def suffixes_of(transform: Any) -> tuple[str, ...] | None:
     """What tells its columns apart; None unless it makes a list of them."""
     return getattr(transform, "suffixes", None)

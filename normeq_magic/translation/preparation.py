@@ -5,7 +5,7 @@ from itertools import chain
 
 import numpy as np
 
-from ..formula import learnt
+from ..formula.learnt import suffixes_of
 from ..formula.nodes import Node, column
 from ..formula.operators import CONDITIONS
 from ..options import flag
@@ -80,7 +80,7 @@ def _choose_rows(script: Script) -> None:
     _keep(script, [_present(script, node) for node in needed if ("lacks", node.value) in left_out])
     for node in request.required:
         if node.kind != "column" and ("lacks", node.text) in left_out:
-            single = node.args[0] if learnt.width(node) else node
+            single = node.args[0] if suffixes_of(script.model.survey.state.transforms.get(node)) else node
             done = frozenset(needed.value for needed in node.needed)
             _keep(script, [*_complete(script, single, done), _present(script, single)])
     if (weights := request.expressions.get("weights")) and ("zero weight", weights.label) in left_out:

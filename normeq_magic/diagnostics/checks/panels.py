@@ -70,7 +70,7 @@ def lagged_response(review: Review) -> Results:
 
 
 def negative_weights(review: Review) -> Results:
-    """A 0/1 treatment's slope is a weighted sum of its effects in the treated rows (de Chaisemartin, D'Haultfœuille)."""
+    """A treatment's slope is a weighted sum of the treated rows' effects (de Chaisemartin and D'Haultfœuille)."""
     model = review.model
     context = review.context
     if len(model.formula.absorbed) < 2:
