@@ -129,8 +129,7 @@ class Moments:
 
     def without_noise_of(self, before: "Moments") -> "Moments":
         """A column of which a subtraction from those moments left only rounding error is zero."""
-        squares = self.products.diagonal() - self.products[0] ** 2 / self.weight
-        real = squares > PIVOT_FLOOR * before.products.diagonal()
+        real = self.products.diagonal() > PIVOT_FLOOR * before.products.diagonal()
         real[[0, -1]] = True
         return Moments(self.products * real * real[:, None], self.basis, self.rows)
 

@@ -54,21 +54,20 @@ def prepared(source: Source, survey: Survey, layout: Layout) -> Data:
         corrections, white = taken_out(equation, *data.gather(refinement))
         for own, correction in zip(effects, corrections, strict=True):
             own += correction
-    within = white.weight * white.deviations[-1] ** 2
+    within = float(white.products[-1, -1])
     return replace(raw.using(absorption=Absorption(factors, equation, effects, within)), white=white)
 
 
 def taken_out(equation: Effects, moments: Moments, sums: Sequence[Array]) -> tuple[list[Array], Moments]:
-    """The effects on each column but the constant, about its mean, and the moments of what they leave."""
+    """The effects on each column but the constant, and the moments of what they leave."""
     products = moments.products.copy()
-    means = products[0, 1:] / moments.weight
     try:
         effects, explained = equation.solve([own[1:] for own in sums], products.diagonal()[1:])
     except ArithmeticError as error:
         hint = "The groups are too weakly linked. Absorb fewer factors, or even out extreme weights."
         raise NormeqError(f"No reliable solution exists: {error}.", hint) from None
-    effects[0] -= means[:, None]
-    products[1:, 1:] -= (explained + explained.T) / 2 - moments.weight * np.outer(means, means)
+    products[0, 1:] = products[1:, 0] = 0
+    products[1:, 1:] -= (explained + explained.T) / 2
     np.fill_diagonal(products, products.diagonal().clip(0))
     return effects, replace(moments, products=products)
 
@@ -76,7 +75,7 @@ def taken_out(equation: Effects, moments: Moments, sums: Sequence[Array]) -> tup
 def _accurate(raw: Moments, white: Moments) -> bool:
     """Whether the subtraction has lost so little that the rows need not be read again."""
     width = len(white.products)
-    within = white.weight * white.deviations[1:] ** 2
+    within = white.products.diagonal()[1:]
     if raw.rows * width <= _ALWAYS_REFINED or (within < _LEAST_WITHIN * raw.products.diagonal()[1:]).any():
         return False
     return not len(Cholesky.of(white.products, np.arange(width), _LEAST_PIVOT).skipped)

@@ -35,7 +35,7 @@ class Adjustment(ABC):
 
 @dataclass(frozen=True, eq=False)
 class Absorption(Adjustment):
-    """Each column loses its effects and keeps its mean, so the constant stays in the equation."""
+    """Each column but the constant loses its effects. The constant stays in the equation, and is not reported."""
 
     lacks: ClassVar[Mapping[Feature, str]] = {"unaltered columns": "absorbed effects"}
     factors: Sequence[Levels]

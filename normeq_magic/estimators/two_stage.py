@@ -86,7 +86,6 @@ class TwoStage(Estimator):
         if len(stages.excluded) < len(instrumented):
             formula = self.layout.formula
             idle = [wide.names[column] for column in np.setdiff1d(stages.roles.instruments, stages.solution.kept)]
-            idle += [span.label for span in self.layout.spans if span.term in formula.instruments]
             others = "the other columns" + " and the effects" * bool(formula.absorbed)
             raise NormeqError(
                 f"There are too few instruments: {len(stages.excluded):,} for {names(instrumented)}."
