@@ -2,13 +2,13 @@
 
 from functools import cached_property
 
-from ..diagnostics.checks import CHECKS
-from ..diagnostics.verdict import Check, Verdict, judge
+from ..diagnostics.verdict import Verdict, judge
 from ..report import plots
 from ..report.details import folded_sections
 from ..report.document import Document
 from ..report.search import search_sections
-from ..search.searched import SearchedAnalysis, chosen_terms
+from ..search.checks import CHECKS
+from ..search.searched import SearchedAnalysis
 from .base import work
 from .result import Fit
 from .views import CrossValidation
@@ -29,7 +29,7 @@ class SearchedFit(Fit):
     @cached_property
     @work
     def _verdict(self) -> Verdict:
-        return judge(self._analysis, (*CHECKS, Check(chosen_terms)))
+        return judge(self._analysis, CHECKS)
 
     @cached_property
     def _sections(self) -> tuple[Document, Document]:

@@ -22,8 +22,8 @@ _SAMPLED_ORDERS = (20, 500)  # the fewest and the most; each is also run backwar
 
 def importance(analysis: Analysis) -> pd.DataFrame:
     model = analysis.model
-    if option := model.obstacle("least squares"):
-        raise NormeqError(f"Importance compares least-squares fits, and {option} gives none.", f"Fit without {option}.")
+    if option := model.obstacle("least squares") or model.obstacle("unaltered columns"):
+        raise NormeqError(f"Importance shares out the R² of plain least squares, so it needs a fit without {option}.")
     if (columns := model.layout.column_count) > MOST_COLUMNS:
         raise NormeqError(f"The model has {columns:,} columns, and importance has a limit of {MOST_COLUMNS:,}.")
     variables = _Variables(model)

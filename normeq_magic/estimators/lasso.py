@@ -161,6 +161,7 @@ def _solution(white: Moments, slopes: Array, intercept: bool) -> Solution:
         unit_errors=np.sqrt(cholesky.inverse(width).diagonal()[cholesky.kept]),
         rss=float(white.squares(weights)),
         rows=white.rows,
+        absorbed=0,
         empty=np.zeros(0, int),
         aliased=np.zeros(0, int),
         shifted_relations=np.zeros((0, width)),

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..algebra.matrix import Matrix
 from ..algebra.reach import Reach
+from ..design.blocks import NewRows
 from ..design.passes import Data
 from ..design.selection import Rows
 from ..errors import NormeqError
@@ -68,8 +68,8 @@ class InOriginalUnits(Predictor):
         return super()._open(new, [*extra, *self.needed])
 
     def _over(self, new: Any, extra: list[Node], task: Any, blanks: dict[str, Any], unseen: str = "raise") -> Any:
-        def in_units(rows: Rows, shifted: Matrix, working: Matrix) -> list[Array]:
-            return self.converted(task(rows, shifted, working), rows)
+        def in_units(rows: Rows, made: NewRows) -> list[Array]:
+            return self.converted(task(rows, made), rows)
 
         return super()._over(new, extra, in_units, blanks, unseen)
 

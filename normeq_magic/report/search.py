@@ -1,7 +1,11 @@
 """The report on a searched fit: what matters, how well it predicts, and the cell to paste."""
 
 from collections import defaultdict
+from functools import partial
 
+import numpy as np
+
+from ..diagnostics.dependence import dependence
 from ..diagnostics.verdict import Verdict
 from ..formula.terms import term_text
 from ..search.searched import SearchedAnalysis
@@ -13,6 +17,7 @@ from .summary import findings_section, fit_section, header, outlier_section, sen
 
 _ONE_LINE = 100  # characters
 _MOST_NAMED = 12
+_BARS = "▁▂▃▄▅▆▇█"
 
 
 def search_sections(analysis: SearchedAnalysis, verdict: Verdict) -> Document:
@@ -27,7 +32,7 @@ def search_sections(analysis: SearchedAnalysis, verdict: Verdict) -> Document:
         *header(analysis)[1:],
         sentence(model, verdict),
         *findings_section(verdict.findings),
-        *importance_section(analysis),
+        *importance_section(analysis, partial(_shape, analysis)),
         *fit_section(analysis),
         *_beside_plain(analysis),
         Text("The cell for this fit", "heading"),
@@ -36,6 +41,20 @@ def search_sections(analysis: SearchedAnalysis, verdict: Verdict) -> Document:
         Collapsed(count(len(model.reported), "coefficient"), Coefficients(analysis).blocks()),
         *outlier_section(analysis),
     ]
+
+
+def _shape(analysis: SearchedAnalysis, name: str) -> str:
+    """As in "▁▂▄█ spans 1.2; depends on `age`"."""
+    if (found := dependence(analysis, name)) is None or not (extent := np.ptp(found.means)) > 0:
+        return ""
+    if found.levels:
+        lowest, highest = (code(found.levels[end]) for end in (found.means.argmin(), found.means.argmax()))
+        shape = f"{highest} is {number(extent, 2)} above {lowest}"
+    else:
+        heights = np.rint((found.means - found.means.min()) / extent * (len(_BARS) - 1)).astype(int)
+        shape = f"{''.join(_BARS[height] for height in heights)} spans {number(extent, 2)}"
+    partners = {other for span in analysis.model.layout.spans if name in span.inputs for other in span.inputs} - {name}
+    return f"{shape}; depends on {names(sorted(partners), 3)}" if partners else shape
 
 
 def _cell(analysis: SearchedAnalysis) -> str:

@@ -24,7 +24,7 @@ _PER_PAIR = 3  # of them, for the same two variables
 _MOST_MULTIPLIED = {"line": 2, "curve": 5, "levels": 12, "codes": 5}  # columns of one part
 _MOST_IN_PRODUCT = 40  # columns
 _PLAIN_PREFERRED = 1.0  # a transformed response must beat the plain one's error by this factor
-X = dict(unchosen=4.0, scr=1.5)
+X = dict(unchosen=4.0, scr=1.5, full=0, twin=0.97)
 
 
 class Scale(NamedTuple):
@@ -66,8 +66,15 @@ class Choice:
         self.fixed = frozenset([0, *self.pool.add(problem.kept[:, rows])])
         rows_per_row = problem.table_rows / len(problem.response)
         self.shapes = [Shapes(variable.of_rows(rows), self.pool, rows_per_row) for variable in problem.variables]
+        self.twins: set[str] = set()
         progress.begin(len(problem.scales) + _ROUNDS, "steps")
         searches = [self._additive(scale, done, len(held_out)) for done, scale in enumerate(problem.scales)]
+        if X["full"]:
+            first = np.array([self._error(scale, each) for scale, (each, _) in zip(problem.scales, searches, strict=True)])
+            for (self.stepwise, candidates), error in zip(searches, first):
+                if error <= X["full"] * first.min():
+                    candidates += self._products(candidates)
+                    self.stepwise.improve(candidates)
         errors = np.array([self._error(scale, each) for scale, (each, _) in zip(problem.scales, searches, strict=True)])
         errors[1:] *= _PLAIN_PREFERRED
         best = int(np.nan_to_num(errors, nan=np.inf).argmin())
@@ -87,9 +94,11 @@ class Choice:
         screened = self._screened(stepwise.fit().residuals)
         candidates = [self.pool.term(shape) for each in screened for shape in each.simple]
         stepwise.improve(candidates)
-        chosen = {name for term in stepwise.terms for name in term.variables}
+        chosen = stepwise.strengths()
         others = [each for each in self._ranked(stepwise.fit().residuals) if each.variable.text not in chosen]
-        bent = [*(each for each in screened if each.variable.text in chosen), *others[:_UNCHOSEN_CURVES]]
+        bent = sorted((each for each in screened if each.variable.text in chosen), key=lambda each: -chosen[each.variable.text])
+        bent += others[:_UNCHOSEN_CURVES]
+        bent = self._distinct(bent)
         candidates += [self.pool.term(shape) for each in bent for shape in (*each.simple, *each.elaborate)]
         candidates = list(dict.fromkeys(candidates))
         stepwise.improve(candidates)
@@ -97,6 +106,17 @@ class Choice:
 
     def _ranked(self, residuals: Array) -> list[Shapes]:
         return sorted(self.shapes, key=lambda each: -each.association(residuals))
+
+    def _distinct(self, shapes: list[Shapes]) -> list[Shapes]:
+        """Without a number that ranks the rows as an earlier one does. Their curves would cancel, until a typing error."""
+        distinct: list[Shapes] = []
+        for each in shapes:
+            numbers = (other for other in distinct if not other.variable.is_factor and not each.variable.is_factor)
+            if any(abs(np.corrcoef(each.bins, other.bins)[0, 1]) > X["twin"] for other in numbers):
+                self.twins.add(each.variable.text)
+            else:
+                distinct.append(each)
+        return distinct
 
     def _screened(self, residuals: Array) -> list[Shapes]:
         """Of a wide table, the variables that say most on their own."""
@@ -121,7 +141,7 @@ class Choice:
         """The new pairs that go best with the residuals, by a score test of each product of their columns."""
         have = self.stepwise.columns()
         chosen = {name for term in self.stepwise.terms for name in term.variables}
-        shapes = [term.shapes[0] for term in candidates if len(term.shapes) == 1]
+        shapes = [term.shapes[0] for term in candidates if len(term.shapes) == 1 and not term.variables & self.twins]
         unchosen = {shape.variable: shape for shape in reversed(shapes) if shape.variable not in chosen}
         parts = [*(shape for shape in shapes if have.issuperset(shape.columns)), *unchosen.values()]
         parts = sorted((part for part in parts if len(part.columns) <= _MOST_MULTIPLIED[part.kind]), key=_first_column)
@@ -170,7 +190,8 @@ class Choice:
         multiplied = {name for term in terms if len(term.shapes) == 2 for name in term.variables}
 
         def text(shape: Shape) -> str:
-            return f"fill({shape.guarded if shape.variable in multiplied else shape.text})"
+            steep = self.scale.back.function is np.log and not shape.text.startswith("log")
+            return f"fill({shape.guarded if steep or shape.variable in multiplied else shape.text})"
 
         ordered = sorted(terms, key=lambda term: (len(term.shapes), sorted(map(places.__getitem__, term.variables))))
         return [":".join(map(text, sorted(term.shapes, key=lambda shape: places[shape.variable]))) for term in ordered]

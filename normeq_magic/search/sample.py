@@ -13,6 +13,7 @@ from ..diagnostics.excerpt import Excerpt
 from ..formula.nodes import Node, applied
 from ..model.estimation import Training, estimate
 from ..model.retransform import Retransformation
+from ..sources.base import SourceError
 from ..summaries import Array
 from .choice import Problem, Scale
 from .shapes import skewness
@@ -35,12 +36,12 @@ class _Spread(Excerpt):
     """Single rows from all over the table, with these columns."""
 
     def __init__(self, training: Training, names: list[str], wanted: int) -> None:
-        self.training = training
-        self.names = list(dict.fromkeys([*training.snapshot.selected, *names]))
-        lost = sum(rows for reason, rows in training.data.left_out.items() if reason.kind not in ("lacks", "where"))
-        considered = training.model.rows + lost
+        super().__init__(training)
+        considered = training.data.considered
         read = min(considered, math.ceil(wanted * min(considered / training.model.rows, _MOST_UNUSED)))
-        self._ranks = np.sort(np.random.default_rng(0).choice(considered, read, replace=False))
+        self.names = list(dict.fromkeys([*training.snapshot.selected, *names]))
+        self.whole = False
+        self._sample = np.sort(np.random.default_rng(0).choice(considered, read, replace=False))
 
 
 def take_sample(base: Training, nodes: list[Node], namespace: Mapping[str, Any]) -> Sample:
@@ -48,7 +49,10 @@ def take_sample(base: Training, nodes: list[Node], namespace: Mapping[str, Any])
     request = base.model.request
     formula = base.model.formula
     names = base.snapshot.stored(node.value for each in nodes for node in each.columns)
-    table = _Spread(base, names, int(np.clip(_CELLS // max(len(nodes), 1), *_ROWS))).held
+    excerpt = _Spread(base, names, int(np.clip(_CELLS // max(len(nodes), 1), *_ROWS)))
+    table = excerpt.held
+    if not {*names} <= {*excerpt.names}:
+        raise SourceError("Some of the formula's columns could not be read.", "Name the others in place of the dot.")
     data = estimate(table, request)[0].data
     folding = Folding.of(data, request.options.cv or USUAL_FOLDS, len(base.model.kept) + 1)
 

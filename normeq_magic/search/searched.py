@@ -10,8 +10,6 @@ import numpy as np
 from ..design.passes import Data
 from ..design.request import Request
 from ..diagnostics.analysis import Analysis
-from ..diagnostics.finding import Finding
-from ..diagnostics.review import Results, Review
 from ..diagnostics.validation import Validation
 from ..errors import NormeqError, whole
 from ..formula.nodes import Node
@@ -67,19 +65,6 @@ class SearchedAnalysis(Analysis):
         return np.nan
 
 
-def chosen_terms(review: Review) -> Results:
-    yield Finding(
-        "searched",
-        "note",
-        "The terms were chosen on these rows",
-        "A term gets in partly by luck, so the intervals are too narrow and the p-values too small. "
-        "To test the terms, fit the formula to other rows.",
-        affects=("intervals",),
-        cause="terms chosen on these rows",
-        consequence=3,
-    )
-
-
 def search(source: Source, request: Request, namespace: Mapping[str, Any]) -> SearchedAnalysis:
     scope = Scope(source.names, source.index_names, namespace)
     _refuse_unsuited(request, scope)
@@ -121,6 +106,10 @@ def _refuse_unsuited(request: Request, scope: Scope) -> None:
     formula, *others = request.formulas
     if others:
         raise NormeqError("--search finds one model.", "Search first, then compare the formula that you get.")
+    if request.options.counts:
+        raise NormeqError("--search leaves out one row at a time, which --counts defeats.", "Repeat the rows instead.")
+    for lag in request.lags:
+        raise NormeqError(f"--search may skip rows, so it cannot take {code(lag.text)}.", "Add it as a column first.")
     if not formula.intercept:
         raise NormeqError("--search needs an intercept, which its curves and filled gaps rely on.", "Remove the 0.")
     if (variables := len(formula.components)) > MOST_VARIABLES:

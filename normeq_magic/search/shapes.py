@@ -18,7 +18,7 @@ _ROWS_PER_KNOT = 8
 _SKEWED = 1.0
 _FENCE = 2.0  # widths of the middle 90% beyond its ends: further out lie typing errors
 _MARGIN = 0.2  # of the range: how far a trend is followed beyond it
-_LONG_TAIL = 4.0  # SDs: where one row is so far out, a new one may be much further
+_LONG_TAIL = 5.0  # SDs: where one row is so far out, a new one may be much further
 _BINS = 8
 
 
@@ -42,12 +42,12 @@ class Shapes:
     def association(self, residuals: Array) -> float:
         """Roughly, the squares that its levels or stretches would explain, beyond chance."""
         weights = self.pool.training[0]
-        sizes = np.bincount(self._bins, weights**2)
-        sums = np.bincount(self._bins, weights * residuals)[sizes > 0]
+        sizes = np.bincount(self.bins, weights**2)
+        sums = np.bincount(self.bins, weights * residuals)[sizes > 0]
         return float((sums**2 / sizes[sizes > 0]).sum() / np.mean(residuals**2) - len(sums))
 
     @cached_property
-    def _bins(self) -> Array:
+    def bins(self) -> Array:
         few = self.variable.is_factor or len(self.distinct) <= _BINS
         edges = self.distinct if few else self.ranked[np.arange(1, _BINS) * len(self.ranked) // _BINS]
         return np.searchsorted(np.append(edges, np.inf), self.variable.values[: self.pool.rows])
@@ -112,9 +112,10 @@ class Shapes:
         margin = _MARGIN * (sound[-1] - sound[0])
         low = sound[0] - margin * (sound[0] == self.ranked[0])
         high = sound[-1] + margin * (sound[-1] == self.ranked[-1])
-        if self._shift is not None:
+        if self._shift == 0:  # its logarithm must exist
             low = max(low, sound[0] / 2)
-        return _rounded(low, min(margin, abs(low)) if self._shift is not None else margin, -1), _rounded(high, margin, 1)
+            return _rounded(low, min(margin, low), -1), _rounded(high, margin, 1)
+        return _rounded(max(low, 0) if sound[0] >= 0 else low, margin, -1), _rounded(high, margin, 1)
 
     @cached_property
     def _clipped(self) -> tuple[str, Array]:
@@ -181,8 +182,8 @@ def _cubed(offsets: Array) -> Array:
 
 
 def _rounded(bound: float, within: float, direction: int) -> float:
-    """Outwards, to a short number that is no further than half of `within`."""
+    """Outwards, to a short number that is no further away than `within`."""
     if not within:
         return bound
-    step = 10.0 ** math.floor(math.log10(within / 2))
+    step = 10.0 ** math.floor(math.log10(within))
     return float(f"{direction * math.ceil(direction * bound / step) * step:.15g}") + 0.0

@@ -16,11 +16,10 @@ _SPARE_TERMS = 4  # beyond the most, until the weakest are dropped
 _SHORTLIST = 30
 _PER_COLUMN = {"simple": 2.0, "elaborate": 3.0, "product": 3.0}  # Akaike's price, and more for what is less likely
 _SECOND_SHAPE = 2.0
-_LEAST_GAIN = 0.001  # of the squared error: a term that gains less is not worth reading
+_LEAST_GAIN = 0.002  # of the squared error: a term that gains less is not worth reading
 _MOST_LEVERAGE = 0.995
 _EXACT = 1e-12  # of the response's squares
-_RIDGE = 1e-10  # keeps aliased columns from making a matrix singular
-X = dict(look=1.0, lookc=1.0, lookp=1.0, c0=1.0, mix=0.5, perdf=0.5, cap=99.0, one=0, onepair=1, rho=0.0)
+X = dict(look=1.0, lookc=1.0, lookp=1.0, c0=1.0, mix=0.5, perdf=0.5, cap=2.5, one=1, capp=2.5, huber=0, hall=0, levp=0, bic=0.5, onepair=1, rho=0.0, rho1=0.0, floor=0.01, lev=0.0, hcap=0.9, press=1)
 
 Price = Callable[[Term, int], float]
 
@@ -58,6 +57,11 @@ class Stepwise:
     def fit(self) -> Fit:
         return self._fit_on(self._orthonormal()[0])
 
+    def strengths(self) -> dict[str, float]:
+        """For each variable chosen, its largest standardised slope."""
+        slopes = np.abs(self.pool.factored(self.columns()).solve(self.pool.products[self.response]))
+        return {name: slopes[sorted(term.columns)].max() for term in self.terms for name in term.variables}
+
     def _orthonormal(self) -> tuple[Array, Array]:
         """Columns that span the model, and their products with all the pool's."""
         cholesky = self.pool.factored(self.columns())
@@ -91,7 +95,7 @@ class Stepwise:
 
         return price
 
-    def _worth(self, without: Fit, directions: Array, price: float) -> float:
+    def _worth(self, term: Term, without: Fit, directions: Array, price: float) -> float:
         """What these further columns gain, in χ², beyond their price."""
         rows = self.pool.rows
         columns = len(directions)
@@ -103,15 +107,26 @@ class Stepwise:
         after = fit.left_out
         # Leaving each row out has paid Akaike's price already.
         held_out = spare * _log_ratio(before, after) + 2 * columns
-        gain = min(held_out, (spare - columns) * _log_ratio(without.residuals, fit.residuals))
+        gain = min(held_out if X['press'] else np.inf, (spare - columns) * _log_ratio(without.residuals, fit.residuals))
+        if X["huber"] and (X["hall"] or len(term.shapes) == 2 or term.shapes[0].kind != "line"):
+            limit = X["huber"] * np.sqrt(before @ before / rows)
+            gain = min(gain, spare * _log_ratio(before.clip(-limit, limit), after.clip(-limit, limit)) + 2 * columns)
         # As robust errors do: a gain counts for less where its rows are noisy, or their errors go together.
         noise = X["mix"] * before * without.residuals + (1 - X["mix"]) * after * fit.residuals
-        variance = (fit.leverage - without.leverage) @ noise
+        usual = columns * (noise.mean() + _EXACT / rows)
+        inflation = min(max((fit.leverage - without.leverage) @ noise / usual, 1), X["cap"] if len(term.shapes) == 1 else X["capp"])
         if self.groups is not None:
-            pulls = directions * (without.residuals + after) / 2
-            variance = max(variance, sum(np.square(np.bincount(self.groups, each)).sum() for each in pulls))
-        inflation = min(max(variance / columns / (noise.mean() + _EXACT / rows), 1), X["cap"])
+            pulls = np.array([np.bincount(self.groups, each * without.residuals) for each in directions])
+            inflation = max(inflation, np.square(pulls).sum() / usual)
+        price += X["bic"] * max(math.log(rows / 200), 0)
+        if X["levp"] and len(term.shapes) == 2:
+            odds = [(h * h / (1 - h)).sum() for h in (np.minimum(f.leverage, X["hcap"]) for f in (without, fit))]
+            price += X["levp"] * (odds[1] - odds[0])
         return float(min(gain / inflation - price, gain - _LEAST_GAIN * rows * (4 + columns) / 5))
+
+    def _strain(self, term: Term, slopes: Array, fit: Fit) -> float:
+        simple = len(term.shapes) == 1 and term.shapes[0].kind in ("line", "levels")
+        return float(X["rho1" if simple else "rho"] * self.pool.rows * (slopes @ slopes) / (fit.residuals @ fit.residuals + X["floor"]))
 
     def _add(self, candidates: list[Term]) -> None:
         """The best term each time. All are ranked again only when the shortlist has run out."""
@@ -136,8 +151,8 @@ class Stepwise:
                 left = self.pool.products[new] - loadings[:, new].T @ loadings
                 cholesky = Cholesky.of(left[:, new], np.arange(len(new)), ALIASED / left[:, new].diagonal().clip(1e-20))
                 directions = cholesky.orthonormal(self.pool.training[new] - loadings[:, new].T @ basis)
-                worth = self._worth(fit, directions, price(term, len(directions))) / max(len(directions), 1) ** X["perdf"]
-                if worth <= 0:
+                worth = self._worth(term, fit, directions, price(term, len(directions)) + self._strain(term, cholesky.solve(left[:, self.response]), fit)) / max(len(directions), 1) ** X["perdf"]
+                if not worth > 0:
                     refused.add(term)
                 elif worth > most:
                     most = worth
@@ -199,32 +214,42 @@ class Stepwise:
                 self.terms = self._tidied(twice[0][2])
             elif not suspects:
                 return
-            suspects = list(dict.fromkeys(term for worth, term, _ in cuts if worth <= 0 and term in self.terms))
+            suspects = list(dict.fromkeys(term for worth, term, _ in cuts[1:] if worth <= 0 and term in self.terms))
 
     def _cuts(self, terms: list[Term]) -> Iterator[tuple[float, Term, list[Term]]]:
         """For each way to make one of these terms smaller: the worth of what would go, and the terms then left."""
-        have = sorted(self.columns())
-        columns = self.pool.training[have]
+        cholesky = self.pool.factored(self.columns())
+        basis = cholesky.orthonormal(self.pool.training)
+        fit = self._fit_on(basis)
         response = self.pool.training[self.response]
-        inverse = np.linalg.inv(self.pool.products[np.ix_(have, have)] + _RIDGE * np.eye(len(have)))
-        duals = inverse @ columns
-        fit = Fit(response - (duals @ response) @ columns, np.einsum("ij,ij->j", duals, columns))
+        slopes = cholesky.solve(self.pool.products[self.response])
+        cuts = []
         for term in terms:
             others = [other for other in self.terms if other is not term]
             for left in [others, *([*others, simpler] for simpler in self._simpler(term))]:
-                if not len(gone := np.searchsorted(have, sorted({*have} - self.columns(left)))):
-                    continue
-                inflations, axes = np.linalg.eigh(inverse[np.ix_(gone, gone)])
-                real = inflations < 1 / ALIASED
-                directions = (axes[:, real] / np.sqrt(inflations[real])).T @ duals[gone]
-                own = np.einsum("ij,ij->j", directions, directions)
-                without = Fit(fit.residuals + (directions @ response) @ directions, fit.leverage - own)
-                yield self._worth(without, directions, self._price(left)(term, len(directions))), term, left
+                if (staying := self.columns(left)) != self.columns():
+                    cuts.append((term, left, _lost(cholesky, staying)))
+        stacked = np.vstack([np.zeros((0, len(basis))), *(lost for _, _, lost in cuts)]) @ basis
+        stops = np.cumsum([len(lost) for _, _, lost in cuts], dtype=int)
+        for (term, left, _), directions in zip(cuts, np.split(stacked, stops), strict=False):
+            own = np.einsum("ij,ij->j", directions, directions)
+            without = Fit(fit.residuals + (directions @ response) @ directions, fit.leverage - own)
+            yield self._worth(term, without, directions, self._price(left)(term, len(directions)) + self._strain(term, slopes[sorted(self.columns() - self.columns(left))], fit)), term, left
 
     def _simpler(self, term: Term) -> Iterator[Term]:
         for shape in term.shapes:
             if shape.simpler:
                 yield self.pool.term(*(shape.simpler if each is shape else each for each in term.shapes))
+
+
+def _lost(cholesky: Cholesky, staying: frozenset[int]) -> Array:
+    """Orthonormal combinations (rows) of the factor's basis that these columns alone do not reach."""
+    gone = [column not in staying for column in cholesky.kept.tolist()]
+    axes = np.linalg.qr(cholesky.inverse_lower[:, gone])[0]
+    # An aliased column that stays can take the place of one that goes.
+    regained = cholesky.skipped_rows[[column in staying for column in cholesky.skipped.tolist()]] @ axes
+    sizes, turns = np.linalg.eigh(regained.T @ regained)
+    return np.asarray((axes @ turns[:, sizes < ALIASED]).T)
 
 
 def _choosing(among: float, chosen: int) -> float:

@@ -17,7 +17,7 @@ from ..sources.memory import InMemory
 from ..summaries import Array
 from ..text.reading import read_text
 
-_CALENDAR = ("month", "dayofweek", "hour")
+_CALENDAR = ("month", "day_of_week", "hour")
 _LABEL_NAME = re.compile(
     r"(?:^|[\W_]|(?<=[a-z])(?=[A-Z]))(?i:p?id|no|nr|key|code|index|row(?:name|num)?s?|order|case|obs|serial)$|^Unnamed"
 )
@@ -108,7 +108,7 @@ class Reader:
 
 def _in_step(values: Array, response: Array) -> bool:
     """Whether the response only ever rises with it, or only falls, as with a rounded, rescaled or logged copy."""
-    if not abs(np.corrcoef(values, response)[0, 1]) > 0.3:  # which spares most columns the sorting
+    if len(values) < _LEAST_COPIED or not abs(np.corrcoef(values, response)[0, 1]) > 0.3:  # which spares most columns the sorting
         return False
     distinct = min(len(np.unique(values)), len(np.unique(response)))
     steps = (np.diff(signed[np.lexsort([signed, values])]) for signed in (response, -response))
