@@ -6,11 +6,13 @@ complement of the others.
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..summaries import Array
+from ..threads import map_in_order
 from .cholesky import Cholesky
 from .level_sums import LevelSums
 from .sparse_solver import MOST_STEPS, Iteration, SparseSystem, reciprocal
@@ -23,6 +25,8 @@ _DENSE_CELLS = 1 << 22
 _NO_PIVOT = 1e-11  # of a level's weight
 _FEW_MOVES = 2.5  # other levels met by a level of the first factor: up to here, the complement is cheap to form
 _TRIAL_STEPS = 40  # well-mixed factors need about 10
+_BANDS = 4
+_THREADED_ENTRIES = 200_000
 _MOST_PRODUCTS = 200_000_000  # in forming the complement
 
 
@@ -47,7 +51,7 @@ class Effects:
         self.exact = levels <= MOST_EXACT_LEVELS and cells <= MOST_EXACT_CELLS
         self._dense = levels <= _DENSE_LEVELS and cells <= _DENSE_CELLS
         if not self._dense:
-            self._tables = {pair: table.tocsr() for pair, table in self._tables.items()}
+            self._tables = {pair: _by_rows(table) for pair, table in self._tables.items()}
 
     @cached_property
     def _crossed(self) -> Any:
@@ -122,15 +126,26 @@ class Effects:
         products = np.square(np.diff(crossed.indptr), dtype=float).sum()
 
         def times(effects: Array) -> Array:
-            means = crossed @ effects
-            means *= self._shares[:, None]
-            return np.asarray(self._among_others @ effects - crossed.T @ means)
+            def taken(band: tuple[Any, Array]) -> Array:
+                means = band[0] @ effects
+                means *= band[1]
+                return np.asarray(band[0].T @ means)
+
+            parts = map_in_order(taken, self._bands) if len(self._bands) > 1 else map(taken, self._bands)
+            return np.asarray(self._among_others @ effects - sum(parts))
 
         steps = MOST_STEPS if products > _MOST_PRODUCTS else _TRIAL_STEPS * (products > _FEW_MOVES * crossed.nnz)
         converged = iteration.run(times, lambda left: left * iteration.scales[:, None], steps)
         if not (converged or (products <= _MOST_PRODUCTS and self._system.finish(iteration))):
             raise ArithmeticError("the solve for the absorbed effects does not converge")
         return iteration.solution
+
+    @cached_property
+    def _bands(self) -> list[tuple[Any, Array]]:
+        """The first factor's levels in a few runs, for as many threads."""
+        count = _BANDS if self._crossed.nnz > _THREADED_ENTRIES else 1
+        edges = np.linspace(0, len(self._shares), count + 1).astype(int)
+        return [(self._crossed[start:stop], self._shares[start:stop, None]) for start, stop in pairwise(edges)]
 
     @cached_property
     def _system(self) -> SparseSystem:
@@ -209,6 +224,18 @@ class Effects:
             own = sum(units[:, places + start] for places, start in zip(rest, self._starts, strict=False))
             found.append(own - (self._crossed @ units.T * self._shares[:, None])[first].T)
         return np.vstack(found)
+
+
+def _by_rows(entries: Any) -> Any:
+    """Adding up equal pairs takes a sort, which pays only where the first rows show many."""
+    entries.has_canonical_format = True  # or SciPy would add them up at once
+    table = entries.tocsr()
+    head = table[:1000]
+    loose = head.nnz
+    head.sum_duplicates()
+    if head.nnz < 0.7 * loose:
+        table.sum_duplicates()
+    return table
 
 
 def _connected(table: Any, present: Array) -> Parts:

@@ -46,6 +46,7 @@ def few_movers(reach):
     frame["y"] += jobs.y
     frame["x4"] += frame["x4"].std() * jobs.x
     work = against_fixest(frame, f"{formula_of(frame)} | worker + firm")
+    del work.peers["pyfixest, MAP"]  # it takes minutes here, or fails to converge
     work.tolerance = 2e-3  # pyfixest counts the effects of firms that no mover links
     return work
 

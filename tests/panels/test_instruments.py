@@ -48,7 +48,7 @@ def test_every_kind_of_errors(options):
 
 @pytest.mark.parametrize("options", ERRORS[:4])
 def test_the_tests(options):
-    frame = panel(2)
+    frame = panel(0)
     m = fit(frame, "y ~ x | worker | d ~ z1 + z2", **options)
     frame["v"] = fit(frame, "d ~ x + z1 + z2 | worker").resid
     controlled = fit(frame, "y ~ x + d + v | worker", **options).test("v = 0")

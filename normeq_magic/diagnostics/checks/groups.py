@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,6 @@ from ...formula.groupings import several
 from ...formula.nodes import Node, column
 from ...summaries import Array
 from ...wording import code, count, goes, number
-from ..analysis import Analysis
 from ..context import Context, TableColumn
 from ..finding import Finding, Passed, Remedy
 from ..review import FALSE_ALARMS, Results, Review
@@ -24,6 +23,7 @@ _LEAST_GROUPS = 8  # fewer are the levels of a predictor, unless they are as eve
 _LEAST_EVEN_GROUPS = 5
 _LEAST_OWN_GROUPS = 20  # for the values of a numeric predictor, where fewer would show only a lack of fit
 _MANY_GROUPS = 50  # from here, plain cluster errors need no correction
+_QUICK_CR2 = 1e6  # groups × columns²: beyond this, trying it would take longer than the report
 _AN_AMOUNT = 0.3  # rank correlation with the response, which a label seldom has
 _STANDS_FOR_A_GROUP = 0.2  # the correlation at which an amount, such as a school's mean, must be naming its group
 _PLAIN_TO_SEE = 0.4  # the correlation from which harm to the intercept alone is worth a warning
@@ -215,18 +215,12 @@ def _finding(review: Review, worst: _Grouping) -> Finding:
     position = quoted[worst.widening.argmax()]
     coefficient = code(review.model.names[position])
     ratio = float(worst.widening.max())
-    # Two crossed groupings can each harm another coefficient. Swapping them would never end, so both are used.
-    already = review.model.survey.cluster is not None
-    swap_harms = already and np.nanmax(review.inference.errors[quoted] / worst.errors.clip(1e-300)) >= ratio
-    cluster = column(worst.column.name, "raw")
-    if swap_harms:
-        cluster = several(tuple(dict.fromkeys([*(levels.node for levels in review.model.survey.ways), cluster])))
-    remedies = _clustered(review, worst, cluster, position)
+    remedies = _remedies(review, worst, position)
     pairs = f"Neighbours within one {name}" if worst.serial else f"Two rows with the same {name}"
     groups = "" if review.context.share < 1 else f" ({count(worst.column.distinct, 'group')})"
     return Finding(
         "autocorrelation" if worst.serial else "grouped-rows",
-        "note" if swap_harms and not remedies else "warning",
+        "note" if review.model.survey.cluster and not remedies else "warning",
         f"Residuals {'follow one another' if worst.serial else 'agree'} within {name}",
         f"{pairs}{groups} correlate at {worst.correlation:.2f}, so the rows hold less than their number suggests. "
         f"The error of {coefficient} should be about {number(ratio, 2)} times as large.",
@@ -237,10 +231,17 @@ def _finding(review: Review, worst: _Grouping) -> Finding:
     )
 
 
-def _clustered(review: Review, worst: _Grouping, cluster: Node, position: int) -> tuple[Remedy, ...]:
-    kinds = ["CR2"] * (worst.column.distinct < _MANY_GROUPS) + ["classical"]
+def _remedies(review: Review, worst: _Grouping, position: int) -> tuple[Remedy, ...]:
+    """Clusters that cross the new groups stay: each way can harm another coefficient, so swapping would never end."""
+    model = review.model
+    name = model.names[position]
+    group = column(worst.column.name, "raw")
+    crossed = [levels.node for levels in model.survey.ways if _cross(review.context.rows.places(levels), worst.members)]
+    cluster = several(tuple(dict.fromkeys([*crossed, group]))) if crossed else group
+    few = worst.column.distinct < _MANY_GROUPS
+    size = worst.column.distinct * (model.solution.dimension * (1 + (model.survey.selection.weights is not None))) ** 2
+    kinds = ["CR2"] * (few and size < _QUICK_CR2) + ["classical"]
     tried = next(filter(None, (review.trials.attempt(cluster=cluster, cov=kind, lags=None) for kind in kinds)), None)
-    name = review.model.names[position]
     if tried is None or name not in tried.model.names:
         return ()
     before = review.inference.errors[position]
@@ -248,17 +249,23 @@ def _clustered(review: Review, worst: _Grouping, cluster: Node, position: int) -
         change = f"goes from {number(before)} to about {number(before * worst.widening.max(), 2)}"
     else:
         change = goes(before, tried.inference.errors[tried.model.names.index(name)])
-    remedy = Remedy(f"With errors clustered by {code(cluster.label)}, that of {code(name)} {change}.", tried.cell)
-    return remedy, *(() if worst.column.modelled or cluster.kind == "ways" else _absorbed(review, tried, cluster, name))
+    clustered = Remedy(f"With errors clustered by {code(cluster.label)}, that of {code(name)} {change}.", tried.cell)
+    errors = {} if crossed else {"cluster": group, "cov": tried.model.request.options.cov, "lags": None}
+    absorbed = () if worst.column.modelled else _absorbed(review, group, name, errors)
+    return (*absorbed, clustered) if crossed and few else (clustered, *absorbed)
 
 
-def _absorbed(review: Review, clustered: Analysis, group: Node, name: str) -> tuple[Remedy, ...]:
+def _cross(clusters: Array, members: Array) -> bool:
+    return len(pd.unique(clusters * (members.max() + 1) + members)) > len(pd.unique(clusters))
+
+
+def _absorbed(review: Review, group: Node, name: str, errors: dict[str, Any]) -> tuple[Remedy, ...]:
     """Offered where every slope can still be estimated."""
-    model = clustered.model
+    model = review.trials.base.model
     formula = replace(model.formula, absorbed=(*model.formula.absorbed, group), intercept=True)
-    tried = review.trials.attempt(formula, cluster=group, cov=model.request.options.cov, lags=None)
+    tried = review.trials.attempt(formula, **errors)
     if tried is None or name not in tried.model.names or len(tried.model.slopes) < len(model.slopes):
         return ()
     change = goes(*(fit.coefficients[fit.names.index(name)] for fit in (model, tried.model)))
-    outcome = f"Absorbing it too compares only rows within one {code(group.label)}, and {code(name)} {change}."
+    outcome = f"Absorbing {code(group.label)} compares only rows that share it, and {code(name)} {change}."
     return (review.trials.remedy(outcome, tried),)
