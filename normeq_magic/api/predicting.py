@@ -44,7 +44,13 @@ class Predicting(Displayed):
 
     @work
     def predict_interval(
-        self, new: Any, kind: str = "prediction", level: float | None = None, *, original: bool = False, unseen: str = "raise"
+        self,
+        new: Any,
+        kind: str = "prediction",
+        level: float | None = None,
+        *,
+        original: bool = False,
+        unseen: str = "raise",
     ) -> Any:
         """`predicted`, `lower`, `upper` and `extrapolated`, for a new row or (`kind="confidence"`) for the mean."""
         analysis = self._analysis

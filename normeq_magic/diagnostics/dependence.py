@@ -33,8 +33,10 @@ def dependence(analysis: Analysis, name: str) -> Dependence | None:
         lenders = (column.coded.codes == commonest[:, None]).argmax(axis=1)
         levels = list(map(str, column.coded.labels[commonest]))
     else:
-        ends = np.quantile(column.ranked, _ENDS)
-        steps = np.linspace(*(ends if ends[0] < ends[1] else column.ranked[[0, -1]]), _POINTS)
+        low, high = np.quantile(column.ranked, _ENDS)
+        if low == high:
+            low, high = column.ranked[[0, -1]]
+        steps = np.linspace(low, high, _POINTS)
         lenders = np.nanargmin(np.abs(column.numbers - steps[:, None]), axis=1)
     table = context.rows.values.table
     used = np.arange(len(table)) if context.rows.kept is None else context.rows.kept

@@ -93,7 +93,9 @@ class _Variables:
         if analysis.folding is None or not self.model.request.options.cv:
             return np.full(len(self.names), np.nan)
         constant = np.flatnonzero([self.model.formula.intercept])
-        models = [np.union1d(constant, self.columns[~used]) for used in (np.zeros(len(self.columns), bool), *self.uses.T)]
+        models = [
+            np.union1d(constant, self.columns[~used]) for used in (np.zeros(len(self.columns), bool), *self.uses.T)
+        ]
         squares = np.zeros(len(models))
         weight = 0.0
         folds = Folds.of(analysis.data, analysis.folding, analysis.data.gather(analysis.folding.moments))

@@ -85,7 +85,9 @@ class _Problem:
         roots = np.sqrt(spectrum.eigenvalues)
         shrink = np.sqrt(len(roots) / weighted.weight)  # scikit-learn divides by the rows that it is given
         unit = float(weighted.variation(intercept)[-1]) or 1.0
-        return cls((spectrum.directions * roots * shrink).T, spectrum.alignments / roots * shrink / unit, unit, spectrum)
+        return cls(
+            (spectrum.directions * roots * shrink).T, spectrum.alignments / roots * shrink / unit, unit, spectrum
+        )
 
     @property
     def largest_penalty(self) -> float:
@@ -123,7 +125,12 @@ class _Problem:
         wanted = penalties / self.unit
         with warnings.catch_warnings(action="ignore"):  # of aliased columns, which it passes over
             knots, _, path = lars_path(
-                self.x, self.y, Gram="auto", method="lasso", alpha_min=wanted.min(), max_iter=_STEPS_PER_COLUMN * columns
+                self.x,
+                self.y,
+                Gram="auto",
+                method="lasso",
+                alpha_min=wanted.min(),
+                max_iter=_STEPS_PER_COLUMN * columns,
             )
         return np.column_stack([np.interp(-wanted, -knots, slopes) for slopes in path])
 

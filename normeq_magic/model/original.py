@@ -57,7 +57,9 @@ class InOriginalUnits(Predictor):
 
     def fitted(self, data: Data) -> Any:
         statistics = RowStatistics(self.model.solution)
-        return per_row(data, lambda block: self.converted(statistics.residuals(block)[:1], block.rows), ["fitted"])["fitted"]
+        return per_row(data, lambda block: self.converted(statistics.residuals(block)[:1], block.rows), ["fitted"])[
+            "fitted"
+        ]
 
     def _open(self, new: Any, extra: list[Node]) -> Source:
         source = open_source(new)

@@ -227,11 +227,13 @@ class _Models:
         self.models[-1].extend(rest.part(len(response) + 1))
 
     def start_search(self, scope: Scope | None) -> bool:
-        """A response alone asks what explains it, unless it is a variable that holds a formula."""
+        """A response alone asks what explains it, unless it is like no column, and so may hold a formula."""
         if len(self.models) != 1 or (model := self.models[0]).terms or model.label or model.has_tilde:
             return False
-        holds_text = scope and isinstance(scope.namespace.get(model.response), str) and not scope.column(model.response)
-        if holds_text or re.search(r"\w\s+\w", Outline.of(model.response, _names_in(model.response, scope)).masked):
+        response = model.response
+        if scope and scope.columns and response.isidentifier() and not closest(response, scope.columns):
+            return False
+        if re.search(r"\w\s+\w", Outline.of(response, _names_in(response, scope)).masked):  # the ~ is missing
             return False
         model.terms = "."
         return True

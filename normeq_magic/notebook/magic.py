@@ -89,7 +89,7 @@ def _likely_data(missing: str, place: Place, namespace: Mapping[str, Any]) -> st
 def _option_value(name: str, place: Place, namespace: Mapping[str, Any]) -> Any:
     if ALL_OPTIONS[name].evaluated:
         value = evaluate(place, namespace)
-    elif name in (*EXPRESSIONS, "expect"):  # which of their signs belong to names is for the data to say
+    elif name in (*EXPRESSIONS, "expect", "keep"):  # which of their signs belong to names is for the data to say
         value = unquoted(place.typed)
     else:
         value = as_meant(unquoted(place.typed)) if place.typed else True

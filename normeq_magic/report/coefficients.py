@@ -105,7 +105,8 @@ class Coefficients:
     def _in_order(self) -> list[Span]:
         """As typed, unless some will be folded away. Then by Pratt's measure: slope times covariance with y."""
         spans = self.model.layout.spans
-        if sum(span.size + (baseline_of(span) is not None) if span.size <= _LONG_FACTOR else 1 for span in spans[:-3]) + 1 < _OPEN_ROWS:
+        lines = (span.size + len(self._baseline_row(span)) if span.size <= _LONG_FACTOR else 1 for span in spans[:-3])
+        if sum(lines) + self.model.formula.intercept < _OPEN_ROWS:
             return spans
         [products] = self.model.white.centred(np.array([-1]))
         parts = self.model.solution.coefficients * products

@@ -21,10 +21,11 @@ _UNCHOSEN_CURVES = 6  # variables that do nothing as a line, and are tried as a 
 _ROUNDS = 3  # of products
 _PRODUCTS = 25  # offered in each round
 _PER_PAIR = 3  # of them, for the same two variables
-_MOST_MULTIPLIED = {"line": 2, "curve": 5, "levels": 12, "codes": 5}  # columns of one part
+_MOST_MULTIPLIED = {"line": 2, "tail": 0, "curve": 5, "levels": 12, "codes": 5}  # columns of one part
 _MOST_IN_PRODUCT = 40  # columns
-_PLAIN_PREFERRED = 1.0  # a transformed response must beat the plain one's error by this factor
-X = dict(unchosen=4.0, scr=1.5, full=0, twin=0.97)
+_UNCHOSEN_PART = 4.0  # in χ², against a pair for each variable that is not yet in the model
+_BY_CHANCE = 1.5  # likewise for each of its columns
+_TWINS = 0.97  # correlation of their stretches
 
 
 class Scale(NamedTuple):
@@ -64,19 +65,11 @@ class Choice:
         self.groups = None if problem.groups is None else problem.groups[training]
         self.pool = Pool(problem.weights[rows], len(training))
         self.fixed = frozenset([0, *self.pool.add(problem.kept[:, rows])])
-        rows_per_row = problem.table_rows / len(problem.response)
-        self.shapes = [Shapes(variable.of_rows(rows), self.pool, rows_per_row) for variable in problem.variables]
-        self.twins: set[str] = set()
+        self.rows_per_row = problem.table_rows / len(problem.response)
+        self.shapes = [Shapes(variable.of_rows(rows), self.pool, self.rows_per_row) for variable in problem.variables]
         progress.begin(len(problem.scales) + _ROUNDS, "steps")
         searches = [self._additive(scale, done, len(held_out)) for done, scale in enumerate(problem.scales)]
-        if X["full"]:
-            first = np.array([self._error(scale, each) for scale, (each, _) in zip(problem.scales, searches, strict=True)])
-            for (self.stepwise, candidates), error in zip(searches, first):
-                if error <= X["full"] * first.min():
-                    candidates += self._products(candidates)
-                    self.stepwise.improve(candidates)
         errors = np.array([self._error(scale, each) for scale, (each, _) in zip(problem.scales, searches, strict=True)])
-        errors[1:] *= _PLAIN_PREFERRED
         best = int(np.nan_to_num(errors, nan=np.inf).argmin())
         self.scale = problem.scales[best]
         self.stepwise, candidates = searches[best]
@@ -91,14 +84,13 @@ class Choice:
         response = np.pad(scale.of(self.response), (0, held_out))
         room = max(MOST_TERMS - self.problem.kept_terms, 0)
         stepwise = Stepwise(self.pool, response, self.fixed, len(self.shapes), room, self.groups)
-        screened = self._screened(stepwise.fit().residuals)
+        screened = self._screened(stepwise.errors().residuals)
         candidates = [self.pool.term(shape) for each in screened for shape in each.simple]
         stepwise.improve(candidates)
-        chosen = stepwise.strengths()
-        others = [each for each in self._ranked(stepwise.fit().residuals) if each.variable.text not in chosen]
-        bent = sorted((each for each in screened if each.variable.text in chosen), key=lambda each: -chosen[each.variable.text])
-        bent += others[:_UNCHOSEN_CURVES]
-        bent = self._distinct(bent)
+        chosen = {name for term in stepwise.terms for name in term.variables}
+        others = [each for each in self._ranked(stepwise.errors().residuals) if each.variable.text not in chosen]
+        bent = [*(each for each in screened if each.variable.text in chosen), *others[:_UNCHOSEN_CURVES]]
+        stepwise.twins = _twins(list(dict.fromkeys([*screened, *bent])))
         candidates += [self.pool.term(shape) for each in bent for shape in (*each.simple, *each.elaborate)]
         candidates = list(dict.fromkeys(candidates))
         stepwise.improve(candidates)
@@ -106,17 +98,6 @@ class Choice:
 
     def _ranked(self, residuals: Array) -> list[Shapes]:
         return sorted(self.shapes, key=lambda each: -each.association(residuals))
-
-    def _distinct(self, shapes: list[Shapes]) -> list[Shapes]:
-        """Without a number that ranks the rows as an earlier one does. Their curves would cancel, until a typing error."""
-        distinct: list[Shapes] = []
-        for each in shapes:
-            numbers = (other for other in distinct if not other.variable.is_factor and not each.variable.is_factor)
-            if any(abs(np.corrcoef(each.bins, other.bins)[0, 1]) > X["twin"] for other in numbers):
-                self.twins.add(each.variable.text)
-            else:
-                distinct.append(each)
-        return distinct
 
     def _screened(self, residuals: Array) -> list[Shapes]:
         """Of a wide table, the variables that say most on their own."""
@@ -130,32 +111,34 @@ class Choice:
 
     def _error(self, scale: Scale, stepwise: Stepwise) -> float:
         """Leaving each row out, in the response's own units."""
-        fit = stepwise.fit()
+        errors = stepwise.errors()
         response = scale.of(self.response)
         roots = self.pool.training[0]
-        units = (roots * response) @ self.pool.training[stepwise.response] / roots
-        predicted = scale.means(response - fit.left_out * units, fit.residuals * units)
+        units = (roots * response) @ stepwise.values / roots
+        predicted = scale.means(response - errors.left_out * units, errors.residuals * units)
         return float(np.linalg.norm(roots * (predicted - self.response)))
 
     def _products(self, candidates: list[Term]) -> list[Term]:
         """The new pairs that go best with the residuals, by a score test of each product of their columns."""
         have = self.stepwise.columns()
         chosen = {name for term in self.stepwise.terms for name in term.variables}
-        shapes = [term.shapes[0] for term in candidates if len(term.shapes) == 1 and not term.variables & self.twins]
+        shapes = [term.shapes[0] for term in candidates if len(term.shapes) == 1]
         unchosen = {shape.variable: shape for shape in reversed(shapes) if shape.variable not in chosen}
         parts = [*(shape for shape in shapes if have.issuperset(shape.columns)), *unchosen.values()]
-        parts = sorted((part for part in parts if len(part.columns) <= _MOST_MULTIPLIED[part.kind]), key=_first_column)
+        parts = sorted(
+            (part for part in parts if len(part.columns) <= _MOST_MULTIPLIED[part.kind]), key=lambda part: part.columns
+        )
         columns = sorted({column for part in parts for column in part.columns})
         values = self.pool.training[columns]
-        residuals = self.stepwise.fit().residuals
+        residuals = self.stepwise.errors().residuals
         pulls = residuals / self.pool.training[0]
         noise = (pulls**2 + np.mean(residuals**2) / self.pool.training[0] ** 2) / 2
         squares = values * values
         scores = ((values * pulls) @ values.T) ** 2 / ((squares * noise) @ squares.T).clip(1e-300)
         members = np.array([np.isin(columns, part.columns) for part in parts], float).reshape(len(parts), len(columns))
         sizes = np.outer(members.sum(axis=1), members.sum(axis=1))
-        entries = X["unchosen"] * np.array([part.variable not in chosen for part in parts])
-        promise = members @ scores @ members.T - X["scr"] * sizes - entries - entries[:, None]
+        entries = _UNCHOSEN_PART * np.array([part.variable not in chosen for part in parts])
+        promise = members @ scores @ members.T - _BY_CHANCE * sizes - entries - entries[:, None]
         firsts, seconds = np.nonzero(np.triu(sizes <= _MOST_IN_PRODUCT, 1))
         known = {term.shapes for term in candidates}
         offered: Counter[frozenset[str]] = Counter()
@@ -190,12 +173,20 @@ class Choice:
         multiplied = {name for term in terms if len(term.shapes) == 2 for name in term.variables}
 
         def text(shape: Shape) -> str:
-            steep = self.scale.back.function is np.log and not shape.text.startswith("log")
-            return f"fill({shape.guarded if steep or shape.variable in multiplied else shape.text})"
+            """A wild value does most harm in a product, under a transformed response, or among rows never seen."""
+            steep = self.scale.back.function is not None and not shape.text.startswith("log")
+            exposed = steep or shape.variable in multiplied or self.rows_per_row > 1
+            return f"fill({shape.guarded if exposed else shape.text})"
 
         ordered = sorted(terms, key=lambda term: (len(term.shapes), sorted(map(places.__getitem__, term.variables))))
         return [":".join(map(text, sorted(term.shapes, key=lambda shape: places[shape.variable]))) for term in ordered]
 
 
-def _first_column(shape: Shape) -> int:
-    return shape.columns[0]
+def _twins(shapes: list[Shapes]) -> dict[str, set[str]]:
+    """The numbers that rank the rows almost alike. Their curves would cancel, until one has a typing error."""
+    numbers = [each for each in shapes if not each.variable.is_factor]
+    if len(numbers) < 2:
+        return {}
+    names = np.array([each.variable.text for each in numbers])
+    alike = np.abs(np.corrcoef([each.bins for each in numbers])) > _TWINS
+    return {name: {*names[row]} - {name} for name, row in zip(names.tolist(), alike, strict=True)}

@@ -1,6 +1,7 @@
 """The columns that one search has made so far, and their cross-products. A term is a set of them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -11,15 +12,18 @@ from ..summaries import Array
 ALIASED = 1e-7  # of a column's squares: with less left beside the others, it adds nothing
 _CONSTANT = 1e-20  # likewise, about its mean
 
+Kind = Literal["line", "tail", "curve", "levels", "codes"]
+"""A "tail" is a line that goes on to the tip of a long tail. "codes" are numbers taken for levels."""
+
 
 @dataclass(frozen=True, eq=False)
 class Shape:
     """One way to write a variable. Its columns include those of any `simpler` one."""
 
     variable: str
-    kind: Literal["line", "curve", "levels", "codes"]
+    kind: Kind
     text: str  # as it stands alone
-    guarded: str  # as it stands in a model that bends or multiplies it
+    guarded: str  # clipped, where a wild value would do more harm
     columns: tuple[int, ...]
     simpler: "Shape | None" = None
 
@@ -31,9 +35,15 @@ class Term:
     shapes: tuple[Shape, ...]
     columns: frozenset[int]
 
-    @property
+    @cached_property
     def variables(self) -> frozenset[str]:
         return frozenset(shape.variable for shape in self.shapes)
+
+    @cached_property
+    def kind(self) -> Literal["simple", "elaborate", "product"]:
+        if len(self.shapes) == 2:
+            return "product"
+        return "simple" if self.shapes[0].kind in ("line", "tail", "levels") else "elaborate"
 
 
 class Pool:
@@ -77,7 +87,7 @@ class Pool:
             new = self.training[known:]
             mixed = new @ self.training[:known].T
             self._products = np.block([[self._products, mixed.T], [mixed, new @ new.T]])
-        return self._products
+        return np.asarray(self._products)
 
     def unweighted(self, columns: int | list[int] | Array) -> Array:
         return np.asarray(self._values[columns] / self._values[0])

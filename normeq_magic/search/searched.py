@@ -91,7 +91,9 @@ def search(source: Source, request: Request, namespace: Mapping[str, Any]) -> Se
         choice = Choice(sample.problem, np.arange(sample.data.rows), np.arange(0))
     left_out = {node.label: "names the clusters" for node in clusters} | sample.left_out
     record = Record(asked, len(nodes) + len(taken), left_out, sample.data)
-    return SearchedAnalysis(fitted(choice.scale.node, [*kept_terms, *choice.term_texts()]), record, (sample, choice.scale))
+    return SearchedAnalysis(
+        fitted(choice.scale.node, [*kept_terms, *choice.term_texts()]), record, (sample, choice.scale)
+    )
 
 
 def _filled(formula: Formula, gappy: set[str]) -> list[str]:

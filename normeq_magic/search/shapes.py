@@ -7,7 +7,7 @@ import numpy as np
 
 from ..algebra.cholesky import Cholesky
 from ..summaries import Array
-from .pool import Pool, Shape
+from .pool import Kind, Pool, Shape
 from .variables import Variable
 
 LEAST_LEVEL = 5  # rows
@@ -20,12 +20,15 @@ _FENCE = 2.0  # widths of the middle 90% beyond its ends: further out lie typing
 _MARGIN = 0.2  # of the range: how far a trend is followed beyond it
 _LONG_TAIL = 5.0  # SDs: where one row is so far out, a new one may be much further
 _BINS = 8
+_TIP = 0.001  # of the rows
+
+Bounds = tuple[float, float]
 
 
 def skewness(values: Array) -> float:
     centred = values - values.mean()
     squares = centred * centred
-    return float(squares @ centred / len(values) / squares.mean() ** 1.5)
+    return float(squares @ centred / len(values) / (squares.mean() ** 1.5 or 1))
 
 
 class Shapes:
@@ -60,14 +63,20 @@ class Shapes:
         if self.variable.is_factor:
             return self._levels(_LUMPS)
         text = self.variable.text
-        long_tailed = np.abs(self.ranked[[0, -1]] - self.ranked.mean()).max() > _LONG_TAIL * self.ranked.std()
-        clipped, values = self._clipped
-        plain = Shape(text, "line", clipped if long_tailed else text, clipped, self._line(values))
-        if self._shift is None:
-            return [plain]
-        inside = self._bounds[0] <= self.ranked[0] and self.ranked[-1] <= self._bounds[1]
-        alone = self._log_text(text if inside else clipped)
-        return [Shape(text, "line", alone, self._log_text(clipped), self._line(self._on_its_scale(values))), plain]
+        clipped, values = self._clipped(self._bounds)
+        alone = text if self._covers(self._bounds) else clipped
+        lines = [Shape(text, "line", alone, clipped, self._line(values))]
+        if self._shift is not None:
+            logged = self._log_text(text if self._covers(self._bounds) else clipped)
+            lines.insert(
+                0, Shape(text, "line", logged, self._log_text(clipped), self._line(self._on_its_scale(values)))
+            )
+        if self._bounds != self._loose_bounds:
+            clipped, values = self._clipped(self._loose_bounds)
+            lines.append(
+                Shape(text, "tail", text if self._covers(self._loose_bounds) else clipped, clipped, self._line(values))
+            )
+        return lines
 
     @cached_property
     def elaborate(self) -> list[Shape]:
@@ -76,7 +85,8 @@ class Shapes:
         if variable.is_factor or variable.is_time or len(self.distinct) < 3:
             return []
         few = 3 < len(self.distinct) <= min(_MOST_LEVELS, len(self.ranked) / _ROWS_PER_KNOT)
-        return self._curves() + (self._levels([1]) if few and not variable.is_date and not (self.distinct % 1).any() else [])
+        may_be_codes = few and not variable.is_date and not (self.distinct % 1).any()
+        return self._curves() + (self._levels((1,)) if may_be_codes else [])
 
     @cached_property
     def _gap_column(self) -> tuple[int, ...]:
@@ -102,35 +112,54 @@ class Shapes:
         return f"log1p({text})" if self._shift == 1 else f"log({text}{f' + {self._shift:g}' * bool(self._shift)})"
 
     @cached_property
-    def _bounds(self) -> tuple[float, float]:
-        """A little beyond its range, or where it has wild values, at the range of the others."""
+    def _sound(self) -> Array:
+        """Its values in order, but for wild ones."""
         scaled = self._on_its_scale(self.ranked)
         tail = len(scaled) // 20
         low, high = scaled[[tail, -1 - tail]]
         reach = _FENCE * (high - low) or np.inf
-        sound = self.ranked[(low - reach <= scaled) & (scaled <= high + reach)]
-        margin = _MARGIN * (sound[-1] - sound[0])
-        low = sound[0] - margin * (sound[0] == self.ranked[0])
-        high = sound[-1] + margin * (sound[-1] == self.ranked[-1])
-        if self._shift == 0:  # its logarithm must exist
-            low = max(low, sound[0] / 2)
-            return _rounded(low, min(margin, low), -1), _rounded(high, margin, 1)
-        return _rounded(max(low, 0) if sound[0] >= 0 else low, margin, -1), _rounded(high, margin, 1)
+        return np.asarray(self.ranked[(low - reach <= scaled) & (scaled <= high + reach)])
 
     @cached_property
-    def _clipped(self) -> tuple[str, Array]:
-        """Its text, and its values with the median for gaps. The numbers of a date depend on the fit's first day."""
-        values = np.where(self.gaps, np.median(self.ranked), self.variable.values)
+    def _loose_bounds(self) -> Bounds:
+        """A little beyond its range, but on a side that has wild values, at the last sound one."""
         if self.variable.is_date or self.variable.is_time or len(self.distinct) < 3:
-            return self.variable.text, values
-        low, high = self._bounds
-        return f"clip({self.variable.text}, {low:.15g}, {high:.15g})", values.clip(low, high)
+            return -np.inf, np.inf  # the numbers of a date depend on the fit's first day
+        least, greatest = self._sound[[0, -1]]
+        margin = _MARGIN * (greatest - least)
+        low = _rounded(least - margin, -margin) if least == self.ranked[0] else _rounded(least, -margin / 5)
+        high = _rounded(greatest + margin, margin) if greatest == self.ranked[-1] else _rounded(greatest, margin / 5)
+        if self._shift == 0:  # its logarithm must exist
+            return max(low, _rounded(least / 2, -least / 4)), high
+        return max(low, 0) if least >= 0 else low, high
+
+    @cached_property
+    def _bounds(self) -> Bounds:
+        """Those, but for the tip of a long tail: there a few rows would decide the largest predictions."""
+        low, high = self._loose_bounds
+        sound = self._sound
+        tip = int(_TIP * len(sound))
+        if high < np.inf and (within := (sound[-1 - tip] - sound[tip]) * _MARGIN / 5):
+            if sound[0] < sound.mean() - _LONG_TAIL * sound.std():
+                low = max(low, _rounded(sound[tip], -within))
+            if sound[-1] > sound.mean() + _LONG_TAIL * sound.std():
+                high = _rounded(sound[-1 - tip], within)
+        return low, high
+
+    def _covers(self, bounds: Bounds) -> bool:
+        return bool(bounds[0] <= self.ranked[0] and self.ranked[-1] <= bounds[1])
+
+    def _clipped(self, bounds: Bounds) -> tuple[str, Array]:
+        """Its text, and its values with the median for gaps."""
+        low, high = bounds
+        text = self.variable.text if high == np.inf else f"clip({self.variable.text}, {low:.15g}, {high:.15g})"
+        return text, np.where(self.gaps, np.median(self.ranked), self.variable.values).clip(low, high)
 
     def _curves(self) -> list[Shape]:
         """Natural splines in the truncated power basis, where each knot adds one column."""
         line = self.simple[0]
         rows = self.pool.rows
-        values = self._on_its_scale(self._clipped[1])
+        values = self._on_its_scale(self._clipped(self._bounds)[1])
         present = np.sort(values[:rows][~self.gaps[:rows]])
         x = (values - present[0]) / (present[-1] - present[0])
         present = (present - present[0]) / (present[-1] - present[0])
@@ -152,7 +181,7 @@ class Shapes:
                 shapes.append(Shape(line.variable, "curve", text, text, shapes[-1].columns + added, shapes[-1]))
         return shapes[1:]
 
-    def _levels(self, multiples: tuple[int, ...] | list[int]) -> list[Shape]:
+    def _levels(self, multiples: tuple[int, ...]) -> list[Shape]:
         """From the fewest levels to the most. The lumped ones are the baseline, or failing those the rarest."""
         sizes = np.diff(np.searchsorted(self.ranked, [*self.distinct, np.inf]))
         order = np.argsort(-sizes, kind="stable")
@@ -167,11 +196,11 @@ class Shapes:
         shapes: list[Shape] = []
         for fewest in sorted((least * multiple for multiple in multiples), reverse=True):
             kept = (*columns[: np.count_nonzero(sizes >= fewest)], *self._gap_column)
-            if shapes and kept == shapes[-1].columns:  # the lower threshold says the same, and lumps less of a larger table
+            if shapes and kept == shapes[-1].columns:  # the lower threshold lumps less of a larger table
                 shapes.pop()
             if kept and sizes.max() >= fewest:
                 text = f"lump({self.variable.text}, {round(fewest * self.rows_per_row)})"
-                kind = "levels" if self.variable.is_factor else "codes"
+                kind: Kind = "levels" if self.variable.is_factor else "codes"
                 shapes.append(Shape(self.variable.text, kind, text, text, kept, shapes[-1] if shapes else None))
         return shapes
 
@@ -181,9 +210,7 @@ def _cubed(offsets: Array) -> Array:
     return np.asarray(positive * positive * positive)
 
 
-def _rounded(bound: float, within: float, direction: int) -> float:
-    """Outwards, to a short number that is no further away than `within`."""
-    if not within:
-        return bound
-    step = 10.0 ** math.floor(math.log10(within))
-    return float(f"{direction * math.ceil(direction * bound / step) * step:.15g}") + 0.0
+def _rounded(bound: float, slack: float) -> float:
+    """A short number between the bound and the bound plus the slack."""
+    step = math.copysign(10.0 ** math.floor(math.log10(abs(slack))), slack)
+    return float(f"{math.ceil(bound / step) * step:.15g}") + 0.0

@@ -108,7 +108,9 @@ class Reader:
 
 def _in_step(values: Array, response: Array) -> bool:
     """Whether the response only ever rises with it, or only falls, as with a rounded, rescaled or logged copy."""
-    if len(values) < _LEAST_COPIED or not abs(np.corrcoef(values, response)[0, 1]) > 0.3:  # which spares most columns the sorting
+    if (
+        len(values) < _LEAST_COPIED or not abs(np.corrcoef(values, response)[0, 1]) > 0.3
+    ):  # which spares most columns the sorting
         return False
     distinct = min(len(np.unique(values)), len(np.unique(response)))
     steps = (np.diff(signed[np.lexsort([signed, values])]) for signed in (response, -response))

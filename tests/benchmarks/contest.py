@@ -90,7 +90,9 @@ def summary(results):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--list", choices=TABLES.list.unique(), default="held out")
-    parser.add_argument("--cache", default=Path(tempfile.gettempdir()) / "normeq-contest", help="for the rivals' errors")
+    parser.add_argument(
+        "--cache", default=Path(tempfile.gettempdir()) / "normeq-contest", help="for the rivals' errors"
+    )
     arguments = parser.parse_args()
     cached_rivals = Memory(arguments.cache, verbose=0).cache(rivals)
     chosen = TABLES[TABLES.list == arguments.list].drop(columns="list")
