@@ -139,7 +139,7 @@ class Shapes:
         low, high = self._loose_bounds
         sound = self._sound
         tip = int(_TIP * len(sound))
-        if high < np.inf and (within := (sound[-1 - tip] - sound[tip]) * _MARGIN / 5):
+        if tip and high < np.inf and (within := (sound[-1 - tip] - sound[tip]) * _MARGIN / 5):
             if sound[0] < sound.mean() - _LONG_TAIL * sound.std():
                 low = max(low, _rounded(sound[tip], -within))
             if sound[-1] > sound.mean() + _LONG_TAIL * sound.std():
