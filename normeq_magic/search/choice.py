@@ -68,22 +68,31 @@ class Choice:
         self.rows_per_row = problem.table_rows / len(problem.response)
         self.shapes = [Shapes(variable.of_rows(rows), self.pool, self.rows_per_row) for variable in problem.variables]
         progress.begin(len(problem.scales) + _ROUNDS, "steps")
-        searches = [self._additive(scale, done, len(held_out)) for done, scale in enumerate(problem.scales)]
-        errors = np.array([self._error(scale, each) for scale, (each, _) in zip(problem.scales, searches, strict=True)])
+        searches = [self._stepwise(scale, len(held_out)) for scale in problem.scales]
+        first = searches[len(searches) // 2]  # the root, where there is one, lies between the others
+        candidates = self._additive(first)
+        for done, other in enumerate((each for each in searches if each is not first), 1):
+            progress.advance(done)
+            other.terms = first.terms  # a start that spares most of the steps
+            other.twins = first.twins
+            other.improve(candidates)
+        errors = list(map(self._error, problem.scales, searches))
         best = int(np.nan_to_num(errors, nan=np.inf).argmin())
         self.scale = problem.scales[best]
-        self.stepwise, candidates = searches[best]
+        self.stepwise = searches[best]
         for done in range(_ROUNDS):
             progress.advance(len(searches) + done)
             candidates += self._products(candidates)
             if not self.stepwise.improve(candidates):
                 break
 
-    def _additive(self, scale: Scale, done: int, held_out: int) -> tuple[Stepwise, list[Term]]:
-        progress.advance(done)
+    def _stepwise(self, scale: Scale, held_out: int) -> Stepwise:
         response = np.pad(scale.of(self.response), (0, held_out))
         room = max(MOST_TERMS - self.problem.kept_terms, 0)
-        stepwise = Stepwise(self.pool, response, self.fixed, len(self.shapes), room, self.groups)
+        return Stepwise(self.pool, response, self.fixed, len(self.shapes), room, self.groups)
+
+    def _additive(self, stepwise: Stepwise) -> list[Term]:
+        """Takes it through the simple shapes and then the elaborate ones, and gives all that it was offered."""
         screened = self._screened(stepwise.errors().residuals)
         candidates = [self.pool.term(shape) for each in screened for shape in each.simple]
         stepwise.improve(candidates)
@@ -94,7 +103,7 @@ class Choice:
         candidates += [self.pool.term(shape) for each in bent for shape in (*each.simple, *each.elaborate)]
         candidates = list(dict.fromkeys(candidates))
         stepwise.improve(candidates)
-        return stepwise, candidates
+        return candidates
 
     def _ranked(self, residuals: Array) -> list[Shapes]:
         return sorted(self.shapes, key=lambda each: -each.association(residuals))

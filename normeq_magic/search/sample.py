@@ -19,8 +19,8 @@ from .choice import Problem, Scale
 from .shapes import skewness
 from .variables import Reader
 
-_CELLS = 300_000  # rows times variables
-_ROWS = (10_000, 50_000)  # the fewest and the most in a sample
+_CELLS = 200_000  # rows times variables
+_ROWS = (8_000, 40_000)  # the fewest and the most in a sample
 _MOST_UNUSED = 10  # rows read for each that has a response
 
 

@@ -15,6 +15,7 @@ from .worth import EXACT, LEAST_GAIN, Errors, Prices, worth
 MOST_TERMS = 40
 _SPARE_TERMS = 4  # beyond the most, until the weakest are dropped
 _SHORTLIST = 30
+_CLEARLY_BETTER = 1.5  # what a term must promise, beside the best so far, to be worth a pass over the rows
 
 
 class _Cut(NamedTuple):
@@ -36,6 +37,7 @@ class Stepwise:
         self.room = room
         self.groups = groups
         self.terms: list[Term] = []
+        self._weighed: list[Term] = []  # the terms when none was last found wanting
         self.twins: dict[str, set[str]] = {}  # for a variable, the others that say nearly the same
 
     def columns(self, terms: Iterable[Term] | None = None) -> frozenset[int]:
@@ -50,8 +52,9 @@ class Stepwise:
         """Whether anything changed."""
         before = set(self.terms)
         self._add(candidates)
-        if set(self.terms) != before:
+        if self.terms != self._weighed:
             self._drop()
+            self._weighed = self.terms
         return set(self.terms) != before
 
     def _add(self, candidates: list[Term]) -> None:
@@ -72,7 +75,7 @@ class Stepwise:
             best = None
             most = 0.0
             for promise, term in ranked:
-                if promise < most:
+                if promise < _CLEARLY_BETTER * most:
                     break
                 directions, more = self._beyond(term, basis, loadings)
                 within = errors.changed(directions, self.values, 1)
@@ -160,14 +163,18 @@ class Stepwise:
         cholesky = self.pool.factored(have := self.columns())
         basis = cholesky.orthonormal(self.pool.training)
         errors = self.errors(basis)
+        cuts = []
         for term in terms:
             others = [other for other in self.terms if other is not term]
             for left in [others, *([*others, simpler] for simpler in self._simpler(term))]:
                 if (staying := self.columns(left)) != have:
-                    directions = _lost(cholesky, staying) @ basis
-                    without = errors.changed(directions, self.values, -1)
-                    price = Prices(left, self.variables, self.pool.rows).of(term, len(directions))
-                    yield _Cut(worth(without, errors, directions, price, self.groups), term, left)
+                    cuts.append((term, left, _lost(cholesky, staying)))
+        stacked = np.vstack([np.zeros((0, len(basis))), *(lost for _, _, lost in cuts)]) @ basis  # in one pass
+        for term, left, lost in cuts:
+            directions, stacked = np.split(stacked, [len(lost)])
+            without = errors.changed(directions, self.values, -1)
+            price = Prices(left, self.variables, self.pool.rows).of(term, len(directions))
+            yield _Cut(worth(without, errors, directions, price, self.groups), term, left)
 
     def _simpler(self, term: Term) -> Iterator[Term]:
         for shape in term.shapes:

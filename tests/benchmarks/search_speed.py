@@ -1,8 +1,9 @@
 """The search with its held-out error, beside gradient boosting with 5-fold cross-validation.
 
-    python -m tests.benchmarks.search_speed [--rows 150000] [--repeats 3]
+    python -m tests.benchmarks.search_speed [--table mixed] [--rows 150000] [--repeats 3]
 
-The table has 20 numbers and 4 factors, and its response has lines, curves, levels and a product.
+`mixed` has 20 numbers and 4 factors, and its response has lines, curves, levels and a product of 13 of them.
+`skewed` is the same with a response that wants a logarithm. `dense` wants that too, and a curve for each of 24 numbers.
 Each side ends with a model fitted to all the rows, and an error measured on folds.
 """
 
@@ -19,7 +20,7 @@ from traitlets.config import Config
 from normeq_magic import fit
 
 
-def table(rows):
+def mixed(rows):
     generator = np.random.default_rng(0)
     frame = pd.DataFrame(generator.normal(size=(rows, 20))).add_prefix("x")
     frame["x4"] = np.exp(frame.x4)
@@ -32,6 +33,20 @@ def table(rows):
     return frame.assign(y=y)
 
 
+def skewed(rows):
+    return mixed(rows).assign(y=lambda frame: np.exp(frame.y / 4))
+
+
+def dense(rows):
+    generator = np.random.default_rng(0)
+    frame = pd.DataFrame(generator.normal(size=(rows, 24))).add_prefix("x")
+    logged = (frame + np.sin(frame)).sum(axis=1) + frame.x0 * frame.x1 + generator.normal(size=rows)
+    return frame.assign(y=np.exp(logged / 20))
+
+
+TABLES = {"mixed": mixed, "skewed": skewed, "dense": dense}
+
+
 def boosting(frame):
     x = frame.drop(columns="y")
     trees = HistGradientBoostingRegressor(random_state=0)
@@ -42,35 +57,33 @@ def boosting(frame):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--table", choices=TABLES, default="mixed")
     parser.add_argument("--rows", type=int, default=150_000)
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
-    frame = table(arguments.rows)
+    frame = TABLES[arguments.table](arguments.rows)
     shell = InteractiveShell.instance(config=Config({"HistoryManager": {"enabled": False}}))
     shell.run_line_magic("load_ext", "normeq_magic")
     shell.user_ns["df"] = frame
 
-    def with_report():
-        found = shell.run_line_magic("normeq", "df y")
-        found.to_html()
-        return found.cv.rmse
+    def magic():
+        return shell.run_line_magic("normeq", "df y")
 
     runs = {
         "boosting": lambda: boosting(frame),
-        "fit() and .cv": lambda: fit(frame, "y ~ .", search=True).cv.rmse,
-        "the magic and .cv": lambda: shell.run_line_magic("normeq", "df y").cv.rmse,
-        "the magic and its report": with_report,
+        "fit() and .cv": lambda: fit(frame, "y ~ .", search=True).cv,
+        "the magic and .cv": lambda: magic().cv,
+        "the magic and its report": lambda: magic().to_html(),
     }
     seconds = {name: [] for name in runs}
-    errors = {}
     for _ in range(arguments.repeats):
         for name, run in runs.items():
             start = time.perf_counter()
-            errors[name] = run()
+            run()
             seconds[name].append(time.perf_counter() - start)
     for name, times in seconds.items():
         ratio = min(seconds["boosting"]) / min(times)
-        print(f"{name:26} {min(times):6.2f} s  {ratio:4.1f}x  held-out RMSE {errors[name]:.3f}")
+        print(f"{name:26} {min(times):6.2f} s  {ratio:4.1f}x")
 
 
 if __name__ == "__main__":
