@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from ..diagnostics.dependence import dependence
+from ..diagnostics.importance import MOST_COLUMNS
 from ..diagnostics.verdict import Verdict
 from ..formula.terms import term_text
 from ..search.searched import SearchedAnalysis
@@ -32,7 +33,7 @@ def search_sections(analysis: SearchedAnalysis, verdict: Verdict) -> Document:
         *header(analysis)[1:],
         sentence(model, verdict),
         *findings_section(verdict.findings),
-        *importance_section(analysis, partial(_shape, analysis)),
+        *(importance_section(analysis, partial(_shape, analysis)) if model.layout.column_count <= MOST_COLUMNS else []),
         *fit_section(analysis),
         *_beside_plain(analysis),
         Text("The cell for this fit", "heading"),

@@ -34,6 +34,7 @@ class Term:
 
     shapes: tuple[Shape, ...]
     columns: frozenset[int]
+    thin: bool  # whether it takes a slope from the handful of rows that have a gap
 
     @cached_property
     def variables(self) -> frozenset[str]:
@@ -54,6 +55,7 @@ class Pool:
 
     def __init__(self, weights: Array, rows: int) -> None:
         self.rows = rows
+        self.rare_gaps: set[int] = set()  # columns
         self._size = 1
         self._values = np.sqrt(weights / weights[:rows].sum())[None]
         self._products = np.ones((1, 1))
@@ -97,7 +99,7 @@ class Pool:
             columns = {column for shape in shapes for column in shape.columns}
             if len(shapes) == 2:
                 columns |= {self._product(a, b) for a in shapes[0].columns for b in shapes[1].columns}
-            self._terms[shapes] = Term(shapes, frozenset(columns))
+            self._terms[shapes] = Term(shapes, frozenset(columns), len(shapes) == 2 and bool(columns & self.rare_gaps))
         return self._terms[shapes]
 
     def _product(self, first: int, second: int) -> int:

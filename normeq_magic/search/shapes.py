@@ -12,7 +12,8 @@ from .variables import Variable
 
 LEAST_LEVEL = 5  # rows
 _LUMPS = (16, 4, 1)  # multiples of it
-_MOST_LEVELS = 80
+_MOST_LEVELS = 300
+_MOST_CODES = 80
 _SPLINES = (2, 4, 8, 16)  # each has the knots of the one before
 _ROWS_PER_KNOT = 8
 _SKEWED = 1.0
@@ -20,6 +21,7 @@ _FENCE = 2.0  # widths of the middle 90% beyond its ends: further out lie typing
 _MARGIN = 0.2  # of the range: how far a trend is followed beyond it
 _LONG_TAIL = 5.0  # SDs: where one row is so far out, a new one may be much further
 _BINS = 8
+_FEW_GAPS = 20  # rows
 _TIP = 0.001  # of the rows
 
 Bounds = tuple[float, float]
@@ -84,13 +86,17 @@ class Shapes:
         variable = self.variable
         if variable.is_factor or variable.is_time or len(self.distinct) < 3:
             return []
-        few = 3 < len(self.distinct) <= min(_MOST_LEVELS, len(self.ranked) / _ROWS_PER_KNOT)
+        few = 3 < len(self.distinct) <= min(_MOST_CODES, len(self.ranked) / _ROWS_PER_KNOT)
         may_be_codes = few and not variable.is_date and not (self.distinct % 1).any()
         return self._curves() + (self._levels((1,)) if may_be_codes else [])
 
     @cached_property
     def _gap_column(self) -> tuple[int, ...]:
-        return self.pool.add(self.gaps[None]) if self.gaps[: self.pool.rows].any() else ()
+        rows = np.count_nonzero(self.gaps[: self.pool.rows])
+        column = self.pool.add(self.gaps[None]) if rows else ()
+        if 1 < rows < _FEW_GAPS:  # a single row fixes no slope
+            self.pool.rare_gaps.update(column)
+        return column
 
     def _line(self, values: Array) -> tuple[int, ...]:
         return *self.pool.add(values[None]), *self._gap_column

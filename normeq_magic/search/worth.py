@@ -12,7 +12,8 @@ EXACT = 1e-12  # of the response's squares
 LEAST_GAIN = 0.002  # of the squared error: a term that gains less is not worth reading
 _PER_COLUMN = {"simple": 2.0, "elaborate": 3.0, "product": 3.0}  # Akaike's price, and more for what is less likely
 _LATER_CHOICES = 0.75  # of their full price, for variables and curves: one real effect makes others likely
-_TAIL = 30.0  # to follow a line to the tip of a long tail
+_RISK = 30.0  # for a term that lets a few rows decide some predictions: a line along a long tail, or a thin product
+_MOST_COLUMNS = 500
 _MOST_LEVERAGE = 0.995
 _MOST_INFLATION = 2.5  # beyond this, the rows are usually noisy for want of the very term
 
@@ -48,14 +49,15 @@ class Prices:
 
     def of(self, term: Term, columns: int) -> float:
         picking = self.picking[term.kind] + self.entry * len(term.variables - self.chosen)
-        return _PER_COLUMN[term.kind] * columns + picking + self.reading + _TAIL * (term.shapes[0].kind == "tail")
+        risky = term.thin or term.shapes[0].kind == "tail"
+        return _PER_COLUMN[term.kind] * columns + picking + self.reading + _RISK * risky
 
 
 def worth(without: Errors, within: Errors, directions: Array, price: float, groups: Array | None) -> float:
     """The gain from these further columns, beyond their price. Errors may go together within `groups`."""
     columns, rows = directions.shape
     spare = rows - without.leverage.sum()
-    if not columns or spare - columns < rows / 2:
+    if not columns or rows - spare + columns > min(rows / 2, _MOST_COLUMNS):
         return -1.0
     before = without.left_out
     after = within.left_out

@@ -124,6 +124,12 @@ def test_there_are_never_over_forty_terms():
     assert len(m.anova()) == 41
 
 
+def test_a_balanced_panel_keeps_its_many_levels():
+    units = np.arange(150).repeat(12)
+    frame = noise(len(units), 2).assign(unit=[f"u{n}" for n in units], y=lambda frame: frame.y + 3 * np.cos(units))
+    assert found_for(frame).cv.rmse < 1.15
+
+
 def test_typing_errors_do_not_hide_a_line():
     frame = noise(600, 4).assign(y=lambda frame: frame.y + 2 * frame.x0)
     frame.loc[:2, "x0"] = [9999, -480, 1200]
