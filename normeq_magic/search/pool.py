@@ -81,7 +81,7 @@ class Pool:
 
     @property
     def training(self) -> Array:
-        return self._values[: self._size, : self.rows]
+        return np.asarray(self._values[: self._size, : self.rows])
 
     @property
     def products(self) -> Array:
