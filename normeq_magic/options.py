@@ -120,6 +120,7 @@ class Options:
         "COL", "The time, for lags, HAC, AR(1), the autocorrelation check and forward-only folds.", _text
     )
     panel: str | None = option("COL", "The unit, such as a firm, within which lags are taken.", _text)
+    by: str | None = option("COL", "One fit for each group of rows.", _text)
     ar1: Tunable = option(
         "[RHO]",
         "GLS with AR(1) errors (Prais–Winsten). Without a value, ρ is estimated.",
@@ -232,6 +233,8 @@ _CLASHES = [
     ("panel", "ar1", "AR(1) errors need one series. Use --cluster with the unit's column"),
     *(("counts", other, "identical rows have no order or correlation") for other in ("ar1", "error_cov", "panel")),
     *(("counts", other, "it takes rows one by one. Repeat them first") for other in ("resistant", "search")),
+    ("by", "search", "each group would get a formula of its own"),
+    ("by", "error_cov", "the covariance ties the groups together"),
     ("error_cov", "weights", "the covariance already holds each row's variance"),
     ("error_cov", "ar1", "the covariance already holds the correlations"),
     ("resistant", "cov", "a resistant fit has errors of its own, which allow for unequal variance"),

@@ -1,5 +1,6 @@
 """A progress bar that appears once work passes a second and is gone when it ends."""
 
+import math
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -56,6 +57,16 @@ def shown() -> Iterator[None]:
         _current.reset(token)
         if bar.screen:
             bar.screen("")
+
+
+@contextmanager
+def hidden() -> Iterator[None]:
+    """For passes that are only steps of a longer one."""
+    token = _current.set(_Bar(math.inf))
+    try:
+        yield
+    finally:
+        _current.reset(token)
 
 
 def begin(total: int | None, unit: str) -> None:

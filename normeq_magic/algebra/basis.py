@@ -166,6 +166,14 @@ class Basis:
         """Rows in the working columns."""
         return self.measure(shifted, exact, None, gradient=False)[0] if self.precise else shifted
 
+    def working_rows(self, shifted: Array) -> Array:
+        """The same for a few dense rows, in float64."""
+        if self.recipes is None:
+            return shifted
+        working = shifted.copy()
+        working[:, self.replaced] = shifted @ self.recipes.high.T
+        return working
+
     def measure(
         self, shifted: Matrix, exact: Exact | None, weights: Array | None, gradient: bool = True
     ) -> tuple[Matrix, Twofold | None]:

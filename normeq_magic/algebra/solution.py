@@ -122,6 +122,6 @@ def variances_given(loadings: Array, middle: Array) -> Array:
     return np.asarray(np.einsum("ij,ij->i", loadings @ middle, loadings).clip(0))
 
 
-def left_out(errors: Array, leverage: Array, power: float = 1, alone: float = 0.0) -> Array:
+def left_out(errors: Array, leverage: Array, power: float = 1, alone: Array | float = 0.0) -> Array:
     """e / (1 − h): each row's error under the fit without it. Where h is 1 there is none, and `alone` stands in."""
     return np.where(leverage < 1, errors / np.where(leverage < 1, 1 - leverage, 1) ** power, alone)

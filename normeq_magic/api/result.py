@@ -24,6 +24,7 @@ from ..report.document import Document
 from ..report.summary import main_sections
 from ..summaries import Array
 from .base import work
+from .explaining import Explaining
 from .exporting import Exporting
 from .extras import Additions
 from .predicting import Predicting
@@ -33,7 +34,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class Fit(Predicting, Exporting):
+class Fit(Predicting, Explaining, Exporting):
     """A fitted linear model. It displays as the report; everything beyond the estimates is computed on first use."""
 
     def __init__(self, analysis: Analysis, additions: Additions) -> None:
@@ -93,7 +94,7 @@ class Fit(Predicting, Exporting):
 
     @work
     def cov_params(self) -> pd.DataFrame:
-        return pd.DataFrame(self._inference.covariance, self._terms.view(), self._terms.view())
+        return pd.DataFrame(self._inference.covariance, self._terms.view(), self._terms.view(), copy=True)
 
     @property
     def table(self) -> pd.DataFrame:

@@ -106,7 +106,7 @@ class Folding:
             own = block.moments(white[rows].scaled(None if block.counts is None else np.sqrt(copies[rows])), size)
             scored = own if weighted is None else block.moments(weighted[rows], size)
             sums = scored.products[0]
-            if white.slots and block.extended.matrix is not block.shifted:
+            if block.shifted.slots and block.extended.matrix is not block.shifted:
                 sums = block.shifted.against(copies[None] * block.values.get("weights", 1.0))[0]
             found[fold] = FoldMoments(own, scored, sums)
         return found

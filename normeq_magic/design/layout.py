@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import Any, NamedTuple
@@ -122,10 +122,17 @@ class Layout:
         given = [span for span in self.spans if span.term not in formula.instrumented]
         terms = (*(span.term for span in given), *formula.instruments)
         instruments = spans_of(replace(formula, terms=terms), levels, learnt)[len(given) :]
-        spans = [*given, *instruments, *(span for span in self.spans if span not in given)]
+        return self._of([*given, *instruments, *(span for span in self.spans if span not in given)])
+
+    def part(self, numbers: Sequence[int]) -> tuple["Layout", Array]:
+        """Some of its terms, coded as they are here, and which of its columns theirs are."""
+        spans = [self.spans[number] for number in numbers]
+        return self._of(spans), np.concatenate([[0], *(span.columns for span in spans), [self.width - 1]])
+
+    def _of(self, spans: list[Span]) -> "Layout":
         starts = itertools.accumulate((span.size for span in spans), initial=1)
         placed = [replace(span, start=start) for span, start in zip(spans, starts, strict=False)]
-        return Layout(replace(formula, terms=tuple(span.term for span in spans)), placed)
+        return Layout(replace(self.formula, terms=tuple(span.term for span in spans)), placed)
 
     @cached_property
     def names(self) -> list[str]:
@@ -244,7 +251,7 @@ class Layout:
         for term, size in [*((span.term, span.size) for span in self.spans), ((self.formula.response,), 1)]:
             span = self.span_of.get(len(degree))
             numbers = [coding.node for coding in span.codings if coding.levels is None] if span else list(term)
-            degrees = list(map(_degree, numbers))
+            degrees = list(map(polynomial_degree, numbers))
             indicator += [not numbers] * size
             rounded += [len(numbers) > 1 or any(node.kind in ("operator", "learnt") for node in numbers)] * size
             degree += [sum(degrees) if all(degrees) else 0] * size
@@ -259,16 +266,16 @@ def _numbers(rows: Rows, node: Node) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def _degree(node: Node) -> int:
+def polynomial_degree(node: Node) -> int:
     """As a polynomial in the stored columns; 0 if it is none."""
     if node.kind == "column":
         return 1
     base, exponent = node.as_power
     if base is not node:
-        return _degree(base) * int(exponent) if is_whole_power(exponent) else 0
+        return polynomial_degree(base) * int(exponent) if is_whole_power(exponent) else 0
     if node.kind != "operator" or node.value not in EXACT or (node.value == "/" and node.args[1].kind != "constant"):
         return 0
-    degrees = [_degree(arg) for arg in node.args if arg.kind != "constant"]
+    degrees = [polynomial_degree(arg) for arg in node.args if arg.kind != "constant"]
     return reduce(int.__add__ if node.value == "*" else max, degrees) if all(degrees) else 0
 
 

@@ -19,10 +19,11 @@ from ..wording import code
 from .date_index import dates_to_sort_by
 
 EXPRESSIONS: dict[str, Usage] = {
-    "where": "number", "weights": "number", "counts": "number", "cluster": "raw", "time": "number", "panel": "raw",
+    "where": "number", "weights": "number", "counts": "number", "time": "number",
+    "cluster": "raw", "panel": "raw", "by": "raw",
 }  # fmt: skip
 """The options that are expressions, and how each reads text."""
-_GROUPINGS = ("cluster", "panel")
+_GROUPINGS = ("cluster", "panel", "by")
 _ONLY_PLAIN_TERMS = ("ridge", "lasso", "pinv", "resistant", "ar1", "error_cov", "search")
 
 
@@ -42,6 +43,8 @@ class Request:
         one_way = "--resistant" if self.options.resistant else "--cov CR2" * (self.options.cov == "CR2")
         if one_way and (cluster := self.expressions.get("cluster")) and cluster.kind == "ways":
             raise NormeqError(f"{one_way} is defined for one way of clustering.", "Cluster by one grouping.")
+        if (by := self.expressions.get("by")) and (by.kind in ("ways", "combination") or len(self.formulas) > 1):
+            raise NormeqError("--by takes one column and one model.", "For several columns, join them into one first.")
         if (panel := self.expressions.get("panel")) and panel.kind == "ways":
             raise NormeqError("--panel takes one unit.", "Give the time to --time. For a combination, write a^b.")
 
@@ -56,7 +59,8 @@ class Request:
                 for name, usage in EXPRESSIONS.items()
                 if (text := getattr(options, name)) is not None
             }
-            parsed = tuple(parse_formula(place, scope) for place in formulas)
+            grouped = expressions["by"].inputs if "by" in expressions else frozenset()
+            parsed = tuple(parse_formula(place, scope, grouped) for place in formulas)
         for name, node in expressions.items():
             if name != "weights" and (learnt := next((n for n in node.walk() if n.kind == "learnt"), None)):
                 raise NormeqError(f"{code(learnt.text)} learns from the rows fitted, so {flag(name)} cannot use it.")

@@ -10,6 +10,11 @@ from ..algebra.matrix import product
 from ..algebra.reach import Reach
 from ..design.folding import USUAL_FOLDS, Folding, Folds
 from ..design.row_transform import Feature
+from ..design.selection import Rows
+from ..errors import NormeqError
+from ..explaining.averaging import Averager
+from ..explaining.effects import Effects
+from ..explaining.variables import Variable, Variables
 from ..model.estimation import Training
 from ..model.hypotheses import parse_expectations
 from ..model.inference import Inference
@@ -18,6 +23,7 @@ from ..model.prediction import Predictor
 from ..model.retransform import Retransformation, wild_limit
 from ..model.rows import RowStatistics
 from ..summaries import Array
+from ..wording import code
 from .context import Context
 from .excerpt import Excerpt
 from .residual_tests import Test, run_tests
@@ -159,6 +165,30 @@ class Analysis:
             lambda block: product(back.bias(statistics.residuals(block)[1], limit), block.counts).sum()
         )
         return float(total / self.model.rows)
+
+    def effects(self, original: bool = False, rows: Rows | None = None) -> Effects:
+        """On the scale of the fit, or in the units of the response's column."""
+        response = self.model.formula.response
+        averager = Averager(self.model)
+        if original and response.kind != "column":
+            if self.retransformation is None:
+                raise NormeqError(f"{code(response.text)} cannot be taken back to the units of a column.")
+            averager = Averager(self.model, self.retransformation, self.correction)
+        return Effects(self.training, self.inference, averager, rows)
+
+    @cached_property
+    def strongest_variables(self) -> list[Variable]:
+        """By how much their terms, taken together, vary."""
+        variables = Variables(self.model)
+        sample = self.scan.sample.shifted
+
+        def spread(variable: Variable) -> float:
+            columns = np.concatenate([span.columns for span in variables.spans_of(variable)])
+            weights = np.zeros(sample.width)
+            weights[columns] = self.model.solution.coefficients[columns]
+            return float(sample.times(weights).std())
+
+        return sorted(variables.listed.values(), key=spread, reverse=True)
 
     @cached_property
     def original_rmse(self) -> float:

@@ -1,7 +1,7 @@
 """The values of expressions over a block of rows."""
 
 import datetime
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import reduce
@@ -57,13 +57,14 @@ class Values:
         self.table = table
         self.state = state
         self.exact = exact
+        self._assumed: dict[Node, Any] = {}
         self._known: dict[str, Any] = {}
         self._components: dict[str, Any] = {}
         self._exact_numbers: dict[str, Twofold] = {}  # each remembers its powers
 
     def __getitem__(self, node: Node) -> Any:
         """A column, a single value, or the list of columns of a `poly` or `bs`."""
-        if node.kind == "column":
+        if node.kind == "column" and node.key not in self._known:
             read = node.value, node.usage
             return self.table[read if read in self.table else node.value]
         if node.key not in self._known:
@@ -77,6 +78,14 @@ class Values:
                 message = f"{code(node.text)} could not be computed: {error}"
                 raise NormeqError(message, _hint_for_call(node), node.place) from error
         return self._known[node.key]
+
+    def assuming(self, assumed: Mapping[Node, Any]) -> "Values":
+        """The same rows, with these values for some expressions."""
+        values = Values(self.table, self.state)
+        values._assumed = {**self._assumed, **assumed}
+        values._known = {node.key: value for node, value in values._assumed.items()}
+        values._components = {node.key: value for node, value in values._assumed.items() if node.kind != "column"}
+        return values
 
     def component(self, node: Node) -> Any:
         """Categories or numbers, missing wherever a value that the expression needs is."""

@@ -83,7 +83,8 @@ def _joined(terms: Iterable[Term]) -> str:
     return " + ".join(map(term_text, terms))
 
 
-def parse_formula(place: Place, scope: Scope) -> Formula:
+def parse_formula(place: Place, scope: Scope, undotted: frozenset[str] = frozenset()) -> Formula:
+    """A dot leaves out the `undotted` columns, and those that have another role in the formula."""
     tokens = tokenise(place.typed, scope)
     tilde = next((position for position, token in enumerate(tokens) if token.text == "~" and not token.depth), None)
     if tilde is None:
@@ -103,7 +104,7 @@ def parse_formula(place: Place, scope: Scope) -> Formula:
     response = parse_expression(left, scope, "number")
     absorbed, instrumented, instruments = _after_bars(bars, scope, response, span(tokens))
     taken = [response, *absorbed, *components_of([*instrumented, *instruments])]
-    parser = _Parser(right, scope, frozenset[str]().union(*(node.inputs for node in taken)))
+    parser = _Parser(right, scope, undotted.union(*(node.inputs for node in taken)))
     exogenous = parser.terms()
     terms = tuple(sorted((*instrumented, *exogenous), key=len))
     intercept = parser.intercept or bool(absorbed)  # the effects hold one

@@ -10,12 +10,16 @@ from ..design.layout import Layout
 from ..design.passes import Data, blas_for
 from ..design.request import Request
 from ..design.survey import Survey, carried_over, take_survey, used_columns
+from ..errors import NormeqError, did_you_mean
 from ..estimators import estimator_for
 from ..estimators.two_stage import TwoStage
 from ..formula.terms import Formula
 from ..sources.base import Source
+from ..sources.memory import InMemory
+from ..text.reading import Conversion
 from ..threads import single_threaded_blas
 from ..transforms import TRANSFORMS
+from ..wording import code
 from .fitted import Model
 
 
@@ -33,6 +37,19 @@ class Training:
         shared = any(reason.kind in ("lacks", "outlier", "singleton") for reason in self.data.left_out)
         request = model.request if shared else replace(model.request, formulas=(model.formula,))
         return request.changed(model.formula, formula or model.formula, **changes)
+
+    def with_column(self, name: str) -> Data:
+        """The same rows, with one more of the table's columns."""
+        source = self.data.source
+        if name in source.selected:
+            return self.data
+        if name not in (*source.names, *source.index_names):
+            raise NormeqError(f"The data has no column {code(name)}.", did_you_mean(name, source.names))
+        wider = self.snapshot.select([*self.snapshot.selected, name])
+        wider = wider.converted(Conversion(list(self.model.survey.readings.values())))
+        if isinstance(wider, InMemory) and isinstance(source, InMemory) and source.order is not None:
+            wider = wider.sorted_by(source.order)
+        return replace(self.data, source=wider)
 
     def refit(self, formula: Formula | None = None, **changes: Any) -> "Training":
         """What the user would get from this change, on the same data."""

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +24,8 @@ class Statement(NamedTuple):
     sign: int
 
 
-def parse_statements(text: str, model: Model) -> list[Statement]:
+def with_placeholders(text: str, model: Model, words: Sequence[str]) -> str:
+    """With a Python name in the place of each coefficient's. Only these other words may occur."""
     labels = model.layout.names[:-1]
     columns = {name: column for column, name in enumerate(labels) if column or 0 in model.reported}
     spelt = {f"`{name}`": column for name, column in columns.items()}
@@ -31,13 +33,31 @@ def parse_statements(text: str, model: Model) -> list[Statement]:
     present = sorted((name for name in spelt if name in text), key=len, reverse=True)
     pattern = r"(?<![\w.])(?:" + "|".join([*map(re.escape, present), "(?!)"]) + r")(?![\w\[])"
     source = re.sub(pattern, lambda match: f" _b{spelt[match.group()]}_ ", text)
-    if unknown := re.search(r"(?<![\w.])(?!_b\d+_|and\b)[^\W\d][\w.]*", source):
+    if unknown := re.search(rf"(?<![\w.])(?!_b\d+_|(?:{'|'.join(words)})\b)[^\W\d][\w.]*", source):
         hint = did_you_mean(unknown.group(), columns, f"The coefficients are {names(columns, 12)}.")
         raise NormeqError(f"The model has no coefficient {code(unknown.group())}.", hint)
+    return source
+
+
+def coefficient_in(placeholder: str) -> int:
+    """Its design column."""
+    return int(placeholder[2:-1])
+
+
+def reported_positions(columns: Sequence[int] | Array, model: Model) -> Array:
+    for column in np.setdiff1d(columns, model.reported).astype(int):
+        raise NormeqError(f"{code(model.layout.names[column])} is aliased, so it has no coefficient of its own.")
+    return np.searchsorted(model.reported, columns)
+
+
+def parse_statements(text: str, model: Model) -> list[Statement]:
+    source = with_placeholders(text, model, ["and"])
     source = re.sub(r"(?<![<>=!])=(?!=)", "==", re.sub(r"\band\b|[;\n]", ",", source))
     try:
         trees = ast.parse(f"[{source}]", mode="eval").body
-        statements = [statement for tree in getattr(trees, "elts", ()) for statement in _chain(tree, len(labels) + 1)]
+        statements = [
+            statement for tree in getattr(trees, "elts", ()) for statement in _chain(tree, model.layout.width)
+        ]
     except (SyntaxError, ArithmeticError, ValueError, RecursionError):
         statements = []
     if not statements:
@@ -63,7 +83,7 @@ def _linear(tree: ast.expr, width: int) -> Array:
     """A weight for each coefficient, and the constant last."""
     match tree:
         case ast.Name(name):
-            return np.eye(1, width, int(name[2:-1])).ravel()
+            return np.eye(1, width, coefficient_in(name)).ravel()
         case ast.Constant(int(value) | float(value)):
             return np.eye(1, width, width - 1).ravel() * float(value)
         case ast.UnaryOp(ast.USub() | ast.UAdd() as sign, operand):
@@ -87,9 +107,7 @@ def parse_restrictions(text: str, model: Model) -> tuple[Array, Array]:
     if any(statement.sign for statement in statements):
         raise NormeqError("test() takes equations, such as area = 0.", "For a sign, use --expect.")
     weights = np.array([statement.weights for statement in statements])
-    for column in np.setdiff1d(np.flatnonzero(weights.any(axis=0)), model.reported):
-        name = code(model.layout.names[column])
-        raise NormeqError(f"{name} is aliased, so it has no coefficient of its own to test.")
+    reported_positions(np.flatnonzero(weights.any(axis=0)), model)
     weights = weights[:, model.reported]
     if len(model.reported) != len(model.kept):  # each minimum-norm coefficient is a combination of the kept ones
         weights = weights @ model.from_original(np.eye(model.layout.width)[model.kept]).T

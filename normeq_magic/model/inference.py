@@ -106,7 +106,7 @@ class Inference:
         robust = self._errors_from(self.model.covariance.working)
         return np.where(robust >= _LOST**0.5 * classical, robust, np.nan)
 
-    @property
+    @cached_property
     def covariance(self) -> Array:
         """Of the reported coefficients."""
         covariance = self.to_reported(self.model.covariance.working)

@@ -13,6 +13,7 @@ from ..model.fitted import Model
 from ..wording import code, count, listing, number, p_phrase, p_value, r_squared, trimmed
 from .coefficients import Coefficients, digits_for
 from .document import Collapsed, Document, Element, Heading, Row, Snippet, Table, Text
+from .effects import effects_section
 
 _FINDING_LINES = 13  # what the first 450 pixels leave between the verdict and the coefficients
 _LISTED_WARNINGS = 7
@@ -183,6 +184,7 @@ def main_sections(analysis: Analysis, verdict: Verdict) -> Document:
         *findings_section(verdict.findings),
         Text("Coefficients", "heading"),
         *Coefficients(analysis).blocks(),
+        *effects_section(analysis),
         *first_stage_section(analysis),
         *outlier_section(analysis),
         *fit_section(analysis),

@@ -83,11 +83,9 @@ def test_clusters_may_be_an_expression(df):
         ({"weights": "x - 5"}, "negative"),
         ({"weights": "kind"}, "`kind` holds text"),
         ({"weights": np.ones(60)}, "not the values themselves"),
-        ({"cluster": "k + x"}, "two-way"),
-        ({"cluster": "k + x // 2"}, r"--cluster k\^x // 2"),
-        ({"cluster": "k + day.dt.month"}, "two-way"),
+        ({"cluster": "k + x", "cov": "CR2"}, "one way"),
         ({"cluster": "I(k^x)"}, "combines groups"),
-        ({"cluster": "kind, k"}, "two-way"),
+        ({"cluster": "kind, k"}, r"kind \+ k for each"),
         ({"cluster": "x > 0"}, "one value"),
         ({"time": "k", "ar1": True}, "share a value of `k`"),
         ({"time": "x", "cov": "HAC"}, "gaps in `x`"),
@@ -168,10 +166,10 @@ def test_clusters_combine_exactly(df, cluster, values):
 
 @pytest.mark.parametrize(
     "cluster",
-    ["(k + x)", "k*x", "k**x", "k x", "k/x", "k & x", "[k, x]", "['k', 'x']", "c(k, x)", "~k+x", "C(k) + C(x)", "k，x"],
+    ["k*x", "k**x", "k x", "k/x", "k & x", "[k, x]", "['k', 'x']", "c(k, x)", "k，x"],
 )
-def test_two_way_clusters_are_refused_with_the_combination(df, cluster):
-    with pytest.raises(NormeqError, match=r"(?s)two-way.*--cluster k\^x$"):
+def test_a_list_of_clusters_is_refused_with_both_spellings(df, cluster):
+    with pytest.raises(NormeqError, match=r"k \+ x for each of them, or k\^x for"):
         fit(df, "y ~ x", cluster=cluster)
 
 

@@ -112,7 +112,7 @@ def test_missing_rows_are_a_note_until_they_are_many(frame, run):
     assert finding.title == "22 of 120 rows (18%) are left out"
     assert "`u` is missing or not finite in 20 rows and `x` in 4." in finding.evidence
     assert "98 of 120 rows; 22 lack a value" in repr(result)
-    assert run(finding.fix, frame).nobs == 116
+    assert [run(remedy.cell, frame).nobs for remedy in finding.remedies] == [120, 116]
 
 
 def test_no_predictor_is_given_up_for_a_missing_response(frame):

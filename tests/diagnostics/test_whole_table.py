@@ -27,7 +27,8 @@ def test_grouped_rows_are_clustered_as_statsmodels_does(rng, run):
     finding = found(result, "grouped-rows")
     theirs = smf.ols(FORMULA, frame).fit(cov_type="cluster", cov_kwds={"groups": frame.school})
     assert result.doubts == {"intervals"}
-    assert finding.message.endswith(f"to {number(theirs.bse.x)}.")
+    assert finding.remedies[0].outcome.endswith(f"to {number(theirs.bse.x)}.")
+    assert run(finding.remedies[1].cell, frame).formula.endswith("| school")
     assert not run(finding.fix, frame).doubts
 
 

@@ -50,7 +50,7 @@ def completed(shell, text):
         ("%%normeq df price~", "a", ["age", "area"]),
         ("%%normeq df price\narea\nlog(", "fr", ["frontage"]),
         ("x = 1\nm = %normeq df.query('age < 5') price ~ area:", "QU", ["quality"]),
-        ("%normeq df price ~ area ", "--c", ["--cov", "--cluster", "--cv"]),
+        ("%normeq df price ~ area ", "--c", ["--counts", "--cov", "--cluster", "--cv"]),
         ("%%normeq df price ~ area\n", "--error-", ["--error-cov"]),
         ("%normeq df price ~ area --cov ", "ha", ["HAC"]),
         ("%normeq df price ~ area --plots qq,", "scale-", ["scale-location"]),

@@ -135,10 +135,19 @@ def _filled(review: Review, gaps: dict[str, int]) -> tuple[Remedy, ...]:
     base = review.trials.base
     if tried is None or len(tried.model.solution.dropped) > len(base.model.solution.dropped):
         return ()
-    if _lost(tried) > _lost(base) / 4:
+    if _lost(tried) > _lost(base) / 4 or _moves_the_others(base, tried):
         return ()
     outcome = f"With {names(node.text for node in filled.values())}, the rows go from {base.model.rows:,}"
     return (review.trials.remedy(f"{outcome} to {tried.model.rows:,} and {r_squared_change(base, tried)}.", tried),)
+
+
+def _moves_the_others(base: Analysis, tried: Analysis) -> bool:
+    """A filled column no longer holds its part fixed in the rows with gaps, which can bias the other slopes."""
+    after = dict(zip(tried.model.names, tried.model.coefficients, strict=True))
+    before = zip(base.model.names, base.model.coefficients, base.yardsticks, strict=True)
+    return any(
+        abs(after[name] - old) > 2 * error for name, old, error in before if name in after and name != "Intercept"
+    )
 
 
 def _lost(analysis: Analysis) -> int:

@@ -41,19 +41,19 @@ def check_drawable(analysis: Analysis, names: Sequence[str]) -> None:
             raise NormeqError(reason)
 
 
-def _sheet(painters: Sequence[Painter], editable: bool = True) -> "Sheet":
+def sheet(painters: Sequence[Painter], editable: bool = True) -> "Sheet":
     from .canvas import Sheet
 
     return Sheet.of(painters, editable)
 
 
-def _png(painters: Callable[..., list[Painter]], *arguments: object) -> tuple[bytes, int]:
+def png(painters: Callable[..., list[Painter]], *arguments: object) -> tuple[bytes, int]:
     """A function and not a lambda, so that a result which holds a picture can be pickled."""
-    return _sheet(painters(*arguments), editable=False).png()
+    return sheet(painters(*arguments), editable=False).png()
 
 
 def figure(analysis: Analysis, names: Sequence[str]) -> "Sheet":
-    return _sheet(painters(analysis, names))
+    return sheet(painters(analysis, names))
 
 
 def picture(analysis: Analysis, names: Sequence[str]) -> Picture:
@@ -62,13 +62,13 @@ def picture(analysis: Analysis, names: Sequence[str]) -> Picture:
     sampled = len(analysis.scan.sample)
     rows = analysis.model.rows
     caption = f"The residual density counts all {rows:,} rows. The rest shows a sample of {sampled:,} and the extremes."
-    return Picture(partial(_png, painters, analysis, names), alt, caption if sampled < rows else "")
+    return Picture(partial(png, painters, analysis, names), alt, caption if sampled < rows else "")
 
 
 def descent_figure(path: Trajectory) -> "Sheet":
-    return _sheet(descent_painters(path))
+    return sheet(descent_painters(path))
 
 
 def descent_picture(path: Trajectory) -> Picture:
     alt = f"The loss and the distance from the solution by epoch. The descent {path.outcome}."
-    return Picture(partial(_png, descent_painters, path), alt)
+    return Picture(partial(png, descent_painters, path), alt)

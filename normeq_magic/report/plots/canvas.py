@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import matplotlib
@@ -17,15 +18,17 @@ from matplotlib.transforms import Bbox, TransformedBbox
 from PIL import Image
 
 from ...diagnostics.density import Axis, Density
+from ...errors import display_width
 from ...summaries import Array
 from .colours import BAND, BLUE, FAINT, INK, ORANGE
 from .frames import NAME_SIZE, PIXELS_PER_INCH, RULE_WIDTH, TICK_SIZE, AxesFrame, Frame, Scale
-from .lettering import FONTS, legible, ticks
+from .lettering import FONTS, can_outline, date_ticks, legible, ticks
 
 _WIDTH = 780
 _PANEL_HEIGHT = 236
 _SHARPNESS = 1.6  # CSS pixels, and device pixels to each
 _MARGINS = (63, 8, 40, 26)  # left, right, bottom, top
+_NAME_LENGTH = 20
 _MOST_DOTS = 4000
 _LINE = 0.06  # the height of a label, as a share of the panel's
 _CELL = 3.5  # CSS pixels
@@ -80,11 +83,12 @@ class Sheet(Figure):
         return data, {"width": width}
 
 
-def _scale(values: Array, name: tuple[str, str], most: int, room: float = np.inf) -> Scale:
+def _scale(values: Array, name: tuple[str, str], most: int, room: float = np.inf, origin: Any = None) -> Scale:
     finite = values[np.isfinite(values)]
     low, high = (float(finite.min()), float(finite.max())) if len(finite) else (0.0, 1.0)
     margin = 0.05 * (high - low) if high - low > 1e-13 * abs(high) else 0.1 * abs(high) or 1.0
-    positions, labels = ticks(low - margin, high + margin, most)
+    marks = ticks if origin is None else partial(date_ticks, origin)
+    positions, labels = marks(low - margin, high + margin, most)
     step = 2 if sum(map(len, labels)) * 8 > room else 1
     return Scale((low - margin, high + margin), positions[::step], labels[::step], legible(*name))
 
@@ -97,11 +101,41 @@ class Panel:
         self.width = frame.box.width
         self.height = frame.box.height
 
-    def frame(self, title: str, x: Array, y: Array, x_name: tuple[str, str], y_name: tuple[str, str]) -> None:
-        """Limits that hold these values. Each name comes with a plain word to stand in for it."""
-        across, up = _scale(x, x_name, int(self.width / 50), self.width), _scale(y, y_name, 5)
+    def frame(
+        self, title: str, x: Array, y: Array, x_name: tuple[str, str], y_name: tuple[str, str], origin: Any = None
+    ) -> None:
+        """Limits that hold these values. Each name comes with a plain word to stand in for it.
+
+        With an `origin`, x counts days from it, and is shown as dates.
+        """
+        self._draw(title, _scale(x, x_name, int(self.width / 50), self.width, origin), _scale(y, y_name, 5))
+
+    def _draw(self, title: str, across: Scale, up: Scale) -> None:
         self.limits = [across.limits, up.limits]
         self._frame.draw(title, across, up)
+
+    def listing(self, title: str, x: Array, x_name: tuple[str, str], rows: list[str] | int) -> None:
+        """For rows at the heights 0, −1 and so on, with their names on the left if they have any."""
+        names = (
+            [] if isinstance(rows, int) else [legible(name, f"#{n}", _NAME_LENGTH) for n, name in enumerate(rows, 1)]
+        )
+        count = rows if isinstance(rows, int) else len(rows)
+        size = min(TICK_SIZE, 0.8 * self.height / count)
+        box = self._frame.box
+        indent = max(max((display_width(name["text"]) for name in names), default=0) * 0.85 * size - _MARGINS[0] + 8, 0)
+        self._frame.box = Bbox.from_extents(box.x0 + indent, box.y0, box.x1, box.y1)
+        self.width -= indent
+        up = Scale((0.4 - count, 0.6), np.zeros(0), [], legible("" if names else f"{count:,} in order", ""))
+        title = legible(title, "", 24)["text"] if can_outline(title) else "Estimates"
+        self._draw(title, _scale(x, x_name, max(int(self.width / 50), 3), self.width), up)
+        left, right = self.limits[0]
+        for height, name in enumerate(names):
+            text = Text(left - 4 / self.width * (right - left), -height, fontsize=size, ha="right", va="center", **name)
+            self._frame.add(text)
+            text.set_clip_on(False)
+
+    def upright(self, x: float) -> None:
+        self.line([x, x], self.limits[1], FAINT, linewidth=RULE_WIDTH)
 
     def line(self, x: Any, y: Any, colour: str = ORANGE, **style: Any) -> None:
         """One line, or one for each column of `y`."""

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from matplotlib import font_manager
+from matplotlib import dates, font_manager
 from matplotlib.path import Path
 from matplotlib.textpath import TextPath, text_to_path
 
@@ -47,6 +47,17 @@ def ticks(low: float, high: float, most: int) -> tuple[Array, list[str]]:
     fitting = max(sum(len(positions) <= most for positions in spaced) - 1, 0)
     chosen = next(index for index in range(fitting, len(steps)) if len(spaced[index]) >= 3)
     return spaced[chosen], _tick_labels(spaced[chosen], steps[chosen])
+
+
+def date_ticks(origin: np.datetime64, low: float, high: float, most: int) -> tuple[Array, list[str]]:
+    """For days counted from the origin."""
+    start = dates.date2num(origin)
+    locator = dates.AutoDateLocator(minticks=2, maxticks=max(most, 5))
+    positions = np.asarray(locator.tick_values(*dates.num2date([start + low, start + high])))
+    positions = positions[(positions >= start + low) & (positions <= start + high)]
+    step = np.diff(positions).min(initial=high - low)
+    style = "%Y" if step > 360 else "%Y-%m" if step > 27 else "%Y-%m-%d" if step > 0.9 else "%m-%d %H:%M"
+    return positions - start, [date.strftime(style) for date in dates.num2date(positions)]
 
 
 def _tick_labels(positions: Array, step: float) -> list[str]:

@@ -17,6 +17,7 @@ from ...diagnostics.density import Density
 from ...formula.nodes import Node
 from ...summaries import Array
 from ...wording import trimmed
+from . import estimates
 from .colours import BLUE, FAINT, INK, ORANGE
 
 if TYPE_CHECKING:
@@ -57,9 +58,12 @@ class _Scene:
         panel.line(*curves.smooth(x[:even], y[:even]))
         self.tag(panel, x, y, self.extreme)
 
-    def name(self, node: Node) -> tuple[str, str]:
-        days = self.model.survey.kinds.get(node) in ("date", "duration")
-        return (f"{node.label} (days)" if days else node.label), "predictor"
+    def frame(self, panel: Panel, title: str, node: Node, y: Array, y_name: tuple[str, str]) -> None:
+        """Along a variable."""
+        survey = self.model.survey
+        name = node.label + " (days)" * (survey.kinds.get(node) == "duration")
+        origin = survey.state.origin if survey.is_date(node) else None
+        panel.frame(title, self.rows.variables[node], y, (name, "predictor"), y_name, origin)
 
 
 def _fit(scene: _Scene, panel: Panel) -> None:
@@ -68,7 +72,7 @@ def _fit(scene: _Scene, panel: Panel) -> None:
     x, y = scene.rows.variables[variable], scene.rows.response
     along, line, half = curves.fitted_band(scene.analysis, scene.points, variable)
     heights = np.concatenate([y, line, line - half, line + half])
-    panel.frame("Data and fit", x, heights, scene.name(variable), (scene.response, "response"))
+    scene.frame(panel, "Data and fit", variable, heights, (scene.response, "response"))
     if np.isfinite(half).all():
         panel.band(along, line - half, line + half)
     panel.cloud(x, y, scene.points.even)
@@ -121,7 +125,7 @@ def _leverage(scene: _Scene, panel: Panel) -> None:
 
 def _partial(scene: _Scene, node: Node, effect: Array, panel: Panel) -> None:
     x, y = scene.rows.variables[node], effect + scene.rows.residuals
-    panel.frame("Partial residuals", x, np.append(y, effect), scene.name(node), ("effect + residual", ""))
+    scene.frame(panel, "Partial residuals", node, np.append(y, effect), ("effect + residual", ""))
     scene.scatter_with_trend(panel, x, y)
     along = curves.spread_rows(x)
     panel.line(x[along], effect[along], INK, linewidth=0.9, linestyle="--")
@@ -184,7 +188,19 @@ PLOTS = {
         [_RESIDUALS, _feature("independent rows"), _SEPARABLE],
         lambda scene: curves.partial_effects(scene.analysis, scene.points, _MOST_PARTIALS),
     ),
-    "ridge": Plot(_ridge, "the coefficients along the ridge path", [_PREDICTOR]),
+    "ridge": Plot(_ridge, "the coefficients along the ridge path", [_PREDICTOR, _feature("unaltered columns")]),
+    "effects": Plot(
+        lambda scene, *subject: estimates.effect(scene.analysis, *subject),
+        "the average prediction along each of the strongest variables, with its interval",
+        [_need("a variable of up to 40 levels", estimates.effect_subjects)],
+        lambda scene: estimates.effect_subjects(scene.analysis),
+    ),
+    "coefficients": Plot(
+        lambda _, *subject: estimates.coefficients(*subject),
+        "the coefficients with their intervals",
+        [_PREDICTOR],
+        lambda scene: estimates.coefficient_subjects(scene.analysis),
+    ),
 }
 
 

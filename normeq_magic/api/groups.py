@@ -1,0 +1,113 @@
+"""The result of --by."""
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from ..diagnostics.analysis import Analysis
+from ..diagnostics.spread_of_groups import differences
+from ..model.by_group import GroupFits
+from ..model.estimates import estimates_table
+from ..report import plots
+from ..report.document import Document
+from ..report.groups import forests, groups_document
+from ..summaries import Array
+from .base import Displayed, work, working
+from .extras import Extras
+from .result import Fit
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Groups(Displayed):
+    """One fit for each group. `fits[group]` is made on demand, and has the whole report."""
+
+    def __init__(self, fits: GroupFits) -> None:
+        self._fits = fits
+        self._width = fits.layout.width
+        self._index = fits.levels.labels.rename(fits.by.label)
+        self.formula: str = fits.formula.text
+        self.fits: Mapping[Any, Fit] = _Fits(fits)
+
+    def _by_group(self, values: Array) -> pd.DataFrame:
+        return pd.DataFrame(values, self._index.copy(), self._fits.names, copy=True)
+
+    @property
+    def params(self) -> pd.DataFrame:
+        """A row for each group; NaN for one that is too small, and for a column that it drops."""
+        return self._by_group(self._fits.estimates)
+
+    @property
+    def bse(self) -> pd.DataFrame:
+        return self._by_group(self._fits.errors)
+
+    @property
+    def pvalues(self) -> pd.DataFrame:
+        return self._by_group(self._table["pvalue"].to_numpy().reshape(self._fits.errors.shape))
+
+    @property
+    def nobs(self) -> pd.Series:
+        return pd.Series(self._fits.rows, self._index.copy(), name="nobs", copy=True)
+
+    @property
+    def rsquared(self) -> pd.Series:
+        return pd.Series(self._fits.rsquared, self._index.copy(), name="rsquared", copy=True)
+
+    @cached_property
+    @work
+    def _table(self) -> pd.DataFrame:
+        fits = self._fits
+        keys = pd.DataFrame({0: self._index.repeat(len(fits.names)), 1: np.tile(fits.names, len(self._index))})
+        estimates, errors, df = (own.reshape(-1) for own in (fits.estimates, fits.errors, fits.df))
+        keys = keys.set_axis([fits.by.label, "term"], axis=1)
+        return estimates_table(keys, estimates, errors, df, fits.request.options.level)
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row for each group and coefficient."""
+        return self._table.copy()
+
+    @property
+    @work
+    def differences(self) -> pd.DataFrame:
+        """For each coefficient, a test of whether it is the same in all groups."""
+        return differences(self._fits)
+
+    @work
+    def plot(self) -> "Figure":
+        return plots.sheet(forests(self._fits, self._table))
+
+    @cached_property
+    def _document(self) -> Document:
+        return groups_document(self._fits, self._table, self.differences)
+
+
+class _Fits(Mapping[Any, Fit]):
+    def __init__(self, fits: GroupFits) -> None:
+        self._fits = fits
+        self._made: dict[int, Fit] = {}
+
+    def __len__(self) -> int:
+        return len(self._fits.levels)
+
+    def __iter__(self) -> Iterator[Any]:
+        yield from self._fits.levels.labels
+
+    def __contains__(self, label: object) -> bool:
+        return bool(self._fits.levels.of_labels(pd.Index([label]))[0] >= 0)
+
+    def __getitem__(self, label: Any) -> Fit:
+        if (group := int(self._fits.levels.of_labels(pd.Index([label]))[0])) < 0:
+            raise KeyError(label)
+        if group not in self._made:
+            with working():
+                analysis = Analysis(self._fits.training(group))
+                self._made[group] = Fit(analysis, Extras().additions(analysis))
+        return self._made[group]
+
+    def __repr__(self) -> str:
+        return f"<{len(self):,} fits by {self._fits.by.label}, each made on demand>"

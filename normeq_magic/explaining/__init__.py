@@ -1,0 +1,1 @@
+"""What a model means: averages of its predictions and their slopes."""
