@@ -5,21 +5,33 @@ In IPython: `%load_ext normeq_magic`, then `%%normeq df price ~ area + age`. In 
 
 from typing import Any
 
-from .api import Comparison, Fit, compare, fit
+from .api import Comparison, Fit, JournalTable, LoadedFit, compare, fit, load, table
 from .diagnostics.finding import Finding
 from .errors import NormeqError
 from .version import __version__
 
-__all__ = ["Comparison", "Finding", "Fit", "NormeqError", "__version__", "compare", "fit"]
+__all__ = [
+    "Comparison",
+    "Finding",
+    "Fit",
+    "JournalTable",
+    "LoadedFit",
+    "NormeqError",
+    "__version__",
+    "compare",
+    "fit",
+    "load",
+    "table",
+]
 
 
 def load_ipython_extension(shell: Any) -> None:
-    from .notebook.extension import load
+    from .notebook import extension
 
-    load(shell)
+    extension.load(shell)
 
 
 def unload_ipython_extension(shell: Any) -> None:
-    from .notebook.extension import unload
+    from .notebook import extension
 
-    unload(shell)
+    extension.unload(shell)

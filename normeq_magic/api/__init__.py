@@ -2,6 +2,8 @@
 
 from .comparison import Comparison
 from .entry import compare, fit
+from .loading import LoadedFit, load
 from .result import Fit
+from .tables import JournalTable, table
 
-__all__ = ["Comparison", "Fit", "compare", "fit"]
+__all__ = ["Comparison", "Fit", "JournalTable", "LoadedFit", "compare", "fit", "load", "table"]

@@ -5,6 +5,7 @@ from itertools import chain
 
 import numpy as np
 
+from ..errors import NormeqError
 from ..formula.learnt import suffixes_of
 from ..formula.nodes import Node, column
 from ..formula.operators import CONDITIONS
@@ -15,14 +16,13 @@ from .script import Code, Script, can_spell
 _MICROSECONDS_A_DAY = 86_400e6
 _OPTIONS = {
     "where", "outliers", "weights", "cov", "lags", "cluster", "time", "ar1", "error_cov", "ridge", "pinv", "resistant",
-    "cv", "level", "expect",
+    "cv", "level", "expect", "search", "keep",
 }  # fmt: skip
 _FORMULA_PARTS = {"response", "terms", "intercept", "right", "idle"}
 
 
 def prepare(script: Script) -> None:
     """Also defines `error_cov` for the rows fitted, and `step` where time has gaps."""
-    _refuse_the_unknown(script)
     model = script.model
     error_cov = model.request.options.error_cov
     for name in dict.fromkeys(node.value for node in model.survey.kinds):
@@ -43,10 +43,21 @@ def prepare(script: Script) -> None:
         _count_steps(script, time)
 
 
-def _refuse_the_unknown(script: Script) -> None:
+def refuse_the_unknown(script: Script) -> None:
     """Code that passed over an option, a part of the formula or an expression would give another fit."""
     request = script.model.request
     formula = script.model.formula
+    fixest = "fixest::feols" if script.language == "R" else "pyfixest.feols"
+    beyond = {
+        "Absorbed effects": (formula.absorbed, f"Write them as terms, as in C(firm), or give the formula to {fixest}."),
+        "Instruments": (formula.instrumented, f"{fixest} takes the same formula."),
+        "Lags, leads and differences": (request.lags, "Add them to the data as columns, and fit with those."),
+        "Counted rows (--counts)": (request.options.counts, "Repeat each row that many times, and fit with those."),
+        "Errors clustered in several ways": (len(script.model.survey.ways) > 1, f"{fixest} has them."),
+    }
+    for subject, (present, hint) in beyond.items():
+        if present:
+            raise NormeqError(f"{subject} have no translation to {script.language}.", hint)
     options = [flag(name) for name in request.options.given() if name not in _OPTIONS]
     parts = [part.name for part in fields(formula) if part.name not in _FORMULA_PARTS and getattr(formula, part.name)]
     nodes = (node for whole in (*request.modelled, *request.expressions.values()) for node in whole.walk())

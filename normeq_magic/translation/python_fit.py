@@ -9,7 +9,7 @@ from .preparation import prepare
 from .script import Script
 
 _MOST_TERMS = 200  # patsy parses by recursion
-_FORMULA_NAMES = {"C", "I", "Q", "np", "pd", "special", "bs"}  # a column of such a name would hide it from a formula
+_FORMULA_NAMES = {"C", "I", "Q", "np", "pd", "special", "bs", "ns", "fill"}  # a column so named would hide it
 
 _INVERTED = """
 model.df_model = {rank} - model.k_constant

@@ -32,6 +32,11 @@ _PHRASES = {
     "poly": "poly({0}, {1})",
     "raw poly": "np.vander({0}.astype(float), {1} + 1, increasing=True)[:, 1:]",
     "bs": "bs({0}, knots={1}, lower_bound={2}, upper_bound={3}, degree={4})",
+    "ns": "ns({0}, {1}, {2}, {3})",
+    "clip": "np.clip({0}, {1}, {2})",
+    "fill": "fill({0}, {1}, marked={2})",
+    "fill levels": "{0}.astype(object).fillna({1})",
+    "lump levels": "{0}.astype(object).fillna({1}).where({2}.notna())",
     "replace": "{0}.str.replace({1}, {2}, regex=True)",
     "parse numbers": 'pd.to_numeric({0}, errors="coerce").astype(float)',
     "parse dates": 'pd.to_datetime({0}, format={1}, errors="coerce")',
@@ -81,6 +86,18 @@ _DEFINITIONS = {
             column = column - (column @ earlier) * earlier
         columns.append(column / np.linalg.norm(column))
     return np.column_stack(columns[1:])''',
+    "ns": '''def ns(x, knots, least, greatest):
+    """Natural splines, as in R."""
+    from scipy.interpolate import BSpline
+
+    splines = BSpline([least] * 4 + knots + [greatest] * 4, np.eye(len(knots) + 4)[:, 1:], 3)
+    inside = np.clip(np.asarray(x, float), least, greatest)
+    columns = splines(inside) + splines(inside, nu=1) * np.asarray(x - inside)[:, None]
+    return columns @ np.linalg.qr(splines([least, greatest], nu=2).T, "complete")[0][:, 2:]''',
+    "fill": """def fill(x, medians, marked):
+    x = np.asarray(x, float).reshape(len(x), -1)
+    gaps = ~np.isfinite(x[:, -1:])
+    return np.hstack([np.where(gaps, medians, x), gaps][: 1 + marked]).squeeze()""",
     "cross": """def cross(a, b):
     return pd.DataFrame({f"{i}:{j}": a[i] * b[j] for j in b for i in a})""",
 }

@@ -12,7 +12,7 @@ import pandas as pd
 from ..formula.nodes import Node, constant
 from ..formula.operators import CONDITIONS
 from ..sources.columns import is_long
-from .script import Code, Script, Type, comment
+from .script import Code, Script, Type, comment, method_of, with_both_bounds
 
 _PHRASES = {
     "assign": "{0} <- {1}",
@@ -30,6 +30,11 @@ _PHRASES = {
     "poly": "poly({0}, {1})",
     "raw poly": "poly({0}, {1}, raw = TRUE)",
     "bs": "splines::bs({0}, knots = {1}, Boundary.knots = c({2}, {3}), degree = {4})",
+    "ns": "splines::ns({0}, knots = {1}, Boundary.knots = c({2}, {3}))",
+    "clip": "pmin(pmax({0}, {1}), {2})",
+    "fill": "fill({0}, {1}, marked = {2})",
+    "fill levels": "replace({0}, is.na({0}), {1})",
+    "lump levels": "replace({0}, is.na({0}) & !is.na({2}), {1})",
     "replace": "gsub({1}, {2}, {0}, perl = TRUE)",
     "parse numbers": "suppressWarnings(as.numeric({0}))",
     "parse dates": 'as.POSIXct({0}, format = {1}, tz = "UTC")',
@@ -60,6 +65,12 @@ _PHRASES = {
 _DEFINITIONS = {
     "dummies": """dummies <- function(x, names, baseline) {
   outer(as.integer(factor(x)), setNames(seq_along(names) + baseline, names), "==") * 1
+}""",
+    "fill": """fill <- function(x, medians, marked) {
+  x <- matrix(x, ncol = length(medians))
+  gaps <- !is.finite(x[, ncol(x)])
+  x[gaps, ] <- rep(medians, each = sum(gaps))
+  drop(unname(cbind(x, if (marked) gaps)))
 }""",
     "cross": """cross <- function(a, b) {
   i <- rep(seq_len(ncol(a)), ncol(b))
@@ -96,7 +107,6 @@ _METHODS = {
     ("dt.dayofweek", 1): "(({0}$wday + 6) %% 7)", ("dt.weekday", 1): "(({0}$wday + 6) %% 7)",
     ("dt.day_of_week", 1): "(({0}$wday + 6) %% 7)", ("dt.day_of_year", 1): "({0}$yday + 1)",
 }  # fmt: skip
-_NUMPY_FUNCTIONS = ((np.where, "np.where"), (np.clip, "clip"), (np.round, "round"))
 _MISSING_AWARE = ("isna", "isnull", "notna", "notnull", "fillna")
 
 
@@ -109,9 +119,10 @@ class RScript(Script):
         unnamed = {name: source for name, source in self.inputs.items() if not source.isidentifier()}
         notes = "".join(comment(f"{name} must hold Python's {source}") + "\n" for name, source in unnamed.items())
         inputs = {name: name if name in unnamed else _symbol(source) for name, source in self.inputs.items()}
-        if alone := re.fullmatch(r"fit( <- lm\([^\n]*data = )df\)", "\n".join(self.lines)):
+        lines = "\n".join([*self.definitions_used(), *self.lines])
+        if alone := re.fullmatch(r"fit( <- lm\([^\n]*data = )df\)", lines):
             return f"{notes}result{alone[1]}{inputs['df']})"
-        body = textwrap.indent("\n".join([*self.definitions_used(), *self.lines, "fit"]), "  ")
+        body = textwrap.indent(f"{lines}\nfit", "  ")
         arguments = ", ".join(f"{name} = {source}" for name, source in inputs.items())
         return f"{notes}result <- with(list({arguments}), {{\n{body}\n}})"
 
@@ -159,10 +170,10 @@ class RScript(Script):
         return _UFUNCS[node.value]
 
     def foreign(self, node: Node) -> Code:
-        name, arguments = _method(node)
+        name, arguments = method_of(node)
         keywords = dict(node.keywords)
         if name == "clip":
-            arguments = _with_both_bounds(arguments, keywords)
+            arguments = with_both_bounds(arguments, keywords)
         if keywords or (name, len(arguments)) not in _METHODS or not self._agrees(name, arguments[0], node.guarded):
             raise self.refusal(node.text, "it runs Python code that has no counterpart there")
         subject, *others = arguments
@@ -220,27 +231,6 @@ def _is_arithmetic(node: Node) -> bool:
 def _in_r(type_: Type) -> Type:
     """R reads whole numbers as 32-bit integers, even where pandas holds them as floats."""
     return "int" if type_ in ("float", "other number") else type_
-
-
-def _method(node: Node) -> tuple[str, list[Node]]:
-    """The name of a pandas method or NumPy function, and its arguments from the subject on."""
-    callee, *arguments = node.args if node.kind == "call" else (node,)
-    if callee.kind == "constant":
-        return next((name for function, name in _NUMPY_FUNCTIONS if function is callee.value), ""), arguments
-    if callee.kind != "attribute":
-        return "", arguments
-    owner = callee.args[0]
-    if owner.kind == "attribute" and owner.value in ("str", "dt"):
-        return f"{owner.value}.{callee.value}", [owner.args[0], *arguments]
-    return callee.value, [owner, *arguments]
-
-
-def _with_both_bounds(arguments: list[Node], keywords: dict[str, Node]) -> list[Node]:
-    """The arguments of `clip` by position. Takes its bounds out of the keywords."""
-    subject, *given = arguments
-    given += [keywords.pop(name, constant(None)) for name in ("lower", "upper")[len(given) :]]
-    limits = zip(given, (-math.inf, math.inf), strict=False)
-    return [subject, *(constant(limit) if bound == constant(None) else bound for bound, limit in limits)]
 
 
 def _sorted_in_any_locale(texts: list[str]) -> bool:

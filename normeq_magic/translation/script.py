@@ -1,6 +1,7 @@
 """A script in the making: its lines, which work on a frame `df` of their own, and expressions as code."""
 
 import datetime
+import math
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping
@@ -9,8 +10,9 @@ from typing import Any, ClassVar, Literal, NamedTuple, TypeVar
 import numpy as np
 import pandas as pd
 
+from ..design.filling import Filled, Recoded
 from ..errors import NormeqError
-from ..formula.nodes import OPAQUE, Node
+from ..formula.nodes import OPAQUE, Node, constant
 from ..formula.operators import COMPARISONS, CONDITIONS, MEMBERSHIP, as_date, compare
 from ..sources.columns import Coded, kind_of
 from ..wording import code, listing
@@ -19,6 +21,7 @@ from .recipe import Recipe
 Type = Literal["float", "int", "other number", "bool", "text", "date", "duration"]
 Entry = TypeVar("Entry")
 _NUMBERS: dict[str, Type] = {"float64": "float", "int64": "int", "bool": "bool"}
+_NUMPY_FUNCTIONS = ((np.where, "np.where"), (np.clip, "clip"), (np.round, "round"))
 _DAY = pd.Timedelta(days=1)
 
 
@@ -84,6 +87,8 @@ class Script(ABC):
 
     def definitions_used(self) -> list[str]:
         used = set(re.findall(r"(?<![\w.])\w+(?=[.(])", "\n".join(self.lines)))
+        if any("np." in self.definitions.get(name, "") for name in used):
+            used.add("np")
         return [text for name, text in self.definitions.items() if name in used]
 
     def look_up(self, table: Mapping[str, Entry], name: str) -> Entry:
@@ -140,6 +145,8 @@ class Script(ABC):
                 return self.hold(node, node.text, Code(self.say("combination", ", ".join(map(str, parts)))), bare)
             case "learnt":
                 return self._learnt(node, bare)
+            case "function" if node.value is np.clip:
+                return Code(self.say("clip", *(self.number(arg, bare).text for arg in node.args)), "other number")
             case "function":
                 return self._ufunc(node, bare)
             case "operator" if node.value in (*COMPARISONS, *MEMBERSHIP):
@@ -185,14 +192,14 @@ class Script(ABC):
         value = self.value(node, bare)
         return value if value.type == "text" or not bare else Code(self.say("as factor", value.text), "text")
 
-    def comparable(self, subject: Node, constant: Any) -> Any:
+    def comparable(self, subject: Node, value: Any) -> Any:
         """A constant in the type of the values that it meets."""
         match self.type_of(subject):
             case "date":
-                return as_date(constant, self.zone(subject))
+                return as_date(value, self.zone(subject))
             case "duration":
-                return constant * _DAY if isinstance(constant, int | float) else pd.Timedelta(constant)
-        return constant
+                return value * _DAY if isinstance(value, int | float) else pd.Timedelta(value)
+        return value
 
     def _constant(self, value: Any) -> Code:
         text = self.literal(value)
@@ -259,7 +266,12 @@ class Script(ABC):
     def _learnt(self, node: Node, bare: bool) -> Code:
         """Means, SDs and knots are written in, since they may come from rows that another term then leaves out."""
         transform: Any = self.model.survey.state.transforms[node]
+        if isinstance(transform, Filled | Recoded):
+            return self._filled(node, transform, bare)
         values = self.number(node.args[0], bare)
+        if node.value == "ns":
+            least, *inner, greatest = transform.knots[3:-3].tolist()
+            return Code(self.say("ns", values.text, *map(self.literal, (inner, least, greatest))))
         degree = node.keywords.get("degree", 0)
         if node.value == "bs":
             least, *inner, greatest = transform.knots[degree:-degree].tolist()
@@ -271,19 +283,60 @@ class Script(ABC):
         centred = Code(f"{values} - {self._constant(transform.mean)}", compound=True)
         return centred if transform.spread == 1 else Code(f"{centred} / {transform.spread!r}", compound=True)
 
+    def _filled(self, node: Node, transform: Filled | Recoded, bare: bool) -> Code:
+        [argument] = node.args
+        if any(own.kind in OPAQUE or (own.kind == "operator" and own.value in CONDITIONS) for own in argument.walk()):
+            raise self.refusal(node.text, "the value inside it would hide the gaps there")
+        if isinstance(transform, Filled):
+            marked = "[missing]" in (transform.suffixes or ())
+            values = self.number(argument, bare).text
+            return Code(self.say("fill", values, self.literal(transform.medians), self.literal(marked)))
+        value = self.value(argument)
+        if value.type in ("date", "duration"):
+            raise self.refusal(node.text, "its levels are times")
+        known = transform.known
+        cells = self.say("plain text", value) if value.type == "text" else str(self.as_float(value))
+        keys = known.labels.tolist() if value.type == "text" else known.labels.astype(float).tolist()
+        found = self.say("look up", cells, self.literal(keys), self.literal(known.texts))
+        taker = transform.labels[max(transform.for_gaps, transform.for_others)]
+        return self.hold(
+            node, node.text, Code(self.say(f"{node.value} levels", found, self.literal(taker), value), "text"), bare
+        )
+
 
 def can_spell(node: Node) -> bool:
     """Whether `Script.value` knows this kind of expression."""
     match node.kind:
         case "learnt":
-            return node.value in ("center", "scale", "poly", "bs")
+            return node.value in ("center", "scale", "poly", "bs", "ns", "fill", "lump")
         case "category":
             return node.value == "C" and node.keywords.keys() <= {"base"}
         case "operator":
             return node.value in (*CONDITIONS, "+", "-", "*", "/", "//", "%", "**", "negative", "positive")
         case "function":
-            return isinstance(node.value, np.ufunc)
+            return isinstance(node.value, np.ufunc) or node.value is np.clip
     return node.kind in ("column", "constant", "combination", *OPAQUE)
+
+
+def method_of(node: Node) -> tuple[str, list[Node]]:
+    """The name of a pandas method or NumPy function, and its arguments from the subject on."""
+    callee, *arguments = node.args if node.kind == "call" else (node,)
+    if callee.kind == "constant":
+        return next((name for function, name in _NUMPY_FUNCTIONS if function is callee.value), ""), arguments
+    if callee.kind != "attribute":
+        return "", arguments
+    owner = callee.args[0]
+    if owner.kind == "attribute" and owner.value in ("str", "dt"):
+        return f"{owner.value}.{callee.value}", [owner.args[0], *arguments]
+    return callee.value, [owner, *arguments]
+
+
+def with_both_bounds(arguments: list[Node], keywords: dict[str, Node]) -> list[Node]:
+    """The arguments of `clip` by position. Takes its bounds out of the keywords."""
+    subject, *given = arguments
+    given += [keywords.pop(name, constant(None)) for name in ("lower", "upper")[len(given) :]]
+    limits = zip(given, (-math.inf, math.inf), strict=False)
+    return [subject, *(constant(limit) if bound == constant(None) else bound for bound, limit in limits)]
 
 
 def comment(text: str) -> str:

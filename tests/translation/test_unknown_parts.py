@@ -70,3 +70,18 @@ def test_a_part_of_the_formula(training, language, monkeypatch):
     old = training.model.formula
     monkeypatch.setattr(training.model.layout, "formula", Longer(old.response, old.terms, old.intercept, old.right))
     assert_refused(training, language, "novel")
+
+
+@pytest.mark.parametrize(
+    ("formula", "options", "subject"),
+    [
+        ("price ~ area | neighborhood", {}, "Absorbed effects"),
+        ("price ~ 1 | area ~ lot", {}, "Instruments"),
+        ("price ~ lag(area)", {"time": "index"}, "Lags, leads and differences"),
+        ("price ~ area", {"counts": "quality"}, "Counted rows"),
+        ("price ~ area", {"cluster": "quality + neighborhood"}, "Errors clustered in several ways"),
+    ],
+)
+def test_what_needs_another_library_is_named(ames, language, formula, options, subject):
+    with pytest.raises(NormeqError, match=f"^{subject}.* have no translation"):
+        fit(ames, formula, **options).code(language)
