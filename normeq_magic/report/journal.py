@@ -88,8 +88,8 @@ def journal_table(
     notes += [", ".join(f"{'*' * n} p < {level}" for n, level in enumerate(_STARS, 1)) + "."] * stars
     for method, own in facts.groupby("Estimator", sort=False):
         notes.append(f"{method}." if len(own) == len(fits) else f"{names(own.index, len(own))}: {method}.")
-    columns = [Heading("", "name"), *(Heading(code(label)) for label in fits)]
-    return Table(columns, rows), [Text(note, "muted") for note in notes]
+    columns = [Heading("", "name"), *(Heading(code(label), "right") for label in fits)]
+    return Table(columns, rows), [Text(" ".join(notes), "muted")]
 
 
 def _cells(table: pd.DataFrame, term: str, digits: int | None, stars: bool) -> tuple[str, str]:

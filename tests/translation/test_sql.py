@@ -95,6 +95,13 @@ def test_notebook_functions_lags_and_the_index_are_refused(df):
         fit(df, "y ~ index").code("sql")
 
 
+def test_terms_that_cancel_are_refused_and_the_remedy_works(database, df):
+    df = df.assign(stamp=1.7e9 + df.t)
+    with pytest.raises(NormeqError, match="nearly cancel"):
+        fit(df, "y ~ stamp + stamp^2").code("sql")
+    assert_agrees(database, fit(df, "y ~ center(stamp) + center(stamp)^2"), df)
+
+
 def test_many_terms_and_levels(database):
     rng = np.random.default_rng(0)
     wide = pd.DataFrame(rng.normal(size=(1200, 1100)).astype("float32")).add_prefix("x")
