@@ -30,6 +30,7 @@ def delivered(text: str, path: Target | None) -> str | None:
 
 class Exporting(Displayed):
     _analysis: Analysis
+    _caveat = ""  # a sentence that must go wherever the errors go
 
     @work
     def code(self, language: str = "statsmodels") -> SourceCode:
@@ -53,11 +54,12 @@ class Exporting(Displayed):
     @property
     @work
     def _facts(self) -> dict[str, str]:
-        return facts_of(self._analysis.inference)
+        return facts_of(self._analysis.inference) | {"Caveat": self._caveat}
 
     @work
     def _exported(self) -> tuple[Table, list[Text]]:
-        return Coefficients(self._analysis).plain_table(), notes_on({"": self._analysis.model})
+        notes = notes_on({"": self._analysis.model}) + [Text(self._caveat)] * bool(self._caveat)
+        return Coefficients(self._analysis).plain_table(), notes
 
     def to_markdown(self, path: Target | None = None) -> str | None:
         """The coefficient table, with the kind of errors and any dropped terms."""

@@ -82,12 +82,12 @@ def journal_table(
         rows += [Row(["", *errors], muted=True)] * any(errors)
     facts = pd.DataFrame([own.facts for own in fits.values()], list(fits)).fillna("")
     facts["Response"] = facts["Response"].replace({code(name): code(label) for name, label in labels.items()})
-    for fact, cells in facts.drop(columns="Estimator").items():
+    for fact, cells in facts.drop(columns=["Estimator", "Caveat"]).items():
         rows += [Row([fact, *cells], ruled=fact == "Response")] * any(cells)
     notes = ["Standard errors are in brackets."] * any(facts["Errors"] != "none")
     notes += [", ".join(f"{'*' * n} p < {level}" for n, level in enumerate(_STARS, 1)) + "."] * stars
-    for method, own in facts.groupby("Estimator", sort=False):
-        notes.append(f"{method}." if len(own) == len(fits) else f"{names(own.index, len(own))}: {method}.")
+    for method, own in facts.groupby((facts["Estimator"] + ". " + facts["Caveat"]).str.strip(), sort=False):
+        notes.append(method if len(own) == len(fits) else f"{names(own.index, len(own))}: {method}")
     columns = [Heading("", "name"), *(Heading(code(label), "right") for label in fits)]
     return Table(columns, rows), [Text(" ".join(notes), "muted")]
 

@@ -285,8 +285,8 @@ class Script(ABC):
 
     def _filled(self, node: Node, transform: Filled | Recoded, bare: bool) -> Code:
         [argument] = node.args
-        if any(own.kind in OPAQUE or (own.kind == "operator" and own.value in CONDITIONS) for own in argument.walk()):
-            raise self.refusal(node.text, "the value inside it would hide the gaps there")
+        if any(map(_hides_gaps, argument.walk())):
+            raise self.refusal(node.text, "the call or condition inside it would hide the gaps there")
         if isinstance(transform, Filled):
             marked = "[missing]" in (transform.suffixes or ())
             values = self.number(argument, bare).text
@@ -341,6 +341,13 @@ def with_both_bounds(arguments: list[Node], keywords: dict[str, Node]) -> list[N
 
 def comment(text: str) -> str:
     return "# " + "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def _hides_gaps(node: Node) -> bool:
+    """Whether pandas may give it a value where its input has none."""
+    if node.kind == "attribute":
+        return bool(node.value.startswith("is_"))
+    return node.kind == "call" or (node.kind == "operator" and node.value in CONDITIONS)
 
 
 def _is_duration(value: Any) -> bool:

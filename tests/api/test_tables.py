@@ -91,6 +91,13 @@ def test_an_export_states_the_errors_and_what_was_dropped(models, form, method, 
     assert (tmp_path / "table").read_text(encoding="utf-8") == export()
 
 
+def test_a_caveat_goes_wherever_the_errors_go(models, tmp_path):
+    models["IV"]._caveat = "The terms were chosen."
+    models["IV"].save(tmp_path / "m.json")
+    assert "IV: Two-stage least squares. The terms were chosen." in table(models).to_markdown()
+    assert all("were chosen" in text for text in (models["IV"].to_latex(), repr(load(tmp_path / "m.json"))))
+
+
 def test_a_label_stays_text_in_html(models):
     html = table({"<b>": models["IV"]}, labels={"age": "<script>`"})._repr_html_()
     assert "<b>" not in html and "<script>" not in html and "&lt;script&gt;`" in html

@@ -168,6 +168,7 @@ FORMULAS = [
     "y ~ lump(blanks, 59) + fill(day) + fill(money) + lump(flag, 2) + lump(odd, 2)",
     "y ~ ns(x, df=3)",
     "y ~ fill(gappy)",
+    "y ~ fill(lump(iso.dt.month, 20)) + fill(ns(iso, df=2)) + fill(lump(later.dt.day_of_week, 5))",
     "y ~ holes + log(x) + blanks",
     "y ~ words + nullable + maybe + decimal",
     "y ~ gappy.fillna(0) + gappy.isna() + x.clip(-1, 1) + z.clip(lower=0) + pos.round(1)",

@@ -85,3 +85,8 @@ def test_a_part_of_the_formula(training, language, monkeypatch):
 def test_what_needs_another_library_is_named(ames, language, formula, options, subject):
     with pytest.raises(NormeqError, match=f"^{subject}.* have no translation"):
         fit(ames, formula, **options).code(language)
+
+
+def test_filling_a_condition_is_refused(ames, language):
+    with pytest.raises(NormeqError, match="hide the gaps"):
+        fit(ames, "price ~ fill(frontage > 60)").code(language)
