@@ -30,7 +30,8 @@ def prediction(recipe: Recipe) -> str:
     if np.abs(coefficients) @ model.moments.sizes > _MOST_CANCELLATION * model.moments.sizes[-1]:
         message = "This fit's terms nearly cancel, so their sum in SQL would lose most of its digits."
         raise NormeqError(message, "Write center(x) for x, or poly(x, 3) for its powers.")
-    needed = list(dict.fromkeys(column for node in (*formula.components, *formula.absorbed) for column in node.needed))
+    columns = dict.fromkeys(column for node in (*formula.components, *formula.absorbed) for column in node.needed)
+    needed = [column for column in columns if model.survey.kinds[column] != "text"]  # a blank matches no level anyway
     terms = _Terms(recipe, needed)
     parts = [literal(coefficients[0]), *(terms.term(span, coefficients[span.columns]) for span in model.layout.spans)]
     for node, effects in zip(formula.absorbed, model.fixed_effects().values(), strict=True):
@@ -95,12 +96,12 @@ class _Terms(SqlValues):
             other = own[recoded.for_others] if recoded.for_others >= 0 else other
             gap = own[recoded.for_gaps] if recoded.for_gaps >= 0 else gap
             return self.by_level(node.args[0], recoded.known.labels, own[: len(recoded.known)], other, gap)
-        subject, keys = self._keys(node, labels)
+        subject, keys = self._keys(node, labels, blanks_matter=gap != other)
         cases = "".join(f"\n    WHEN {key} THEN {value}" for key, value in zip(keys, values, strict=True))
         found = f"CASE {subject}{cases}{f' ELSE {other}' * (other != 'NULL')} END" if cases else other
         return found if gap == other else f"CASE WHEN {subject} IS NULL THEN {gap} ELSE {found} END"
 
-    def _keys(self, node: Node, labels: pd.Index) -> tuple[str, list[str]]:
+    def _keys(self, node: Node, labels: pd.Index, blanks_matter: bool) -> tuple[str, list[str]]:
         """What to look up, and the labels in its type."""
         if node.kind == "column" and labels.dtype.kind in "iu" and self.kind(node) != "date":
             return self.name(node), texts_of(labels)  # a double would round long ones
@@ -108,7 +109,8 @@ class _Terms(SqlValues):
             return self.number(node), list(map(self.constant, labels))
         if labels.inferred_type != "string":
             raise refusal(node, "its categories are neither text nor whole numbers")
-        return self.text(node), list(map(literal, labels))
+        subject = self._stored(node) if node.kind == "column" and not blanks_matter else self.text(node)
+        return subject, list(map(literal, labels))
 
     def _by_combination(self, node: Node, labels: pd.DataFrame, values: Sequence[str]) -> str:
         first, *rest = labels.columns
