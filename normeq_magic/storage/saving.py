@@ -14,7 +14,7 @@ from ..model.fitted import Model
 from .expressions import plain_levels, plain_node
 from .file import Record, plain, plain_triangle
 
-_MOST_COLUMNS = 2000  # the matrices grow with the square, and here reach about 150 MB
+_MOST_COLUMNS = 2000  # the matrices grow with the square, and here reach 80 MB, or more with robust errors
 
 
 def plain_fit(analysis: Analysis) -> Record:
