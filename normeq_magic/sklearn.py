@@ -79,8 +79,7 @@ class NormeqRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Any) -> Array:
         """In the units of y, and NaN where an input is missing."""
         check_is_fitted(self)
-        units = {"original": True} if self.search else {}
-        return np.array(self.model_.predict(self._frame(X, reset=False), unseen=self.unseen, **units))
+        return np.array(self.model_.predict(self._frame(X, reset=False), original=True, unseen=self.unseen))
 
     def _frame(self, X: Any, reset: bool) -> pd.DataFrame:
         """A frame keeps its text, dates and categories. Anything else must hold numbers."""

@@ -9,14 +9,15 @@ import pandas as pd
 from ..diagnostics.analysis import Analysis
 from ..diagnostics.ranking import held_out_errors, nesting
 from ..report import export
-from ..report.document import Document, Table
+from ..report.document import Document, Table, Text
+from ..report.journal import notes_on
 from ..report.side_by_side import comparison_document, side_by_side
 from ..search.searched import SearchedAnalysis
 from .base import Displayed, working
+from .exporting import Target, delivered
 from .extras import Additions, compared_sections
 from .result import Fit
 from .searched import SearchedFit
-from .views import SourceCode
 
 _STATISTICS = ("formula", "nobs", "df_resid", "rsquared", "rsquared_adj", "aic", "bic")
 
@@ -67,16 +68,17 @@ class Comparison(Displayed):
         """A column of estimates for each model."""
         return pd.concat({label: fit.params for label, fit in self.fits.items()}, axis=1)
 
-    def _side_by_side(self) -> Table:
+    def _exported(self) -> tuple[Table, list[Text]]:
         with working(self._width):
-            return side_by_side(self._analyses, *self._measured)
+            models = {label: analysis.model for label, analysis in self._analyses.items()}
+            return side_by_side(self._analyses, *self._measured), notes_on(models)
 
-    def to_markdown(self) -> str:
-        return SourceCode(export.markdown(self._side_by_side()))
+    def to_markdown(self, path: Target | None = None) -> str | None:
+        return delivered(export.markdown(*self._exported()), path)
 
-    def to_latex(self) -> str:
+    def to_latex(self, path: Target | None = None) -> str | None:
         """For the booktabs package."""
-        return SourceCode(export.latex(self._side_by_side()))
+        return delivered(export.latex(*self._exported()), path)
 
     @property
     def _document(self) -> Document:

@@ -18,6 +18,7 @@ class SearchedFit(Fit):
     """An ordinary fit of the formula that was found, but for `cv`, its doubts and its report."""
 
     _analysis: SearchedAnalysis
+    _caveat = "The terms were chosen by a search of the same rows, which the errors do not allow for."
 
     @property
     @work

@@ -91,6 +91,13 @@ def test_an_export_states_the_errors_and_what_was_dropped(models, form, method, 
     assert (tmp_path / "table").read_text(encoding="utf-8") == export()
 
 
+def test_a_comparisons_export_has_each_models_note(ames, tmp_path):
+    both = compare(ames, {"a": "price ~ area", "b": "price ~ area + I(2 * area)"}, cov="HC1")
+    assert re.search(r"a: .*HC1.* b: .*HC1.*Dropped", both.to_latex())
+    both.to_markdown(tmp_path / "both.md")
+    assert (tmp_path / "both.md").read_text(encoding="utf-8") == both.to_markdown()
+
+
 def test_a_caveat_goes_wherever_the_errors_go(models, tmp_path):
     models["IV"]._caveat = "The terms were chosen."
     models["IV"].save(tmp_path / "m.json")

@@ -20,6 +20,8 @@ OWN_CASES = [
     case("y ~ x + z | h", cluster="firm", cov="CR2"),
     case("y ~ x + z", cluster="firm + grade"),
     case("y ~ x + g", resistant=True),
+    case("y ~ x + z + total + g", lasso=0.1),
+    case("log(y + 20) ~ x + g + gappy + day", search=True),
     case("y ~ x", resistant=True, cluster="firm"),
     case("y ~ x + g", counts="grade"),
     case("y ~ x + z | firm"),
@@ -54,10 +56,12 @@ def assert_alike(model, loaded, new):
         "cov": lambda m: m.cov_params() / np.outer(model.bse, model.bse) + 1,
         "statistics": lambda m: [m.nobs, m.df_resid, m.sigma, m.rsquared, m.rsquared_within, m.aic],
         "predict": lambda m: m.predict(new, unseen="nan"),
+        "original": lambda m: m.predict_interval(new, original=True, unseen="nan"),
         "strict": lambda m: m.predict(new),
         "prediction": lambda m: m.predict_interval(new, unseen="nan"),
         "confidence": lambda m: m.predict_interval(new, "confidence", 0.8, unseen="nan"),
         "test": lambda m: m.test(", ".join(f"`{name}` = 0.1" for name in model.params.index[-2:])),
+        "estimate": lambda m: m.estimate(" * ".join(f"`{name}`" for name in model.params.index[-2:])).iloc[:, 1:],
         "effects": lambda m: np.concatenate([[], *m.fixed_effects.values()]),
     }
     for name, call in calls.items():
