@@ -5,7 +5,7 @@ In IPython: `%load_ext normeq_magic`, then `%%normeq df price ~ area + age`. In 
 
 from typing import Any
 
-from .api import Comparison, Fit, JournalTable, LoadedFit, compare, fit, load, table
+from .api import Comparison, Fit, Groups, JournalTable, LoadedFit, compare, fit, load, table
 from .diagnostics.finding import Finding
 from .errors import NormeqError
 from .version import __version__
@@ -14,6 +14,7 @@ __all__ = [
     "Comparison",
     "Finding",
     "Fit",
+    "Groups",
     "JournalTable",
     "LoadedFit",
     "NormeqError",

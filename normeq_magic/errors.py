@@ -56,7 +56,11 @@ class NormeqError(ValueError):
 
     def _render_traceback_(self) -> list[str]:
         """IPython shows this in place of our stack, which would only hide the message."""
-        return [f"{type(self).__name__}: {self}"]
+        return [f"NormeqError: {self}"]
+
+
+class UntidyTableError(NormeqError):
+    """Gaps have left too few rows, or labels have made too many columns."""
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .api.entry import fit_all
+from .api.entry import Call
 from .errors import NormeqError, whole
 from .summaries import Array
 
@@ -70,7 +70,7 @@ class NormeqRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         if formula == "." and rows <= self.n_features_in_ and not any(map(options.get, _OWN_ESTIMATORS)):
             options["pinv"] = True  # as scikit-learn's own linear models, it takes a table wider than it is long
         notebook = vars(sys.modules["__main__"])
-        self.model_ = fit_all(frame, {"": whole(f"{response} ~ {formula}")}, options, notebook, "df", {})[""]
+        self.model_ = Call(frame, {"": whole(f"{response} ~ {formula}")}, options, notebook).compared()[""]
         columns = self.model_._model.layout.names[1:-1]
         self.coef_ = self.model_.params.reindex(columns, fill_value=0.0).to_numpy()
         self.intercept_ = float(self.model_.params.get("Intercept", 0.0))

@@ -41,7 +41,7 @@ class Parts(NamedTuple):
 class Effects:
     def __init__(self, found: LevelSums) -> None:
         self.weights = [sums[0].copy() for sums in found.sums]
-        self._tables = {pair: crossing.entries() for pair, crossing in found.crossings.items()}
+        self.tables = {pair: crossing.entries() for pair, crossing in found.crossings.items()}
         self._shares = reciprocal(self.weights[0])
         self._starts = np.cumsum([0, *map(len, self.weights[1:])])
         self._other_weights = np.concatenate([[], *self.weights[1:]])
@@ -51,14 +51,14 @@ class Effects:
         self.exact = levels <= MOST_EXACT_LEVELS and cells <= MOST_EXACT_CELLS
         self._dense = levels <= _DENSE_LEVELS and cells <= _DENSE_CELLS
         if not self._dense:
-            self._tables = {pair: _by_rows(table) for pair, table in self._tables.items()}
+            self.tables = {pair: _by_rows(table) for pair, table in self.tables.items()}
 
     @cached_property
     def _crossed(self) -> Any:
         """The first factor's levels by all the others'."""
         from scipy.sparse import hstack
 
-        tables = [self._tables[0, factor] for factor in range(1, len(self.weights))]
+        tables = [self.tables[0, factor] for factor in range(1, len(self.weights))]
         if self._dense:
             tables = [table.toarray() for table in tables] or [np.zeros((len(self._shares), 0))]
         return tables[0] if len(tables) == 1 else np.hstack(tables) if self._dense else hstack(tables, "csr")
@@ -70,7 +70,7 @@ class Effects:
         def block(row: int, column: int) -> Any:
             if row == column:
                 return diags(self.weights[row])
-            return self._tables[row, column] if row < column else self._tables[column, row].T
+            return self.tables[row, column] if row < column else self.tables[column, row].T
 
         others = range(1, len(self.weights))
         return bmat([[block(row, column) for column in others] for row in others], "csr")
@@ -156,7 +156,7 @@ class Effects:
             number, theirs, own = self.parts(second, first)
             return Parts(number, own, theirs)
         if (first, second) not in self._parts:
-            self._parts[first, second] = _connected(self._tables[first, second].tocsr(), self.weights[second] > 0)
+            self._parts[first, second] = _connected(self.tables[first, second].tocsr(), self.weights[second] > 0)
         return self._parts[first, second]
 
     def rank_of(self, factors: Iterable[int]) -> int:
@@ -177,7 +177,7 @@ class Effects:
 
     def links(self) -> dict[tuple[int, int], Parts]:
         """The pairs of factors that fall into several parts."""
-        return {pair: parts for pair in self._tables if (parts := self.parts(*pair)).number > 1}
+        return {pair: parts for pair in self.tables if (parts := self.parts(*pair)).number > 1}
 
     @cached_property
     def _inverse(self) -> tuple[Array, Array, Array]:

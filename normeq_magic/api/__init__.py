@@ -2,8 +2,9 @@
 
 from .comparison import Comparison
 from .entry import compare, fit
+from .groups import Groups
 from .loading import LoadedFit, load
 from .result import Fit
 from .tables import JournalTable, table
 
-__all__ = ["Comparison", "Fit", "JournalTable", "LoadedFit", "compare", "fit", "load", "table"]
+__all__ = ["Comparison", "Fit", "Groups", "JournalTable", "LoadedFit", "compare", "fit", "load", "table"]

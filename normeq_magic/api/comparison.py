@@ -6,18 +6,15 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ..diagnostics.analysis import Analysis
 from ..diagnostics.ranking import held_out_errors, nesting
 from ..report import export
 from ..report.document import Document, Table, Text
 from ..report.journal import notes_on
 from ..report.side_by_side import comparison_document, side_by_side
-from ..search.searched import SearchedAnalysis
 from .base import Displayed, working
 from .exporting import Target, delivered
-from .extras import Additions, compared_sections
+from .extras import compared_sections
 from .result import Fit
-from .searched import SearchedFit
 
 _STATISTICS = ("formula", "nobs", "df_resid", "rsquared", "rsquared_adj", "aic", "bic")
 
@@ -25,14 +22,10 @@ _STATISTICS = ("formula", "nobs", "df_resid", "rsquared", "rsquared_adj", "aic",
 class Comparison(Displayed):
     """Models on the same rows and folds. `fits` has each by label."""
 
-    def __init__(self, analyses: Mapping[str, Analysis], additions: Mapping[str, Additions]) -> None:
-        self._analyses = analyses
-        self._additions = additions
-        self._fits = {
-            label: (SearchedFit if isinstance(analysis, SearchedAnalysis) else Fit)(analysis, additions[label])
-            for label, analysis in analyses.items()
-        }
-        self._width = max(analysis.model.layout.width for analysis in analyses.values())
+    def __init__(self, fits: Mapping[str, Fit]) -> None:
+        self._fits = fits
+        self._analyses = {label: fit._analysis for label, fit in fits.items()}
+        self._width = max(fit._width for fit in fits.values())
 
     @property
     def fits(self) -> dict[str, Fit]:
@@ -44,7 +37,7 @@ class Comparison(Displayed):
     @cached_property
     def _measured(self) -> tuple[pd.DataFrame, str | None]:
         with working(self._width):
-            (errors, units) = held_out_errors(self._analyses)
+            errors, units = held_out_errors(self._analyses)
             rows = {}
             for label, analysis in self._analyses.items():
                 fit = self._fits[label]
@@ -84,4 +77,5 @@ class Comparison(Displayed):
     def _document(self) -> Document:
         findings = {label: fit.findings for label, fit in self.fits.items()}
         main = comparison_document(self._analyses, findings, *self._measured)
-        return [*main, *compared_sections(self._analyses, self._additions)]
+        additions = {label: fit._additions for label, fit in self._fits.items()}
+        return [*main, *compared_sections(self._analyses, additions)]

@@ -15,6 +15,7 @@ from ..model.teaching import EPOCHS, derive, run_descent
 from ..options import option
 from ..report import plots
 from ..report.document import Collapsed, Element, Snippet, Text
+from ..report.effects import slopes_section
 from ..report.importance import importance_section
 from ..report.predictions import Predictions, compared_predictions, predictions_section, scores_section
 from ..report.teaching import descent_document, steps_document
@@ -41,6 +42,7 @@ VIEWS: dict[str, Callable[[Analysis], list[Element]]] = {
     "steps": lambda analysis: steps_document(analysis.model, derive(analysis.model, analysis.data)),
     "descent": lambda analysis: descent_document(analysis.model, *run_descent(analysis.model, None, EPOCHS)),
     "code": _code,
+    "effects": slopes_section,
     "importance": importance_section,
 }
 
@@ -71,6 +73,13 @@ class Extras:
     test: Any = option("DATA", "Score the predictions for these rows.", lambda data: data, evaluated=True)
     show: list[str] | None = option("VIEWS", f"Add any of {', '.join(VIEWS)}.", lambda value: _any_of(value, VIEWS))
     plots: list[str] | None = option("NAMES", f"Draw none, or any of {', '.join(plots.PLOTS)}.", _plots)
+
+    def refuse_for_groups(self) -> None:
+        given = {"--predict": self.predict is not None, "--test": self.test is not None, "--show": bool(self.show)}
+        given |= {f"--plots {name}": name != "coefficients" for name in self.plots or ()}
+        for typed in filter(given.get, given):
+            hint = "Bind the result with --out g, and take a group's fit from g.fits[group]."
+            raise NormeqError(f"{typed} is for one fit, and --by makes many.", hint)
 
     def additions(self, analysis: Analysis) -> "Additions":
         """A plot that the fit cannot have gives a note, not an error: a suggested cell keeps --plots, and must run."""

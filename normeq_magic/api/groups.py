@@ -26,8 +26,9 @@ if TYPE_CHECKING:
 class Groups(Displayed):
     """One fit for each group. `fits[group]` is made on demand, and has the whole report."""
 
-    def __init__(self, fits: GroupFits) -> None:
+    def __init__(self, fits: GroupFits, plots: list[str] | None) -> None:
         self._fits = fits
+        self._plots = plots
         self._width = fits.layout.width
         self._index = fits.levels.labels.rename(fits.by.label)
         self.formula: str = fits.formula.text
@@ -83,7 +84,8 @@ class Groups(Displayed):
 
     @cached_property
     def _document(self) -> Document:
-        return groups_document(self._fits, self._table, self.differences)
+        painters = [] if self._plots == [] else forests(self._fits, self._table)
+        return groups_document(self._fits, self.differences, painters)
 
 
 class _Fits(Mapping[Any, Fit]):

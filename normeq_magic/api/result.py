@@ -55,6 +55,7 @@ class Fit(Predicting, Explaining, Exporting):
         self.aic: float = inference.information(2)
         self.bic: float = inference.information(np.log(model.rows))
         self.ridge: Any = model.parameters.get("ridge", model.request.options.ridge)
+        self.lasso: Any = model.parameters.get("lasso", model.request.options.lasso)
         self.rho: float | None = model.parameters.get("rho")
 
     def __getstate__(self) -> dict[str, Any]:
@@ -183,8 +184,7 @@ class Fit(Predicting, Explaining, Exporting):
     @property
     def aliased(self) -> tuple[str, ...]:
         """The columns that were dropped, constant ones included."""
-        model = self._model
-        return tuple(model.layout.names[column] for column in np.setdiff1d(model.solution.dropped, model.reported))
+        return self._model.aliased_names
 
     @property
     def excluded(self) -> pd.DataFrame:
@@ -222,7 +222,7 @@ class Fit(Predicting, Explaining, Exporting):
 
     @work
     def plot(self, *names: str | Sequence[str]) -> "Figure":
-        """The report's plots, or any of: fit, residuals, qq, scale-location, leverage, partial, ridge."""
+        """The report's plots, or those named, as for --plots."""
         chosen = plots.read_names(word for name in names for word in ([name] if isinstance(name, str) else name))
         chosen = chosen or plots.usual(self._analysis) or ["residuals"]
         plots.check_drawable(self._analysis, chosen)

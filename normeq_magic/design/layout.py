@@ -13,7 +13,7 @@ from ..algebra.aliases import Provenance
 from ..algebra.basis import Exact
 from ..algebra.matrix import Matrix, Slot
 from ..algebra.moments import Factors
-from ..errors import NormeqError
+from ..errors import NormeqError, UntidyTableError
 from ..formula.learnt import suffixes_of
 from ..formula.nodes import Node
 from ..formula.operators import EXACT, is_whole_power
@@ -309,7 +309,7 @@ def spans_of(formula: Formula, levels: Mapping[Node, Levels], learnt: Mapping[No
 
 
 def too_many_columns(term: str, share: str) -> NormeqError:
-    return NormeqError(
+    return UntidyTableError(
         f"{code(term)} makes {share} design columns, and the limit is {MOST_COLUMNS:,}.",
         "Absorb a factor that only controls for groups, as in y ~ x | firm. Otherwise leave it out, or lump() it.",
     )

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..errors import NormeqError
+from ..errors import NormeqError, UntidyTableError
 from ..formula.evaluation import State, Values
 from ..formula.nodes import Node
 from ..formula.operators import truth
@@ -193,7 +193,7 @@ def no_rows_error(left_out: dict[Reason, int]) -> NormeqError:
         return NormeqError(f"No row is left: {describe(left_out)}.")
     worst = max(lacking, key=lacking.__getitem__)
     extent = "any row" if lacking[worst] == considered else f"{lacking[worst]:,} of {considered:,} rows"
-    return NormeqError(
+    return UntidyTableError(
         f"No complete row is left: {code(worst)} has no value in {extent}.", "Leave it out of the model."
     )
 

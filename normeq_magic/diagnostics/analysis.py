@@ -11,7 +11,6 @@ from ..algebra.reach import Reach
 from ..design.folding import USUAL_FOLDS, Folding, Folds
 from ..design.row_transform import Feature
 from ..design.selection import Rows
-from ..errors import NormeqError
 from ..explaining.averaging import Averager
 from ..explaining.effects import Effects
 from ..explaining.variables import Variable, Variables
@@ -23,7 +22,6 @@ from ..model.prediction import Predictor
 from ..model.retransform import Retransformation, wild_limit
 from ..model.rows import RowStatistics
 from ..summaries import Array
-from ..wording import code
 from .context import Context
 from .excerpt import Excerpt
 from .residual_tests import Test, run_tests
@@ -158,9 +156,10 @@ class Analysis:
     def correction(self) -> float:
         """For the mean of a prediction that is taken back to the units of the response's column."""
         back = self.retransformation
+        if back is None or back.function is None:
+            return 0.0
         statistics = self.statistics
         limit = wild_limit(self.scan.sample.residuals)
-        assert back is not None
         total = self.data.gather(
             lambda block: product(back.bias(statistics.residuals(block)[1], limit), block.counts).sum()
         )
@@ -171,9 +170,7 @@ class Analysis:
         response = self.model.formula.response
         averager = Averager(self.model)
         if original and response.kind != "column":
-            if self.retransformation is None:
-                raise NormeqError(f"{code(response.text)} cannot be taken back to the units of a column.")
-            averager = Averager(self.model, self.retransformation, self.correction)
+            averager = Averager(self.model, Retransformation.required(response), self.correction)
         return Effects(self.training, self.inference, averager, rows)
 
     @cached_property

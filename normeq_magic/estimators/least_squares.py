@@ -9,7 +9,7 @@ from ..design.folding import Folds
 from ..design.layout import Span
 from ..design.passes import Data
 from ..design.selection import describe
-from ..errors import NormeqError
+from ..errors import NormeqError, UntidyTableError
 from ..options import Options
 from ..summaries import Array
 from ..wording import code, count, names
@@ -67,7 +67,7 @@ def _surplus_error(data: Data) -> NormeqError:
             f"{share} {sum(span.size for span in labels):,} of them. Leave out what only labels the rows, "
             f"as in {without}; or add --ridge or --pinv."
         )
-    return NormeqError(
+    return UntidyTableError(
         f"The model has {count(data.design.layout.column_count, 'column')} but only "
         f"{count(data.rows, 'row')}{f' ({left_out})' if left_out else ''}, so many solutions fit the data exactly.",
         hint,

@@ -95,6 +95,18 @@ class Model:
         return [self.layout.names[column] for column in self.reported.tolist()]
 
     @cached_property
+    def baselines(self) -> set[int]:
+        """The columns that were dropped because the user named their level as the baseline, as in an event study."""
+        chosen = {column for span in self.layout.spans if span.sparse for column in span.chosen_baseline}
+        return chosen.intersection(self.solution.aliased.tolist()).difference(self.reported.tolist())
+
+    @property
+    def aliased_names(self) -> tuple[str, ...]:
+        """The other columns that were dropped, constant ones included."""
+        columns = np.setdiff1d(self.solution.dropped, [*self.reported, *self.baselines])
+        return tuple(self.layout.names[column] for column in columns.tolist())
+
+    @cached_property
     def coefficients(self) -> Array:
         return self.from_original(self.solution.coefficients)
 

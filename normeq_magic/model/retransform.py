@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from ..design.selection import Rows
+from ..errors import NormeqError
 from ..formula.learnt import Standardiser
 from ..formula.nodes import Node
 from ..summaries import Array
+from ..wording import code
 
 LOG_BASES = {np.log: np.e, np.log10: 10.0, np.log2: 2.0, np.log1p: np.e}
 _UNDO: dict[str, Callable[[Any, Any], Any]] = {"+": np.subtract, "-": np.add, "*": np.divide, "/": np.multiply}
@@ -45,6 +47,15 @@ class Retransformation:
         return cls(response.value if curved else None, inner, node)
 
     @classmethod
+    def required(cls, response: Node) -> "Retransformation":
+        if (back := cls.of(response)) is None:
+            raise NormeqError(
+                f"{code(response.label)} cannot be taken back to the units of one column.",
+                "That works for a log or square root, and for a column that is shifted or scaled.",
+            )
+        return back
+
+    @classmethod
     def idle(cls, response: Node) -> "Retransformation":
         """One that stays on this scale."""
         return cls(None, response, response)
@@ -73,7 +84,7 @@ class Retransformation:
                 node = node.args[0]
             else:
                 undo = _UNDO[node.value]
-                (node, other) = _operands(node)
+                node, other = _operands(node)
                 values = undo(values, other.value if other.kind == "constant" else rows.number(other))
         return values
 

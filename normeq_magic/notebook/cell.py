@@ -22,7 +22,7 @@ _ONE_DASH = re.compile(r"(?<!\S)-([a-z][\w-]*)[ \t]+[\w\"'`.]")  # no formula ha
 _SEMICOLON = re.compile(r";(?=[ \t\r]*$)", re.MULTILINE)
 _UNCLOSED = re.compile(r"[(\[{]_*\Z")
 _LABEL = re.compile(r"\s*([^~=]*[^~=<>!\s])\s*=(?!=)")
-_OPERATORS = tuple("+-*:/^")
+_OPERATORS = tuple("+-*:/^|")
 _EXAMPLE = "%%normeq df price ~ area + age"
 
 
@@ -218,13 +218,17 @@ class _Models:
         if has_tilde and (inside := unquoted(rest.text.strip())) != rest.text.strip():  # a habit from Python
             rest = Outline.of(inside)
         response, tilde, _ = rest.masked.partition("~")
-        if self.models and not tilde:
+        if self.models and (not tilde or self._continues(response)):
             self.models[-1].extend(line)
             return
         awaited = self.models and not self.models[-1].terms and not label and not response
         if not awaited:
             self.models.append(_Model(name, rest.text[: len(response)].strip(), bool(tilde)))
         self.models[-1].extend(rest.part(len(response) + 1))
+
+    def _continues(self, before_tilde: str) -> bool:
+        """A ~ after a bar brings instruments, and starts no model."""
+        return "|" in before_tilde or in_ascii(self.models[-1].terms[-1:]) == "|"
 
     def start_search(self, scope: Scope | None) -> bool:
         """A response alone asks what explains it, unless it is like no column, and so may hold a formula."""

@@ -10,8 +10,9 @@ from IPython.core.error import UsageError
 from IPython.core.magic import Magics, line_cell_magic, magics_class, needs_local_scope, no_var_expand
 
 from ..api.comparison import Comparison
-from ..api.entry import fit_all
+from ..api.entry import Call
 from ..api.extras import Extras
+from ..api.groups import Groups
 from ..api.result import Fit
 from ..design.request import EXPRESSIONS
 from ..errors import NormeqError, Place, did_you_mean
@@ -34,7 +35,8 @@ a model (label = y ~ x), or more terms for the latest model. Several models make
 # starts a comment, and a closing ; hides the report. A response alone starts a search for its formula.
 
 Formulas are R's: + - : * / (a+b)^2 . 0+ I() C() log sqrt np.* center scale poly bs ns clip fill
-lump, with x^2 for a power and `backticks` for any name.
+lump lag lead diff, with x^2 for a power and `backticks` for any name. After a bar come absorbed
+effects, and then instruments: y ~ x | firm + year | d ~ z.
 
 Options:
 
@@ -45,6 +47,8 @@ Examples:
     %%normeq df price ~ area + age
 
     %%normeq df price --test later_sales
+
+    %%normeq df log(wage) ~ union | person + year --cluster person
 
     %%normeq df price
     area
@@ -101,15 +105,15 @@ def _option_value(name: str, place: Place, namespace: Mapping[str, Any]) -> Any:
         raise NormeqError(error.message, error.hint, place) from None
 
 
-def run_cell(cell: Cell, namespace: Mapping[str, Any]) -> tuple[Fit | Comparison, Extras]:
+def run_cell(cell: Cell, namespace: Mapping[str, Any]) -> tuple[Fit | Groups | Comparison, Extras]:
     data = evaluate(cell.data, namespace)
     values = {name: _option_value(name, place, namespace) for name, place in cell.options.items()}
     extras = Extras(**{name: value for name, value in values.items() if name not in OPTIONS})
     options = {name: value for name, value in values.items() if name in OPTIONS}
     # A suggested cell repeats these as they were typed, since their values cannot be written out.
     typed = {name: at.typed for name, at in cell.options.items() if name not in OPTIONS or OPTIONS[name].evaluated}
-    compared = fit_all(data, cell.models, options, namespace, as_meant(cell.data.typed), typed, extras)
-    return compared if len(cell.models) > 1 else compared.fits.popitem()[1], extras
+    call = Call(data, cell.models, options, namespace, as_meant(cell.data.typed), typed, extras)
+    return call.compared() if len(cell.models) > 1 else call.single(), extras
 
 
 @magics_class

@@ -16,7 +16,7 @@ from .readings import Readings, baseline_of
 _LONG_FACTOR = 8
 _OPEN_ROWS = 24
 _FOLDED_ROWS = 60  # in all; keeps the output small
-_MOST_TESTED = 500
+MOST_TESTED = 500
 _ADDS_NOTHING = "adds nothing to the other columns"
 _NOISE = 1e-11  # of the response's SD
 
@@ -30,7 +30,7 @@ def digits_for(estimate: float, error: float) -> int:
     return int(np.clip(math.floor(math.log10(abs(estimate))) - math.floor(math.log10(error)) + 2, 3, 12))
 
 
-def _interval(low: float, high: float, error: float, write: Writer) -> str:
+def interval_text(low: float, high: float, error: float, write: Writer) -> str:
     """Both ends to the same decimal place."""
     reach = max(abs(low), abs(high))
     digits = digits_for(reach, error)
@@ -128,11 +128,11 @@ class Coefficients:
         return [estimate, *["", "", "", pvalue] * self.tested]
 
     def _vif(self, span: Span) -> str:
-        vif = self.vifs[span]
+        vif = self.vifs[span] if self.readings.stands_alone(span) else np.nan
         return "" if np.isnan(vif) else f"{vif:.1f}" if vif < 100 else number(vif)
 
     def _summary(self, span: Span) -> Row:
-        joint = self.tested and len(self.model.kept) <= _MOST_TESTED
+        joint = self.tested and len(self.model.kept) <= MOST_TESTED
         pvalue = p_value(self.inference.test_terms([span]).pvalue) if joint else ""
         size = count(span.size, "column")
         if (baseline := baseline_of(span)) is not None:
@@ -154,23 +154,28 @@ class Coefficients:
         if not self.tested:
             return [write(estimate, 4) if self.model.has_residuals else trimmed(estimate, 7)]
         error = self.inference.errors[position]
-        (low, high) = self.intervals[position]
+        low, high = self.intervals[position]
         reach = max(abs(low), abs(high))
         bar = Bar(low / reach, estimate / reach, high / reach) if reach > 0 else ""
         shown = write(estimate, digits_for(estimate, error))
-        return [shown, write(error, 3), _interval(low, high, error, write), bar, p_value(self.pvalues[position])]
+        return [shown, write(error, 3), interval_text(low, high, error, write), bar, p_value(self.pvalues[position])]
 
     def _row(self, column: int, span: Span | None) -> Row:
         name = code(self.model.layout.names[column])
         if span is None:
             return Row([name, *self._numbers(column), "", "", ""])
+        if column in self.model.baselines:
+            return Row([name, *self._blanks("0"), "", "", "baseline"], muted=True)
         if column not in self.positions:
             return Row([name, f"dropped: {self._why_dropped(column, span)}"], muted=True)
         effect = self.effects[self.positions[column]]
-        standardised = f"{round(effect, 2) + 0:,.2f}" if np.isfinite(effect) and not span.sparse else ""
+        standardised = f"{round(effect, 2) + 0:,.2f}" if np.isfinite(effect) and self._has_a_scale(span) else ""
         vif = self._vif(span) if column == span.start and baseline_of(span) is None else ""
         reading = self.readings.of(column, span, self._estimate(column))
         return Row([name, *self._numbers(column), vif, standardised, reading])
+
+    def _has_a_scale(self, span: Span) -> bool:
+        return span.is_number and self.readings.stands_alone(span)
 
     def _why_dropped(self, column: int, span: Span) -> str:
         if span.sparse and column in self.model.solution.empty:

@@ -12,9 +12,7 @@ from ..explaining.variables import Variable, levels_of
 from ..formula.nodes import Node
 from ..model.estimates import estimates_table
 from ..wording import brief, code, count, p_value, percent, rounded
-from .coefficients import _MOST_TESTED as MOST_TESTED
-from .coefficients import _interval as interval_text
-from .coefficients import digits_for
+from .coefficients import MOST_TESTED, digits_for, interval_text
 from .document import Element, Heading, Row, Table, Text
 from .readings import Readings
 
@@ -29,13 +27,16 @@ def effects_section(analysis: Analysis) -> list[Element]:
     readings = Readings(analysis)
     if not analysis.model.solution.variance >= 0 or not analysis.inference.total or not readings.entangled:
         return []
-    variables = [own for own in analysis.strongest_variables if own.name in readings.entangled]
+    wanted = readings.entangled - {node.label for node in analysis.model.formula.absorbed}
+    variables = [own for own in analysis.strongest_variables if own.name in wanted]
     if not len(analysis.context.rows):
         return []
     rest = variables[_MOST_VARIABLES:]
     note = "Each is averaged over the rows fitted. p tests all of a variable's terms together."
     note += f" {code('.slopes()')} has {count(len(rest), 'more variable')}." * bool(rest)
     table = _Lines(analysis, readings, variables[:_MOST_VARIABLES]).table()
+    if all(row.muted for row in table.rows):
+        return []
     return [Text("Average effects", "heading"), table, Text(note, "muted")]
 
 

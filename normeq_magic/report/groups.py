@@ -34,14 +34,13 @@ def forests(fits: GroupFits, table: pd.DataFrame) -> list[Painter]:
     return [partial(forest, rows, f"By {by}", rows["term"].iloc[0]) for rows in drawn]
 
 
-def groups_document(fits: GroupFits, table: pd.DataFrame, differences: pd.DataFrame) -> Document:
+def groups_document(fits: GroupFits, differences: pd.DataFrame, painters: list[Painter]) -> Document:
     options = fits.request.options.given()
     settings = "".join(
         f" · {code(f'--{name} {options[name]}')}" for name in ("cov", "cluster", "weights") if name in options
     )
     size = f"{count(len(fits.levels), 'group')}, {count(int(fits.rows.sum()), 'row')}"
     alt = f"Each group's estimate and interval, by {code(fits.by.label)}."
-    painters = forests(fits, table)
     return [
         Text(code(fits.formula.text), "title"),
         Text(f"One fit for each {code(fits.by.label)}{settings} · {size}", "subtitle"),

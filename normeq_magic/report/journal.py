@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from ..formula.terms import term_label
@@ -32,7 +31,7 @@ def facts_of(inference: Inference) -> dict[str, str]:
         "Absorbed": names((node.label for node in formula.absorbed), _MOST_NAMED),
         "Instrumented": names(map(term_label, formula.instrumented), _MOST_NAMED),
         "Instruments": names(map(term_label, formula.instruments), _MOST_NAMED),
-        "Dropped": _dropped(model),
+        "Dropped": names(model.aliased_names, _MOST_NAMED),
         "Errors": _kind_of_errors(model),
         "Clusters": ", ".join(f"{code(way.node.label)} ({len(way):,})" for way in model.survey.ways),
         "Rows": f"{model.rows:,}",
@@ -49,11 +48,6 @@ def _kind_of_errors(model: Model) -> str:
     return {"cluster": "clustered", "MM": "robust (MM)"}.get(covariance.name, covariance.name)
 
 
-def _dropped(model: Model) -> str:
-    columns = np.setdiff1d(model.solution.dropped, model.reported)
-    return names((model.layout.names[column] for column in columns), _MOST_NAMED)
-
-
 def notes_on(models: Mapping[str, Model]) -> list[Text]:
     """For the foot of an exported table. What all the models share is said once."""
     notes = {label: _note(model) for label, model in models.items()}
@@ -66,8 +60,8 @@ def _note(model: Model) -> str:
     note = f"{estimator(model)}; {model.covariance.label}; {count(model.rows, 'row')}."
     if instruments := model.formula.instruments:
         note += f" Instruments: {names(map(term_label, instruments), _MOST_NAMED)}."
-    if left_out := _dropped(model):
-        note += f" Dropped as aliased or constant: {left_out}."
+    if model.aliased_names:
+        note += f" Dropped as aliased or constant: {names(model.aliased_names, _MOST_NAMED)}."
     return note
 
 

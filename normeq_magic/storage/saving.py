@@ -98,7 +98,7 @@ def _errors(covariance: Covariance) -> Record:
 
 
 def _absorption(absorption: Absorption) -> Record:
-    tables = {pair: table.tocsr().tocoo() for pair, table in absorption.equation._tables.items()}
+    tables = {pair: table.tocsr().tocoo() for pair, table in absorption.equation.tables.items()}
     return {
         "weights": list(map(plain, absorption.equation.weights)),
         "effects": list(map(plain, absorption.effects)),
@@ -108,9 +108,8 @@ def _absorption(absorption: Absorption) -> Record:
 
 def _prediction(analysis: Analysis) -> Record:
     model = analysis.model
-    curved = analysis.retransformation and analysis.retransformation.function
     return {
-        "correction": plain(analysis.correction) if curved else 0.0,
+        "correction": plain(analysis.correction),
         "no_intervals": model.obstacle("prediction intervals"),
         "no_errors": model.obstacle("standard errors"),
         "weight": model.moments.weight,

@@ -32,7 +32,7 @@ def dropped_columns(model: Model) -> Dropped:
     for column, relation in zip(solution.aliased.tolist(), solution.relations, strict=True):
         if model.variation[column] <= 1e-14 * model.moments.sizes[column]:
             found.constant.append(column)
-        else:
+        elif column not in model.baselines:
             found.relations[column] = relation
     found.constant.sort()
     return found

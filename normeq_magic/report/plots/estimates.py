@@ -108,6 +108,8 @@ def coefficient_subjects(analysis: Analysis) -> list[tuple[pd.DataFrame, str]]:
             rows = table.reindex(span.columns).set_axis(coding.levels.labels[coding.contrast :])
             if coding.contrast:
                 rows.loc[coding.levels.labels[0]] = 0.0
+            elif span.start in model.baselines:
+                rows.iloc[0] = 0.0
             found.append((rows.sort_index(), span.label))
             table = table.drop(span.columns, errors="ignore")
     others = table.drop(0, errors="ignore").iloc[:_MOST_NAMED].rename(model.layout.names.__getitem__)
