@@ -11,7 +11,7 @@ from ..summaries import Array
 
 Feature = Literal[
     "standard errors", "least squares", "independent rows", "prediction intervals", "leave-one-out",
-    "unaltered columns", "exogenous predictors", "single rows",
+    "unaltered columns", "exogenous predictors", "single rows", "normal equation",
 ]  # fmt: skip
 """What a result may support. A part of the model that takes one away says so in `lacks`, with the option to blame."""
 

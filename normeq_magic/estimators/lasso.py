@@ -29,7 +29,9 @@ _ACCEPTED_GAP = 1e-7  # of the response's squares: how far the objective may be 
 
 class Lasso(Estimator):
     name = "lasso"
-    lacks: ClassVar[Mapping[Feature, str]] = {"standard errors": "--lasso", "least squares": "--lasso"}
+    lacks: ClassVar[Mapping[Feature, str]] = dict.fromkeys(
+        ("standard errors", "least squares", "normal equation"), "--lasso"
+    )
     errors = "none"
     keeps_aliases = True
 

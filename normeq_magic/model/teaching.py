@@ -29,7 +29,7 @@ class Derivation(NamedTuple):
 
 
 def _require_plain_columns(model: Model) -> None:
-    if cause := model.obstacle("unaltered columns"):
+    if cause := model.obstacle("unaltered columns") or model.obstacle("normal equation"):
         raise NormeqError(f"The steps and the descent show plain least squares, and this fit has {cause}.")
 
 

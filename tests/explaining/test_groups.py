@@ -77,7 +77,7 @@ def test_the_test_for_differences_holds_its_level_in_small_groups():
 
 
 def test_dates_as_groups_and_refusals():
-    frame = panel().assign(day=lambda rows: pd.to_datetime(rows.year, format="%Y"))
+    frame = panel().assign(day=lambda rows: pd.to_datetime(rows.year.astype(str), format="%Y"))
     assert fit(frame, "y ~ x", by="day").fits[pd.Timestamp("2001")].nobs == (frame.year == 2001).sum()
     with pytest.raises(NormeqError, match="one column"):
         fit(frame, "y ~ x", by="year + kind")

@@ -11,6 +11,7 @@ CLAIMS = {
     "quickstart": ["63.1 to 69.6", "robust errors (HC3)"],
     "house-prices": ["`logged` predicts held-out `price` best", "extrapolated", "With and without the outliers"],
     "sensor-calibration": ["--weights pressure^", "no reason to doubt"],
+    "find-a-model": ["What each variable adds", "Test set"],
     "time-series": ["--ar1", "AR(1) errors"],
     "normal-equation": ["It converged", "It stalled", "It diverged", "dropped"],
 }

@@ -201,7 +201,9 @@ def test_a_mistake_is_one_usage_error_with_a_caret(shell, capsys, cell, underlin
     assert capsys.readouterr() == ("", f"UsageError: {error}\n")
 
 
-@pytest.mark.parametrize("cell", ["%normeq", "%%normeq", "%%normeq df", "%%normeq df price", "%normeq 3 price ~ area"])
+@pytest.mark.parametrize(
+    "cell", ["%normeq", "%%normeq", "%%normeq df", "%%normeq df price ~", "%normeq 3 price ~ area"]
+)
 def test_an_incomplete_cell_is_a_usage_error_of_ours(shell, cell):
     error = shell.run_cell(cell).error_in_exec
     assert isinstance(error, UsageError)
