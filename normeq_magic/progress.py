@@ -7,10 +7,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import partial
 
 DELAY = 1.0
 _REFRESH = 0.2
-_WIDTH = 80
+_MOMENT = 0.2  # between work that has only just ended and the next
+_FORMAT = "{desc}: {percentage:3.0f}%|{bar:10}| {n_fmt}/{total_fmt}{unit}, {remaining} left"
+_OPEN_ENDED = "{desc}: {n_fmt}{unit}"
 
 Screen = Callable[[str], None]
 """Shows one line of text in place of the last; the empty line clears it."""
@@ -33,30 +36,53 @@ open_screen: Callable[[], Screen] = standard_error  # a notebook puts its own he
 @dataclass
 class _Bar:
     due: float  # when it is next drawn
-    screen: Screen | None = None
     passes: int = 0
+    doing: str = "fitting"
+    screen: Screen | None = None
     began: float = 0  # the current pass
     total: int | None = None
     unit: str = ""
+    ended: float = -math.inf
 
 
 _current: ContextVar[_Bar | None] = ContextVar("progress", default=None)
+_latest: ContextVar[_Bar | None] = ContextVar("latest progress", default=None)
 
 
 @contextmanager
-def shown() -> Iterator[None]:
-    """Everything inside, however nested, shares one clock and one bar."""
-    if _current.get() is not None:
-        yield
-        return
-    bar = _Bar(time.monotonic() + DELAY)
+def shown(doing: str = "", continuing: bool = False) -> Iterator[None]:
+    """Everything inside, however nested, shares one clock and one bar.
+
+    `continuing` keeps the clock and count of work that has only just ended, as when a cell fits and then displays.
+    """
+    outer = _current.get()
+    bar = outer or _new_bar(continuing)
     token = _current.set(bar)
+    before = bar.doing
+    bar.doing = doing or before
     try:
         yield
+    except KeyboardInterrupt as stop:
+        # IPython shows this in place of our stack. The innermost work is the first to set it.
+        message = f"KeyboardInterrupt: stopped while {bar.doing}."
+        vars(stop).setdefault("_render_traceback_", partial(list, [message]))
+        raise
     finally:
+        bar.doing = before
         _current.reset(token)
-        if bar.screen:
-            bar.screen("")
+        if outer is None:
+            bar.ended = time.monotonic()
+            _latest.set(bar)
+            if bar.screen:
+                bar.screen("")
+
+
+def _new_bar(continuing: bool) -> _Bar:
+    now = time.monotonic()
+    latest = _latest.get()
+    if continuing and latest and now - latest.ended < _MOMENT:
+        return _Bar(latest.due, latest.passes)
+    return _Bar(now + DELAY)
 
 
 @contextmanager
@@ -87,5 +113,6 @@ def advance(done: int) -> None:
         bar.due = now + _REFRESH
         bar.screen = bar.screen or open_screen()
         large = (bar.total or done) >= 10_000
-        style = {"prefix": f"normeq, pass {bar.passes}", "unit": f" {bar.unit}", "unit_scale": large}
-        bar.screen(tqdm.format_meter(done, bar.total, now - bar.began, _WIDTH, **style))
+        style = {"prefix": f"normeq: {bar.doing}, pass {bar.passes}", "unit": f" {bar.unit}", "unit_scale": large}
+        layout = _FORMAT if bar.total else _OPEN_ENDED
+        bar.screen(tqdm.format_meter(done, bar.total, now - bar.began, bar_format=layout, **style))

@@ -9,6 +9,7 @@ from ..summaries import Array
 CONVERGED = 1e-4
 _SETTLED = 1e-11  # relative distance at which further epochs change nothing that is shown
 _DIVERGED = 1e6
+_STRIDE = 0.25  # the most of the slowest direction that a default step covers: one leap would show no descent
 
 
 class Trajectory(NamedTuple):
@@ -24,7 +25,7 @@ def descend(curvature: Array, solution: Array, least_loss: float, rate: float | 
     """From θ = 0 down the loss `least_loss + ½(θ − solution)ᵀ·curvature·(θ − solution)`."""
     eigenvalues = np.linalg.eigvalsh(curvature)
     largest = float(eigenvalues[-1])
-    rate = 1 / largest if rate is None else rate
+    rate = 1 / max(largest, float(eigenvalues[0]) / _STRIDE) if rate is None else rate
     offset = -solution
     start = float(np.linalg.norm(solution))
     distances = []

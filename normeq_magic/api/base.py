@@ -19,9 +19,9 @@ from ..version import __version__
 
 
 @contextmanager
-def working(width: int | None = None) -> Iterator[None]:
+def working(width: int | None = None, doing: str = "", continuing: bool = False) -> Iterator[None]:
     """One progress bar and one BLAS setting for the whole call. Undefined statistics are NaN, without warnings."""
-    with progress.shown(), np.errstate(all="ignore"), blas_for(width):
+    with progress.shown(doing, continuing), np.errstate(all="ignore"), blas_for(width):
         yield
 
 
@@ -35,7 +35,7 @@ def work(method: Callable[Concatenate[Result, Arguments], Value]) -> Callable[Co
 
     @wraps(method)
     def run(self: Result, /, *args: Arguments.args, **keywords: Arguments.kwargs) -> Value:
-        with working(self._width):
+        with working(self._width, f"computing {method.__name__.lstrip('_')}"):
             return method(self, *args, **keywords)
 
     return run
@@ -62,18 +62,19 @@ class Displayed(Versioned, ABC):
     @abstractmethod
     def _document(self) -> Document: ...
 
+    def _rendered(self, render: Callable[[Document], Value]) -> Value:
+        with working(self._width, "reporting", continuing=True):
+            return render(self._document)
+
     def __repr__(self) -> str:
-        with working(self._width):
-            return text.render(self._document)
+        return self._rendered(text.render)
 
     def _repr_html_(self) -> str:
-        with working(self._width):
-            return html.render(self._document)
+        return self._rendered(html.render)
 
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str | None:
         """A stand-alone page with the plots inside it: written to `path`, or else returned."""
-        with working(self._width):
-            page = html.page(self._document)
+        page = self._rendered(html.page)
         if path is None:
             return page
         Path(path).expanduser().write_text(page, encoding="utf-8")

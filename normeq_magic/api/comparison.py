@@ -10,7 +10,7 @@ from ..diagnostics.ranking import held_out_errors, nesting
 from ..report import export
 from ..report.document import Document, Table, Text
 from ..report.journal import notes_on
-from ..report.side_by_side import comparison_document, side_by_side
+from ..report.side_by_side import cautions, comparison_document, side_by_side
 from .base import Displayed, working
 from .exporting import Target, delivered
 from .extras import compared_sections
@@ -36,7 +36,7 @@ class Comparison(Displayed):
 
     @cached_property
     def _measured(self) -> tuple[pd.DataFrame, str | None]:
-        with working(self._width):
+        with working(self._width, "comparing"):
             errors, units = held_out_errors(self._analyses)
             rows = {}
             for label, analysis in self._analyses.items():
@@ -64,7 +64,8 @@ class Comparison(Displayed):
     def _exported(self) -> tuple[Table, list[Text]]:
         with working(self._width):
             models = {label: analysis.model for label, analysis in self._analyses.items()}
-            return side_by_side(self._analyses, *self._measured), notes_on(models)
+            notes = notes_on(models) + cautions(self._analyses, *self._measured)
+            return side_by_side(self._analyses, *self._measured), notes
 
     def to_markdown(self, path: Target | None = None) -> str | None:
         return delivered(export.markdown(*self._exported()), path)

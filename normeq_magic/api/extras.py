@@ -7,14 +7,15 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from .. import progress
 from ..diagnostics.analysis import Analysis
-from ..diagnostics.scoring import score
+from ..diagnostics.scoring import in_original_units, score
 from ..errors import NormeqError, closest, data_called
 from ..model.original import Score
 from ..model.teaching import EPOCHS, derive, run_descent
 from ..options import option
 from ..report import plots
-from ..report.document import Collapsed, Element, Snippet, Text
+from ..report.document import Collapsed, Element, Picture, Snippet, Text
 from ..report.effects import slopes_section
 from ..report.importance import importance_section
 from ..report.predictions import Predictions, compared_predictions, predictions_section, scores_section
@@ -63,7 +64,7 @@ def _any_of(value: str, choices: Collection[str], alternative: str = "") -> list
 
 
 def _plots(value: str) -> list[str]:
-    return [] if value.lower() == "none" else _any_of(value, plots.PLOTS, "none, or ")
+    return [] if value.lower() == "none" else _any_of(value, plots.NAMES, "none, or ")
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,20 +73,20 @@ class Extras:
     predict: Any = option("DATA", "Predict these rows, with intervals.", lambda data: data, evaluated=True)
     test: Any = option("DATA", "Score the predictions for these rows.", lambda data: data, evaluated=True)
     show: list[str] | None = option("VIEWS", f"Add any of {', '.join(VIEWS)}.", lambda value: _any_of(value, VIEWS))
-    plots: list[str] | None = option("NAMES", f"Draw none, or any of {', '.join(plots.PLOTS)}.", _plots)
+    plots: list[str] | None = option("NAMES", f"Draw none, all, or any of {', '.join(plots.PLOTS)}.", _plots)
 
     def refuse_for_groups(self) -> None:
         given = {"--predict": self.predict is not None, "--test": self.test is not None, "--show": bool(self.show)}
-        given |= {f"--plots {name}": name != "coefficients" for name in self.plots or ()}
+        given |= {f"--plots {name}": name not in ("coefficients", plots.ALL) for name in self.plots or ()}
         for typed in filter(given.get, given):
             hint = "Bind the result with --out g, and take a group's fit from g.fits[group]."
             raise NormeqError(f"{typed} is for one fit, and --by makes many.", hint)
 
     def additions(self, analysis: Analysis) -> "Additions":
         """A plot that the fit cannot have gives a note, not an error: a suggested cell keeps --plots, and must run."""
-        obstacles = {name: plots.obstacle(analysis, name) for name in self.plots or ()}
+        obstacles = {name: plots.obstacle(analysis, name) for name in plots.spelt_out(analysis, self.plots or ())}
         return Additions(
-            plots=None if self.plots is None else [name for name in self.plots if not obstacles[name]],
+            plots=None if self.plots is None else [name for name, reason in obstacles.items() if not reason],
             refusals=[Text(reason, "muted") for reason in obstacles.values() if reason],
             predictions=None if self.predict is None else _predict(analysis, self.predict),
             score=None if self.test is None else score(analysis, self.test),
@@ -119,10 +120,14 @@ def compared_sections(analyses: Mapping[str, Analysis], additions: Mapping[str, 
         pictures = [plots.picture(analyses[label], own.plots)] if own.plots else []
         if pictures or own.refusals:
             blocks += [Text(f"Plots for {code(label)}", "heading"), *pictures, *own.refusals]
-    viewing = ((label, own) for label, own in additions.items() if own.views)
-    return [*blocks, *(Collapsed(f"{code(label)}: {', '.join(own.views)}", own.viewed) for label, own in viewing)]
+    for label, own in additions.items():  # a picture inside a fold would be lost to Jupyter's exports
+        folded: list[Element] = [block for block in own.viewed if not isinstance(block, Picture)]
+        blocks += [Collapsed(f"{code(label)}: {', '.join(own.views)}", folded)] * bool(folded)
+        blocks += [block for block in own.viewed if isinstance(block, Picture)]
+    return blocks
 
 
+@progress.shown("predicting")
 def _predict(analysis: Analysis, new: Any) -> Predictions:
     model = analysis.model
     kind = "prediction" if model.supports("prediction intervals") else "confidence"
@@ -134,7 +139,8 @@ def _predict(analysis: Analysis, new: Any) -> Predictions:
     original = None
     if (back := analysis.retransformation) and back.function is not None:
         original = back.inner.label
-        table["predicted_original"] = back.undo(table["predicted"], analysis.correction)
-        table["lower_original"] = back.undo(table["lower"])
-        table["upper_original"] = back.undo(table["upper"])
-    return Predictions(table, model.formula.response.label, original, model.level, kind)
+        columns = ["predicted", "lower", "upper"]
+        undone = in_original_units(analysis, kind).undone([table[name] for name in columns])
+        table = table.assign(**{f"{name}_original": values for name, values in zip(columns, undone, strict=True)})
+    gaps = analysis.predictor.gaps(new) if table["predicted"].isna().any() else {}
+    return Predictions(table, model.formula.response.label, original, model.level, kind, gaps)

@@ -22,17 +22,21 @@ class Nesting(NamedTuple):
 
 
 def held_out_errors(analyses: Mapping[str, Analysis]) -> tuple[dict[str, float], str | None]:
-    """Each model's held-out RMSE, and the units that they share: the column's own where possible."""
-    backs = [analysis.retransformation for analysis in analyses.values()]
-    if not any(analysis.validation for analysis in analyses.values()):
-        return dict.fromkeys(analyses, np.nan), None
-    if all(backs) and len(targets := {back.target.value for back in backs if back}) == 1:
-        return {label: analysis.original_rmse for label, analysis in analyses.items()}, targets.pop()
-    responses = {analysis.model.formula.response for analysis in analyses.values()}
-    if len(responses) > 1:
-        return dict.fromkeys(analyses, np.nan), None
-    errors = {label: each.validation.rmse if each.validation else np.nan for label, each in analyses.items()}
-    return errors, responses.pop().label
+    """Held-out RMSEs in the units that most models share, a column's own where possible. The others have NaN."""
+    sharing: dict[str, list[str]] = {}
+    for label, analysis in analyses.items():
+        back = analysis.retransformation
+        if analysis.validation:
+            units = back.target.value if back else analysis.model.formula.response.label
+            sharing.setdefault(units, []).append(label)
+    errors = dict.fromkeys(analyses, np.nan)
+    units, labels = max(sorted(sharing.items()), key=lambda entry: len(entry[1]), default=("", []))
+    if len(labels) < min(2, len(analyses)):
+        return errors, None
+    for label in labels:
+        analysis = analyses[label]
+        errors[label] = analysis.original_rmse if analysis.retransformation else analysis.held_out_rmse
+    return errors, units
 
 
 def nesting(analysis: Analysis, others: Mapping[str, Analysis]) -> Nesting | None:

@@ -49,11 +49,15 @@ class InOriginalUnits(Predictor):
         """Such as the `area` of `log(price / area)`."""
         return [column for column in self.back.inner.columns if column != self.back.target]
 
+    def undone(self, values: Sequence[Array]) -> list[Array]:
+        """A prediction and any ends of its interval, without the log or square root."""
+        centre, *ends = values
+        return [self.back.undo(centre, self.correction), *(self.back.undo(end, self.end_correction) for end in ends)]
+
     def converted(self, values: Sequence[Array], rows: Rows) -> list[Array]:
-        centre, *rest = values
-        ends = [self.back.to_target(self.back.undo(end, self.end_correction), rows) for end in rest[:2]]
+        centre, *ends = (self.back.to_target(own, rows) for own in self.undone(values[:3]))
         ends = ends and [np.minimum(*ends), np.maximum(*ends)]  # a negative factor turns them round
-        return [self.back.to_target(self.back.undo(centre, self.correction), rows), *ends, *rest[2:]]
+        return [centre, *ends, *values[3:]]
 
     def fitted(self, data: Data) -> Any:
         statistics = RowStatistics(self.model.solution)

@@ -11,8 +11,9 @@ import pandas as pd
 from ..algebra.reach import Reach, Remoteness
 from ..design.blocks import Block, NewRows
 from ..design.passes import Data, blas_for
-from ..design.selection import Rows, Selection
+from ..design.selection import Reason, Rows, Selection
 from ..errors import NormeqError, did_you_mean
+from ..formula.evaluation import State
 from ..formula.nodes import Node
 from ..sources import exact_frame, open_source
 from ..sources.base import Source, SourceError
@@ -25,15 +26,6 @@ from .inference import Inference
 from .rows import Piece, to_frame
 
 _Task = Callable[[Rows, NewRows], Sequence[Array]]
-
-
-def _as_table(new: Any, inputs: set[str]) -> Any:
-    """A Series is the model's only input if it has that name, and otherwise one row. A list holds rows."""
-    if isinstance(new, pd.Series):
-        return new.to_frame() if inputs == {str(new.name)} else pd.DataFrame([new])
-    if isinstance(new, list) and all(isinstance(row, Mapping) for row in new):
-        return exact_frame(new)
-    return new
 
 
 def _outside_lags(node: Node) -> list[Node]:
@@ -89,6 +81,26 @@ class Predictor:
         blanks = {"predicted": np.nan, "lower": np.nan, "upper": np.nan, "extrapolated": False}
         return self._over(new, [] if weights is None else [weights], task, blanks, unseen)
 
+    def gaps(self, new: Any) -> dict[Reason, list[int]]:
+        """The positions of the rows that have no prediction, each under the first reason that it meets."""
+        source = self._open(self._as_table(new), [])
+        state = self._state_for(source)
+        suspects = dict.fromkeys(own for node in self._required for own in (*node.needed, node))
+
+        def reasons(_: int, part: RawRows) -> list[Reason | None]:
+            found: list[Reason | None] = [None] * len(part)
+            for node in suspects:  # a column comes before what is made of it, so the last reason is the node's own
+                rows = Selection(None, (node,)).sift(part, state)
+                for row in np.setdiff1d(np.arange(len(part)), rows.positions):
+                    found[row] = found[row] or list(rows.left_out)[-1]
+            return found
+
+        gaps: dict[Reason, list[int]] = {}
+        for row, reason in enumerate(source.fold(reasons)):
+            if reason:
+                gaps.setdefault(reason, []).append(row)
+        return gaps
+
     @cached_property
     def _weights(self) -> Array:
         """With the response set to zero, a row's residual is minus its prediction."""
@@ -121,6 +133,19 @@ class Predictor:
     def _required(self) -> tuple[Node, ...]:
         return *self.model.formula.components, *self.model.formula.absorbed
 
+    def _as_table(self, new: Any) -> Any:
+        """A Series is the model's only input if it has that name, and otherwise one row. A list holds rows."""
+        if isinstance(new, pd.Series):
+            inputs = {name for node in self._required for name in node.inputs}
+            return new.to_frame() if inputs == {str(new.name)} else pd.DataFrame([new])
+        if isinstance(new, list) and all(isinstance(row, Mapping) for row in new):
+            return exact_frame(new)
+        return new
+
+    def _state_for(self, source: Source) -> State:
+        state = self.model.survey.state
+        return replace(state, history=state.history.extended(source)) if state.history else state
+
     def _open(self, new: Any, extra: list[Node]) -> Source:
         source = open_source(new)
         survey = self.model.survey
@@ -145,15 +170,13 @@ class Predictor:
             raise NormeqError(f'unseen is "raise" or "nan", not {unseen!r}.')
         empty = pd.DataFrame([blanks]).iloc[:0]
         names = list(blanks)
-        new = _as_table(new, {name for node in self._required for name in node.inputs})
+        new = self._as_table(new)
         if isinstance(new, pd.DataFrame) and not len(new):
             return empty.set_axis(new.index)
         source = self._open(new, extra)
         design = self.model.design
         selection = Selection(None, self._required)
-        state = design.survey.state
-        if state.history:
-            state = replace(state, history=state.history.extended(source))
+        state = self._state_for(source)
 
         def window_values(window: RawRows) -> Sequence[Array]:
             rows = selection.sift(window, state)

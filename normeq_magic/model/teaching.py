@@ -13,6 +13,7 @@ from .fitted import Model
 
 SHOWN_ROWS = 6
 EPOCHS = 10_000
+_ROUNDING = 1e-14  # of the size that an entry could have, given its columns
 
 
 class Derivation(NamedTuple):
@@ -33,6 +34,17 @@ def _require_plain_columns(model: Model) -> None:
         raise NormeqError(f"The steps and the descent show plain least squares, and this fit has {cause}.")
 
 
+def _without_noise(values: Array, sizes: Array) -> Array:
+    """Orthogonal columns give zeros, which rounding would hide."""
+    return np.where(np.abs(values) <= _ROUNDING * sizes, 0.0, values)
+
+
+def resolved(coefficients: Array, model: Model) -> Array:
+    """Zero for each kept coefficient that the rounding of the response could account for."""
+    reach = np.linalg.norm(model.solution.roots()[1], axis=0) * np.sqrt(model.white.about(0)[-1, -1])
+    return _without_noise(coefficients, reach)
+
+
 def derive(model: Model, data: Data) -> Derivation:
     _require_plain_columns(model)
     kept = model.kept
@@ -45,17 +57,20 @@ def derive(model: Model, data: Data) -> Derivation:
         return list(zip(matrix, map(str, rows.labels), strict=True))
 
     head, labels = zip(*data.source.fold(first_rows)[:SHOWN_ROWS], strict=True)
-    products = model.white.about(0)[kept]
+    products = model.white.about(0)
+    norms = np.sqrt(products.diagonal())
+    products = _without_noise(products, np.outer(norms, norms))[kept]
     root, inverse_root = model.solution.roots()
-    theta = model.solution.coefficients[kept]
+    inverse_norms = np.linalg.norm(inverse_root, axis=0)
+    theta = resolved(model.solution.coefficients[kept], model)
     return Derivation(
-        head=np.array(head)[:, [*kept, -1]],
+        head=_without_noise(np.array(head), np.abs(head).max(axis=0))[:, [*kept, -1]],
         labels=list(labels),
         xtx=products[:, kept],
         xty=products[:, -1],
-        cholesky=root,
-        inverse=inverse_root.T @ inverse_root,
-        forward=root.T @ theta,
+        cholesky=_without_noise(root, norms[kept, None] * np.tri(len(kept), k=-1)),
+        inverse=_without_noise(inverse_root.T @ inverse_root, np.outer(inverse_norms, inverse_norms)),
+        forward=_without_noise(root.T @ theta, norms[-1]),
         theta=theta,
     )
 
@@ -83,4 +98,4 @@ def run_descent(model: Model, rate: float | None, epochs: int) -> tuple[Trajecto
     trajectory = descend((products + np.diag(penalties)) / weight, exact, least, rate, int(epochs))
     params = trajectory.theta * spreads[-1] / spreads[kept]
     params[0] += centres[-1] - params @ centres[kept]
-    return trajectory, params
+    return trajectory, resolved(params, model)

@@ -9,14 +9,15 @@ from IPython.core.completer import Completion
 from ..api.extras import VIEWS
 from ..design.request import EXPRESSIONS
 from ..formula.nodes import quoted
+from ..formula.scope import FUNCTIONS, SPECIAL, YIELDING
 from ..options import COVARIANCES, flag
-from ..report.plots import PLOTS
+from ..report import plots
 from ..sources.raw_rows import INDEX
 from .cell import ALL_OPTIONS, Outline, scope_in_sight
 
 _MAGIC = re.compile(r"\A(?:\s|#.*\n)*%%normeq[^\S\n]+|^(?:[^\n%#]+=)?[ \t]*%normeq[^\S\n]+(?=.*\Z)", re.MULTILINE)
-_VALUES = {"cov": COVARIANCES, "show": VIEWS, "plots": (*PLOTS, "none")}
-_NAMING_COLUMNS = {*EXPRESSIONS, "expect"}
+_VALUES = {"cov": COVARIANCES, "show": VIEWS, "plots": (*plots.NAMES, "none")}
+_NAMING_COLUMNS = {*EXPRESSIONS, "expect", "keep"}
 _LEFT_TO_PYTHON: tuple[str, list[str]] = "", []
 
 
@@ -42,13 +43,26 @@ def offer(before: str, namespace: Mapping[str, Any]) -> tuple[str, list[str]]:
     start = fragment.removeprefix("`").casefold()
     scope = scope_in_sight(typed, namespace)
     names = dict.fromkeys([*scope.columns, *scope.index_names, INDEX] if scope.columns else [])
-    return fragment, [quoted(name) for name in names if name.casefold().startswith(start)]
+    words = [quoted(name) for name in names if name.casefold().startswith(start)]
+    functions = (*SPECIAL, *YIELDING, *FUNCTIONS) if fragment and option in (None, "keep", "where", "weights") else ()
+    return fragment, words + [f"{name}(" for name in functions if name.startswith(fragment)]
+
+
+def _python_start(before: str) -> int:
+    """Where the Python under the cursor starts. IPython completes none in a cell magic, so it is shown that alone."""
+    if (magic := _MAGIC.search(before)) is None:
+        return 0
+    return magic.end() + len(re.sub(r"\S*\Z", "", Outline.of(before[magic.end() :]).masked))
 
 
 def completions(shell: Any, text: str, offset: int) -> Iterator[Completion]:
     """Stands in for the completer's own method, since a matcher in IPython 7 is shown only one line of the cell."""
     fragment, words = offer(text[:offset], shell.user_ns)
     if not words:
-        yield from type(shell.Completer).completions(shell.Completer, text, offset)
+        start = _python_start(text[:offset])
+        for found in type(shell.Completer).completions(shell.Completer, text[start:], offset - start):
+            found.start += start
+            found.end += start
+            yield found
     for word in words:
         yield Completion(offset - len(fragment), offset, word, type="param")

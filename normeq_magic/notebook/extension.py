@@ -5,9 +5,7 @@ import re
 from functools import partial
 from typing import Any
 
-from IPython.display import display
-
-from .. import progress
+from . import showing
 from .cell import Outline
 from .completion import completions
 from .magic import NormeqMagics
@@ -41,20 +39,13 @@ def keep_assigned_result(lines: list[str]) -> list[str]:
     return list(map(without_semicolon, lines))
 
 
-def notebook_screen() -> progress.Screen:
-    """An output that is updated in place. With no data in it, a notebook shows nothing."""
-    handle = display({"text/plain": ""}, raw=True, display_id=True)
-    return lambda line: handle.update({"text/plain": line} if line else {"text/plain": "", "text/html": ""}, raw=True)
-
-
 def load(shell: Any) -> None:
     unload(shell)
     shell.register_magics(NormeqMagics)
     shell.input_transformers_cleanup.append(expose_magic)
     shell.input_transformers_post.append(keep_assigned_result)
     shell.Completer.completions = partial(completions, shell)
-    if hasattr(shell, "kernel"):
-        progress.open_screen = notebook_screen
+    showing.attach(shell)
 
 
 def unload(shell: Any) -> None:
@@ -66,4 +57,3 @@ def unload(shell: Any) -> None:
     for hooks in (shell.input_transformers_cleanup, shell.input_transformers_post):
         hooks[:] = [hook for hook in hooks if getattr(hook, "__module__", None) != __name__]
     vars(shell.Completer).pop("completions", None)
-    progress.open_screen = progress.standard_error

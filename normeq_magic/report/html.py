@@ -33,20 +33,28 @@ _STYLES = {
     "calm": _VERDICT + "#2e9e5b;background:rgba(46,158,91,.1)",
 }
 _FLAG = re.compile(r"(?<!\S)--[a-z][\w-]*")
-_LONG_WORD = re.compile(r"\S{48}")
+_WORD = re.compile(r"([^\s\u2e80-\U0003ffff]+)")
+_WORD_PART = re.compile(r".{1,24}?(?:[_:,/*+\])](?![_:,\])])|(?=[(\[])|(?<=[a-z])(?=[A-Z])|$)|.{24}", re.DOTALL)
 _AMOUNT_OF = re.compile(r"(?<=[\d%]) (?=`[^`\s]+`$)")  # the space in a closing "+63.1 `price`"
-_SPACE = re.compile(r"\s|e-")  # where a number could be broken
+_SPACE = re.compile(r"\s|e-|[^ -~]")  # where a number or a Chinese word could be broken
+_FIGURES = re.compile(r"(?:[\d\s.,()*e+MB-]|to)+")
+_PAIR = re.compile(r"(.*\d\w? to|.*\d) (\(\S+\)\s*|(?<=to )\S+\s*)")  # an interval, or an estimate and its error
+# Jupyter's sanitised export drops every style, and prints the tags of folds and headings as text. Its style sheet
+# hides this class, which a style shows again everywhere else.
+_UNLESS_SANITISED = 'class="lm-CommandPalette-itemCaption" style="display:block;padding:2px 0 6px"'
 
 # In CSS pixels. Widths are those of DejaVu Sans at 12px, the widest of the usual fonts.
-_ROOM = 710  # for a cell's output, in a JupyterLab window of 900
+_ROOM = 560  # for a cell's output, in a JupyterLab window of 700, or of 1,024 beside the file browser
 _LINE = 20  # a closed fold, with its margin
-_GAP = 12
+_GAP = 8  # between columns, at the least
+_INDENT = 12
 _BAR = 48
 _DIGIT = 7.64
 _POINT = 3.82
 _LETTER = 6.8
 _BOLD_LETTER = 7.6
 _LONGEST_UNBROKEN = 24  # characters of a name or of code
+_NARROWEST_NAME = 16  # of a longer name, on each line
 _LONGEST_TITLE = 72  # characters that fit on one line
 _LONGEST_SUMMARY = 80  # and beside a badge
 
@@ -57,7 +65,18 @@ def render(blocks: Sequence[Element]) -> str:
     for position, block in enumerate(blocks[1:], 1):
         if isinstance(block, Text) and block.style == "title":
             parts[position] = f'<div style="margin:18px 0 12px;border-top:{_RULE}"></div>{parts[position]}'
-    return f'<div class="normeq tex2jax_ignore mathjax_ignore" style="{style}">{"".join(parts)}</div>'
+    return _one_line(f'<div class="normeq tex2jax_ignore mathjax_ignore" style="{style}">{"".join(parts)}</div>')
+
+
+def exportable(blocks: Sequence[Element], as_text: str) -> str:
+    """With the text in its place wherever styles are stripped."""
+    stand_in = _one_line(f'<pre style="display:none">{escape(as_text, quote=False)}</pre>')
+    return f"<div {_UNLESS_SANITISED}>{render(blocks)}</div>{stand_in}"
+
+
+def _one_line(markup: str) -> str:
+    """In a notebook exported to Markdown, whatever follows an empty line would be read as Markdown."""
+    return markup.replace("\n", "&#10;").replace("\r", "&#13;")
 
 
 def page(blocks: Sequence[Element]) -> str:
@@ -71,12 +90,24 @@ def page(blocks: Sequence[Element]) -> str:
 
 
 def _code(text: str) -> str:
-    """Short code stays on one line. Longer code may break inside a very long word, but not inside an option."""
+    """Short code stays on one line. Longer code may break, but not inside an option."""
     if display_width(text) <= _LONGEST_UNBROKEN:
         return f'<code style="{_CODE};white-space:pre">{escape(text)}</code>'
     markup = _FLAG.sub(r'<span style="white-space:pre">\g<0></span>', escape(text))
-    anywhere = ";word-break:break-all" if _LONG_WORD.search(text) else ""
-    return f'<code style="{_CODE};white-space:pre-wrap{anywhere}">{markup}</code>'
+    return f'<code style="{_CODE};white-space:pre-wrap">{markup}</code>'
+
+
+def _tabled_code(text: str) -> str:
+    """A table makes room for its longest word, so a long name is given places to break."""
+    if display_width(text) <= _LONGEST_UNBROKEN:
+        return _code(text)
+    markup = "".join("<wbr>".join(map(escape, _parts(word))) for word in _WORD.split(text))
+    return f'<code style="{_CODE};white-space:pre-wrap">{markup}</code>'
+
+
+def _parts(word: str) -> list[str]:
+    """A long word ends a part at each sign and before each capital, and otherwise only where it must."""
+    return _WORD_PART.findall(word) if len(word) > _LONGEST_UNBROKEN else [word]
 
 
 def _unbroken_code(text: str) -> str:
@@ -129,50 +160,65 @@ def _block(block: Element) -> str:
     return "".join(map(_table, set_table(block, _BROWSER)))
 
 
-def _width(column: Heading, cells: Sequence[Cell]) -> float:
-    """Titles may wrap at each word, long names anywhere, and text once."""
-    title = max(map(display_width, unmarked(column.title).split()), default=0) * _BOLD_LETTER
-    texts = [unmarked(cell) for cell in cells if isinstance(cell, str)]
+def _width(column: Heading, cells: Sequence[Cell], squeezed: bool = True) -> float:
+    """Titles may wrap at each word, and text twice. Squeezed, long names and pairs of numbers wrap too."""
+    texts = [cell for cell in cells if isinstance(cell, str)]
     if len(texts) < len(cells):
         return _BAR + _GAP
-    if column.align == "name":
-        needed = _LETTER * min(max(map(display_width, texts), default=0), _LONGEST_UNBROKEN)
-    elif column.align == "text":
-        needed = _LETTER * max(map(_on_two_lines, texts), default=0)
+    if column.align == "text":
+        sizes = [_LETTER * max(display_width(unmarked(text)) / 3, _longest_part(text)) for text in texts]
     else:
-        points = (sum(map(text.count, " .,-()\u2008")) for text in texts)
-        needed = max((_DIGIT * len(text) - _POINT * n for text, n in zip(texts, points, strict=True)), default=0)
-    return max(title, needed) + _GAP
+        lines = [line for text in texts for line in (_halves(text) if squeezed else [text])]
+        sizes = [_line_width(line, column.flush_left, squeezed) for line in lines]
+    return max([_BOLD_LETTER * _longest_part(column.title), *sizes]) + _GAP
 
 
-def _on_two_lines(text: str) -> float:
-    return max([0.6 * display_width(text), *map(display_width, text.split())])
+def _line_width(text: str, name: bool, squeezed: bool) -> float:
+    letters = display_width(unmarked(text))
+    if _is_long_name(text):
+        letters = max(_longest_part(text), _NARROWEST_NAME) if squeezed else min(letters, 2 * _LONGEST_UNBROKEN)
+    elif not name:
+        return _DIGIT * letters - _POINT * sum(map(text.count, " .,-()\u2008"))
+    return _LETTER * letters
+
+
+def _is_long_name(text: str) -> bool:
+    return display_width(unmarked(text)) > _LONGEST_UNBROKEN and not _FIGURES.fullmatch(text)
+
+
+def _longest_part(text: str) -> int:
+    """Of those that cannot be broken. Chinese can be, anywhere."""
+    parts = []
+    for piece, code in pieces(text):
+        if code and display_width(piece) <= _LONGEST_UNBROKEN:
+            parts.append(piece)
+        else:
+            parts += [part for word in _WORD.findall(piece) for part in _parts(word)]
+    return max(map(display_width, parts), default=0)
+
+
+def _halves(text: str) -> Sequence[str]:
+    return pair.groups() if (pair := _PAIR.fullmatch(text)) else [text]
 
 
 _BROWSER = Medium(_ROOM, _width, digit_space="\u2007", point_space="\u2008")
 
 
 def _table(table: Table) -> str:
-    titles = "".join(
-        f'<th scope="col" style="{_placed(position, column.flush_left)};font-weight:600;vertical-align:bottom">'
-        f"{_inline(column.title)}</th>"
-        for position, column in enumerate(table.columns)
-    )
+    """Each column asks for a width that is easy to read, and gives way in a narrow window. Text takes what is left."""
+    worded = table.columns[-1].align == "text"
+    widths = [_width(column, table.column(n), column.align == "text") for n, column in enumerate(table.columns)]
+    titles = ""
+    for position, (column, width) in enumerate(zip(table.columns, widths, strict=True)):
+        title = _BOLD_LETTER * min(display_width(unmarked(column.title)), _LONGEST_UNBROKEN)
+        easy = width if worded else max(width, title) + _GAP
+        size = "" if column.align == "text" else f";width:{easy:.0f}px"
+        style = f"{_placed(position, column.flush_left)};font-weight:600;vertical-align:bottom{size}"
+        titles += f'<th scope="col" style="{style}">{_inline(column.title, _tabled_code)}</th>'
     head = f'<thead><tr style="border-bottom:{_RULE}">{titles}</tr></thead>' if table.headed else ""
-    body = "".join(_row(row, table.columns) for row in table.rows)
-    style = f"border-collapse:collapse;table-layout:auto;margin:2px 0;color:inherit;{_size(table)}"
+    body = "".join(_row(row, table.columns, sum(widths) > _ROOM) for row in table.rows)
+    style = "border-collapse:collapse;table-layout:auto;margin:2px 0;color:inherit;font-size:12px"
     return f'<div style="overflow-x:auto"><table style="{style}">{head}<tbody>{body}</tbody></table></div>'
-
-
-def _size(table: Table) -> str:
-    """A table of numbers takes wider gaps where there is room for them."""
-    if any(column.align == "text" for column in table.columns):
-        return "font-size:12px"
-    widths = (
-        max(_width(column, [column.title]), _width(column, table.column(position))) + _GAP
-        for position, column in enumerate(table.columns)
-    )
-    return f"font-size:12px;width:{sum(widths):.0f}px;max-width:100%"
 
 
 def _placed(position: int, flush_left: bool) -> str:
@@ -180,33 +226,35 @@ def _placed(position: int, flush_left: bool) -> str:
     return f"text-align:{'left' if flush_left else 'right'};padding:2px 0 2px {_GAP if position else 0}px"
 
 
-def _row(row: Row, columns: Sequence[Heading]) -> str:
-    cells = [_cell(cell, position, columns[position]) for position, cell in enumerate(row.cells)]
+def _row(row: Row, columns: Sequence[Heading], tight: bool) -> str:
+    cells = [_cell(cell, position, columns[position], tight) for position, cell in enumerate(row.cells)]
     if spare := len(columns) - len(cells):
-        cells[-1] = _cell(row.cells[-1], len(cells) - 1, Heading("", "text"), f' colspan="{spare + 1}"')
+        cells[-1] = _cell(row.cells[-1], len(cells) - 1, Heading("", "text"), tight, f' colspan="{spare + 1}"')
     style = "background:none" + ";opacity:.72" * row.muted + f";border-top:{_RULE}" * row.ruled
     markup = f'<tr style="{style}">{"".join(cells)}</tr>'
     if row.note:
-        indented = f"text-align:left;padding:0 0 3px {_GAP}px;font-size:11px;opacity:.72"
-        note = f'<td colspan="{len(columns)}" style="{indented}">{_inline(row.note)}</td>'
+        indented = f"text-align:left;padding:0 0 3px {_INDENT}px;font-size:11px;opacity:.72"
+        note = f'<td colspan="{len(columns)}" style="{indented}">{_inline(row.note, _tabled_code)}</td>'
         markup += f'<tr style="background:none">{note}</tr>'
     return markup
 
 
-def _cell(cell: Cell, position: int, column: Heading, attributes: str = "") -> str:
+def _cell(cell: Cell, position: int, column: Heading, tight: bool, attributes: str = "") -> str:
     if not cell:
         return '<td style="padding:0"></td>'
     style = _placed(position, column.flush_left)
     if isinstance(cell, Bar):
         content = _bar(cell)
     elif column.align == "text":
-        content = _inline(_AMOUNT_OF.sub("\u00a0", cell))
-    elif column.align == "name" and display_width(unmarked(cell)) > _LONGEST_UNBROKEN:
-        content = _inline(cell)
-        style = style + f";word-break:break-all;min-width:{_LONGEST_UNBROKEN * _LETTER:.0f}px"
+        content = _inline(_AMOUNT_OF.sub("\u00a0", cell), _tabled_code)
+    elif tight and len(halves := _halves(cell)) > 1:
+        content = " ".join(f'<span style="white-space:pre">{_inline(half)}</span>' for half in halves)
+    elif _is_long_name(cell):
+        content = _inline(cell, _tabled_code)
+        style += f";min-width:{_NARROWEST_NAME * _LETTER:.0f}px"
     else:
         content = _inline(cell)
-        style = style + ";white-space:pre" * bool(_SPACE.search(cell))
+        style += ";white-space:pre" * bool(_SPACE.search(cell))
     return f'<td{attributes} style="{style}">{content}</td>'
 
 

@@ -1,13 +1,14 @@
 """The tables that --predict and --test add."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from ..design.selection import Reason, phrase
 from ..model.original import Score
-from ..wording import BLANK, code, count, number, percent, r_squared
+from ..wording import BLANK, code, count, listing, number, percent, r_squared
 from .coefficients import digits_for
 from .document import Collapsed, Element, Heading, Row, Table, Text
 
@@ -20,28 +21,38 @@ class Predictions(NamedTuple):
     original: str | None  # what is inside a log or square root; its columns end in _original
     level: float
     kind: str
+    gaps: Mapping[Reason, list[int]]  # the positions of the rows that have no prediction
 
     def cells(self, original: bool) -> tuple[list[str], list[str]]:
         """The estimates and the intervals of the rows shown."""
-        names = [name + ("_original" if original else "") for name in ("predicted", "lower", "upper")]
+        columns = [name + ("_original" if original else "") for name in ("predicted", "lower", "upper")]
         estimates = []
         intervals = []
-        for values in self.table.iloc[:_SHOWN][names].to_numpy():
+        for values in self.table.iloc[:_SHOWN][columns].to_numpy():
             error = (values[2] - values[1]) / 4
             centre, low, high = (number(value, digits_for(value, error)) for value in values)
             estimates.append(centre)
             intervals.append(f"{low} to {high}" if np.isfinite(error) else "")
         return estimates, intervals
 
-    @property
-    def labels(self) -> list[str]:
-        return [code(str(label).removesuffix(" 00:00:00")) for label in self.table.index[:_SHOWN]]
+    def labels(self, positions: Sequence[int] | slice = slice(_SHOWN)) -> list[str]:
+        return [code(str(label).removesuffix(" 00:00:00")) for label in self.table.index[positions]]
+
+    def causes(self) -> list[str]:
+        """A sentence for each reason why rows have no prediction, unless the rows shown say it all."""
+        return [
+            f"No prediction for {count(len(rows), 'row')} that {phrase(reason, len(rows))}: "
+            f"{listing(self.labels(rows))}."
+            for reason, rows in self.gaps.items()
+            if rows[-1] >= _SHOWN
+        ]
 
 
-def _remarks(*tables: pd.DataFrame) -> list[str]:
-    outside = np.any([table["extrapolated"].iloc[:_SHOWN] for table in tables], axis=0)
-    missing = np.any([table["predicted"].iloc[:_SHOWN].isna() for table in tables], axis=0)
-    return list(map(str, np.select([outside, missing], ["▲ extrapolated", "missing input"], "")))
+def _remarks(*predictions: Predictions) -> list[str]:
+    outside = np.any([own.table["extrapolated"].iloc[:_SHOWN] for own in predictions], axis=0)
+    gaps = (gap for own in predictions for gap in own.gaps.items())
+    causes = {row: phrase(reason, 1) for reason, rows in gaps for row in rows[:_SHOWN]}
+    return [causes.get(row, "▲ extrapolated" * bool(beyond)) for row, beyond in enumerate(outside)]
 
 
 def _table(columns: list[tuple[Heading, list[str]]]) -> Table:
@@ -50,10 +61,10 @@ def _table(columns: list[tuple[Heading, list[str]]]) -> Table:
 
 
 def predictions_section(predictions: Predictions, held_in: str = ".predictions") -> list[Element]:
-    table, response, original, level, kind = predictions
+    table, response, original, level, kind, _ = predictions
     if table.empty:
         return [Text("There are no rows to predict.", "muted")]
-    columns = [(Heading("Row", "name"), predictions.labels)]
+    columns = [(Heading("Row", "name"), predictions.labels())]
     for name in (response, original) if original else (response,):
         estimates, intervals = predictions.cells(original=name == original)
         columns += [
@@ -63,9 +74,10 @@ def predictions_section(predictions: Predictions, held_in: str = ".predictions")
     notes = [f"{code(original)} is the mean, corrected for retransformation."] if original else []
     if outside := int(table["extrapolated"].sum()):
         notes.append(f"{count(outside, 'row lies', 'rows lie')} beyond the data that was fitted.")
+    notes += predictions.causes()
     whole = f"All {len(table):,} rows are" if len(table) > _SHOWN else "The table is"
     notes.append(f"{whole} in {code(held_in)}.")
-    return [_table([*columns, (Heading("", "text"), _remarks(table))]), Text(" ".join(notes), "muted")]
+    return [_table([*columns, (Heading("", "text"), _remarks(predictions))]), Text(" ".join(notes), "muted")]
 
 
 def compared_predictions(by_label: Mapping[str, Predictions]) -> list[Element]:
@@ -75,7 +87,7 @@ def compared_predictions(by_label: Mapping[str, Predictions]) -> list[Element]:
         return predictions_section(first)
     units = {label: found.original or found.response for label, found in by_label.items()}
     shared = len(set(units.values())) == 1
-    columns = [(Heading("Row", "name"), first.labels)]
+    columns = [(Heading("Row", "name"), first.labels())]
     folds: list[Element] = []
     for label, found in by_label.items():
         title = code(label) if shared else f"{code(label)}: {code(units[label])}"
@@ -83,9 +95,10 @@ def compared_predictions(by_label: Mapping[str, Predictions]) -> list[Element]:
         folds.append(
             Collapsed(f"{code(label)}: intervals", predictions_section(found, f".fits[{label!r}].predictions"))
         )
-    remarks = _remarks(*(found.table for found in by_label.values()))
-    caption = [Text(f"Each is the predicted mean of {code(first.original or first.response)}.", "muted")]
-    return [_table([*columns, (Heading("", "text"), remarks)]), *(caption if shared else []), *folds]
+    remarks = _remarks(*by_label.values())
+    notes = [f"Each is the predicted mean of {code(first.original or first.response)}."] * shared
+    notes += dict.fromkeys(cause for found in by_label.values() for cause in found.causes())
+    return [_table([*columns, (Heading("", "text"), remarks)]), *[Text(" ".join(notes), "muted")] * bool(notes), *folds]
 
 
 def scores_section(by_label: Mapping[str, Score | None]) -> list[Element]:

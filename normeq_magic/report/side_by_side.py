@@ -57,11 +57,9 @@ def _statistic_rows(analyses: Mapping[str, Analysis], table: pd.DataFrame, units
     if len(set(responses)) == 1 and table["aic"].notna().any():  # likelihoods of different responses do not compare
         rows.append(Row(["AIC", *(f"{aic:,.1f}" if np.isfinite(aic) else BLANK for aic in table["aic"])]))
     if units is not None:
-        rows.append(
-            Row(
-                [f"Held-out {next(iter(analyses.values())).rmse_name} in {code(units)}", *map(number, table["cv_rmse"])]
-            )
-        )
+        errors = table["cv_rmse"]
+        marked = (number(error) + " (best)" * bool(errors.min() == error < errors.max()) for error in errors)
+        rows.append(Row([f"Held-out {next(iter(analyses.values())).rmse_name} in {code(units)}", *marked]))
     for smaller in table["nested"].dropna().unique():
         tests = (
             f"{number(model.fvalue)}, {p_phrase(model.f_pvalue)}" if model.nested == smaller else ""
@@ -73,6 +71,19 @@ def _statistic_rows(analyses: Mapping[str, Analysis], table: pd.DataFrame, units
 
 def side_by_side(analyses: Mapping[str, Analysis], table: pd.DataFrame, units: str | None) -> Table:
     return Table(_columns(analyses), _coefficient_rows(analyses) + _statistic_rows(analyses, table, units))
+
+
+def cautions(analyses: Mapping[str, Analysis], table: pd.DataFrame, units: str | None) -> list[Text]:
+    """On figures that stand side by side and do not compare."""
+    formulas = [analysis.model.formula for analysis in analyses.values()]
+    sentences = []
+    if len(responses := dict.fromkeys(formula.response.label for formula in formulas)) > 1:
+        sentences.append(f"R² does not compare between {names(responses)}: each is on its own scale.")
+    if len({formula.intercept for formula in formulas}) > 1:
+        sentences.append("R² without an intercept is uncentred, and does not compare with the others.")
+    if units is not None and len(unranked := table.index[table["cv_rmse"].isna()]):
+        sentences.append(f"Not ranked, for want of a held-out error in {code(units)}: {names(unranked)}.")
+    return [Text(sentence, "muted") for sentence in sentences]
 
 
 def _verdict(table: pd.DataFrame, units: str | None, rmse: str) -> Text:
@@ -92,6 +103,7 @@ def _estimates_section(analyses: Mapping[str, Analysis], table: pd.DataFrame, un
     shown = coefficients[:_OPEN_COEFFICIENTS]
     rest = coefficients[_OPEN_COEFFICIENTS:]
     blocks: list[Element] = [Table(columns, shown + _statistic_rows(analyses, table, units))]
+    blocks += cautions(analyses, table, units)
     if rest:
         folded: list[Element] = [Table(columns, rest[:_MOST_COEFFICIENTS])]
         if len(rest) > _MOST_COEFFICIENTS:

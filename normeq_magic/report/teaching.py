@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ..algebra.descent import CONVERGED, Trajectory
 from ..model.fitted import Model
-from ..model.teaching import Derivation
+from ..model.teaching import Derivation, resolved
 from ..summaries import Array
 from ..wording import code, count, names, number, trimmed
 from . import plots
@@ -136,7 +136,7 @@ def _outcome(path: Trajectory) -> Text:
 
 
 def descent_document(model: Model, path: Trajectory, params: Array) -> Document:
-    exact = model.solution.coefficients[model.kept]
+    exact = resolved(model.solution.coefficients[model.kept], model)
     rows = []
     for i in _elided(len(exact), _DESCENT_ROWS):
         if i is None:
@@ -144,9 +144,15 @@ def descent_document(model: Model, path: Trajectory, params: Array) -> Document:
         else:
             name = code(model.layout.names[model.kept[i]])
             rows.append(Row([name, number(params[i], _DIGITS), number(exact[i], _DIGITS)]))
+    between = _between(model)
+    gradient = f"Xᵀ{between}(Xθ − y)"
+    gradient = gradient if model.solution.penalty is None else f"({gradient} + λDθ)"
+    gradient += " / n" if model.survey.selection.weights is None else " / Σw"
+    start = f"From θ = 0 at rate α = {trimmed(path.rate, 3)}, with the columns and the response standardised."
     return [
         Text("Gradient descent beside the normal equation", "title"),
-        Text(f"From θ = 0 at rate {trimmed(path.rate, 3)}, with the columns and the response standardised.", "muted"),
+        Text(f"Each epoch steps down the gradient: θ ← θ − α · {gradient}."),
+        Text(" ".join([start, *_symbols(model)]), "muted"),
         _outcome(path),
         Table([Heading("Term", "name"), Heading("Descent"), Heading("Normal equation")], rows),
         plots.descent_picture(path),

@@ -12,8 +12,8 @@ _GAP = 2
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
-def render(blocks: Sequence[Element]) -> str:
-    text = "\n".join(line.rstrip() for line in _lines(blocks, WIDTH))
+def render(blocks: Sequence[Element], width: int = WIDTH) -> str:
+    text = "\n".join(line.rstrip() for line in _lines(blocks, width))
     return re.sub(r"\n{3,}", "\n\n", text).strip("\n")
 
 

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.notebook.lab import looking_at, running_server
 from tests.notebook.shell import loaded_shell
 
 
@@ -19,6 +20,18 @@ def run(shell):
         return outcome.result
 
     return run
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    with running_server(tmp_path_factory.mktemp("lab")) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def lab(server):
+    with looking_at(*server) as lab:
+        yield lab
 
 
 @pytest.fixture

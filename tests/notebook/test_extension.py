@@ -1,6 +1,7 @@
 import re
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 from IPython.core.completer import provisionalcompleter
@@ -23,7 +24,6 @@ def test_reloading_adds_nothing_and_unloading_leaves_nothing(run, shell):
     assert run("%%normeq df price ~ area").nobs == 2930
     run("%unload_ext normeq_magic")
     assert footprint(shell) == [size - 1 for size in loaded]
-    assert progress.open_screen is progress.standard_error
     with pytest.raises(UsageError, match="not found"):
         run("%normeq df price ~ area")
 
@@ -47,7 +47,7 @@ def completed(shell, text):
     ("start", "typed", "words"),
     [
         ("%%normeq df ", "pr", ["price"]),
-        ("%%normeq df price~", "a", ["age", "area"]),
+        ("%%normeq df price~", "a", ["age", "area", "abs("]),
         ("%%normeq df price\narea\nlog(", "fr", ["frontage"]),
         ("x = 1\nm = %normeq df.query('age < 5') price ~ area:", "QU", ["quality"]),
         ("%normeq df price ~ area ", "--c", ["--counts", "--cov", "--cluster", "--cv"]),
@@ -57,6 +57,13 @@ def completed(shell, text):
         ("%normeq df price ~ area --cluster ", "n", ["neighborhood"]),
         ("# a note\n%%normeq df price ~ area + ", "ind", ["index"]),
         ("%normeq odd 单价 ~ ", "面", ["面积"]),
+        ("%%normeq df price ~ area + ", "ns", ["ns("]),
+        ("%%normeq df price ~ ", "f", ["frontage", "first_floor", "fill("]),
+        ("%%normeq df price --keep ", "qu", ["quality"]),
+        ("%%normeq df price ~ area | ", "ne", ["neighborhood"]),
+        ("%%normeq df price ", "--se", ["--search"]),
+        ("%%normeq df price ~ area --show effects, ", "i", ["importance"]),
+        ("%%normeq df price ~ area --plots ", "al", ["all"]),
         ("%normeq odd 单价 ~ ", "ne", ["`net cost`"]),
         ("%normeq odd 单价 ~ ", "`net c", ["`net cost`"]),
     ],
@@ -66,9 +73,13 @@ def test_tab_completes_columns_options_and_values(shell, ames, start, typed, wor
     assert completed(shell, start + typed) == {start + word for word in words}
 
 
-@pytest.mark.parametrize("start", ["", "%normeq ", "%normeq df y ~ x --predict ", "%normeq df y ~ x\n"])
-def test_python_completes_where_python_is_typed(shell, start):
-    shell.Completer.use_jedi = False
+@pytest.mark.parametrize(
+    "start",
+    ["", "%normeq ", "%%normeq ", "%normeq df y ~ x --predict ", "%%normeq df y\n--test ", "%normeq df y ~ x\n"],
+)
+@pytest.mark.parametrize("jedi", [False, True])
+def test_python_completes_where_python_is_typed(shell, start, jedi):
+    shell.Completer.use_jedi = jedi
     shell.user_ns["prices_today"] = 1
     assert completed(shell, start + "price") == {start + "prices_today"}
 
@@ -106,12 +117,31 @@ def test_a_real_kernel(kernel):
 
     outputs(kernel, "import normeq_magic.progress\nnormeq_magic.progress.DELAY = 0")
     messages = outputs(kernel, "%%normeq df price ~ area")
-    [result] = [content["data"] for kind, content in messages if kind == "execute_result"]
-    assert "<img" in result["text/html"] and "Coefficients" in result["text/plain"]
-    bars = [content for kind, content in messages if kind != "execute_result"]
-    assert any("normeq, pass" in content["data"].get("text/plain", "") for content in bars)
+    report, picture, folds = (content["data"] for _, content in messages if not content["transient"])
+    assert "<table" in report["text/html"] and "Coefficients" in report["text/plain"]
+    assert "image/png" in picture and "Audit" in folds["text/html"]
+    bars = [content for _, content in messages if content["transient"]]
     left = {content["transient"]["display_id"]: content["data"] for content in bars}
     assert not any(text for data in left.values() for text in data.values())
+
+    [(_, content)] = outputs(kernel, "normeq_magic.progress.DELAY = 60\n_.plot().show()")
+    assert "image/png" in content["data"]
+
+    outputs(kernel, "import os, signal\ndef stop(x):\n    os.kill(os.getpid(), signal.SIGINT)\n    return x")
+    [(kind, content)] = outputs(kernel, "%%normeq df price ~ stop(area)")
+    assert (kind, content["traceback"]) == ("error", ["KeyboardInterrupt: stopped while fitting."])
+
+
+def test_a_fit_and_its_report_count_their_passes_once(shell, monkeypatch):
+    lines = []
+    monkeypatch.setattr(progress, "open_screen", lambda: lines.append)
+    monkeypatch.setattr(progress, "DELAY", 0)
+    monkeypatch.setattr(progress, "_REFRESH", 0)
+    monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=lambda: 0.0))
+    repr(shell.run_line_magic("normeq", "df price ~ area"))
+    doings, passes = zip(*re.findall(r"normeq: ([a-z ]+), pass (\d+)", " ".join(lines)), strict=True)
+    assert doings[0] == "fitting" != doings[-1]
+    assert list(map(int, passes)) == sorted(map(int, passes))
 
 
 def test_terminal_ipython_prints_the_report_as_text(private_ipython, project):

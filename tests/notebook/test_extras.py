@@ -1,9 +1,12 @@
 import pickle
+import re
 
 import numpy as np
 import pytest
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
+
+from normeq_magic.report import plots
 
 
 def test_predict_matches_statsmodels_and_marks_doubtful_rows(run, shell, ames):
@@ -13,7 +16,7 @@ def test_predict_matches_statsmodels_and_marks_doubtful_rows(run, shell, ames):
     assert_allclose(result.predictions[["predicted", "lower", "upper"]][:2], expected.iloc[:, [0, 4, 5]])
     first, second, third = repr(result).partition("prediction interval\n")[2].split("\n")[:3]
     assert f"{expected['mean'][0]:,.0f}" in first and "extrapolated" not in first
-    assert "extrapolated" in second and "missing" in third
+    assert "extrapolated" in second and "lacks area" in third
 
 
 @pytest.mark.parametrize(("function", "undo"), [("log", np.exp), ("log10", lambda v: 10**v), ("log1p", np.expm1)])
@@ -81,3 +84,22 @@ def test_a_plot_that_the_fit_cannot_have_is_explained_beside_the_others(run):
 def test_a_result_with_extras_survives_pickling(run, models):
     result = run(f"%%normeq df[:50] {models}\n--show descent --plots qq --predict df[:2]")
     assert pickle.loads(pickle.dumps(result))._repr_html_() == result._repr_html_()
+
+
+@pytest.mark.parametrize("models", ["price ~ log(area) + age", "\nprice ~ log(area) + age\nlog(price) ~ age"])
+def test_each_row_without_a_prediction_is_named_with_its_cause(run, shell, ames, models):
+    new = shell.user_ns["new"] = ames[:30].astype({"area": float, "age": float}).rename("r{}".format)
+    new.loc["r2", "area"] = 0
+    new.loc["r3", "area"] = np.nan
+    new.loc[["r14", "r20"], "age"] = np.nan
+    shown = repr(run(f"%%normeq df {models}\n--predict new"))
+    assert re.search(r"^r2 .* has no finite log\(area\)$", shown, re.MULTILINE)
+    assert re.search(r"^r3 .* lacks area$", shown, re.MULTILINE)
+    assert "2 rows that lack `age`: `r14` and `r20`." in " ".join(shown.split())
+
+
+def test_all_plots_are_those_that_the_fit_can_have(run):
+    result = run("%%normeq df[:200] price ~ area + age --plots all")
+    assert set(plots.PLOTS) - set(result._additions.plots) == {"fit"}
+    assert "plot needs" not in repr(result)
+    assert "<img" in run("%%normeq df price ~ area --by central_air --plots all")._repr_html_()

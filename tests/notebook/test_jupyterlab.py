@@ -1,9 +1,15 @@
-"""The page as a browser sets it, in a JupyterLab window 900 pixels wide."""
+"""The page as a browser sets it, in a JupyterLab window 900 pixels wide, and the notebook's exports."""
 
+import io
+import re
+import zipfile
+
+import mistune
 import nbformat
 import pytest
 
-from tests.notebook.lab import BROWSER, command, running_lab, set_theme
+from normeq_magic.notebook import showing
+from tests.notebook.lab import BROWSER, command, set_theme
 from tests.notebook.shell import loaded_shell
 
 pytestmark = pytest.mark.skipif(BROWSER is None, reason="needs Chromium or Chrome on PATH")
@@ -17,7 +23,7 @@ odd = df.rename(columns=names).assign(区=df.central_air.map(dict(Y="<b>$x$", N=
 CELLS = {
     "headline": "df price ~ area + age + quality",
     "odd": "odd 单价 ~ `US$ a <u>` + `CA$ b` + 区 + the_area_of_the_lot_in_square_feet_as_surveyed_in_2010",
-    "wide": "df log(price) ~ . + area:central_air --outliers --predict df[:3] --show steps",
+    "wide": "df log(price) ~ . + area:central_air --outliers --predict df[:3] --show steps, code",
     "comparison": "df\n" + "".join(f"log(price) ~ area + poly(age, {degree})\n" for degree in range(1, 7)),
 }
 CONTRAST = """element => {
@@ -34,19 +40,14 @@ UNITS_DIGITS = """table => [...table.querySelectorAll('tbody td:nth-child(2)')].
 })"""
 
 
-@pytest.fixture(scope="module")
-def lab(tmp_path_factory):
-    with running_lab(tmp_path_factory.mktemp("lab")) as lab:
-        yield lab
-
-
 def stored_cells(setup):
     """With outputs that nobody has signed, as in a notebook that came by mail."""
     with loaded_shell() as shell:
         shell.run_cell(setup).raise_error()
         results = [shell.run_cell(f"%%normeq {cell}", silent=False).result for cell in CELLS.values()]
-    outputs = [nbformat.v4.new_output("display_data", {"text/html": result._repr_html_()}) for result in results]
-    return [nbformat.v4.new_code_cell(outputs=[output]) for output in outputs]
+    shown = (result._rendered(showing._outputs) for result in results)
+    outputs = ([nbformat.v4.new_output("display_data", data, metadata=about) for data, about in own] for own in shown)
+    return [nbformat.v4.new_code_cell(outputs=own) for own in outputs]
 
 
 @pytest.fixture(scope="module", params=["trusted", "untrusted"])
@@ -59,26 +60,31 @@ def page(request, lab, project):
         command(page, "notebook:run-all-cells")
     else:
         page = lab.open("untrusted.ipynb", stored_cells(setup))
-    page.wait_for_function("count => document.querySelectorAll('.normeq').length == count", arg=len(CELLS))
-    assert page.locator(".jp-mod-trusted > .normeq").count() == len(CELLS) * (request.param == "trusted")
+    page.wait_for_function("n => document.querySelectorAll('.jp-Cell:has(.normeq)').length == n", arg=len(CELLS))
+    assert page.locator(".jp-Cell:has(.jp-mod-trusted .normeq)").count() == len(CELLS) * (request.param == "trusted")
     yield page
     page.close()
 
 
 def report(page, name):
-    return page.locator(".normeq").nth(list(CELLS).index(name))
+    return page.locator(".jp-OutputArea:has(.normeq)").nth(list(CELLS).index(name))
 
 
 def test_the_headline_report_is_about_one_screen(page):
     assert report(page, "headline").bounding_box()["height"] < 1150
 
 
-def test_nothing_scrolls_sideways_even_with_every_fold_open(page):
+@pytest.mark.parametrize("width", [700, 900])
+def test_nothing_scrolls_sideways_even_with_every_fold_open(page, width):
+    page.set_viewport_size({"width": width, "height": 1400})
+    page.wait_for_function("width => document.querySelector('.normeq').clientWidth < width - 100", arg=width)
     folds = page.locator(".normeq details")
     folds.evaluate_all("folds => folds.forEach(fold => fold.open = true)")
     boxes = page.locator(".jp-OutputArea-output, .normeq div:has(> table)")
     wide = boxes.evaluate_all("boxes => boxes.filter(b => b.scrollWidth > b.clientWidth + 1).map(b => b.innerText)")
     folds.evaluate_all("folds => folds.forEach(fold => fold.open = false)")
+    page.set_viewport_size({"width": 900, "height": 1400})
+    page.wait_for_function("document.querySelector('.normeq').clientWidth > 650")
     assert wide == []
 
 
@@ -106,10 +112,10 @@ def test_interval_bars_lie_on_their_own_side_of_zero(page):
         assert marks.nth(1).evaluate("mark => getComputedStyle(mark).backgroundColor") != "rgba(0, 0, 0, 0)"
 
 
-def test_the_plots_are_shown_and_described(page):
+def test_the_plots_are_shown_and_the_text_that_stands_in_is_not(page):
     picture = report(page, "headline").locator("img")
     assert picture.evaluate("image => image.naturalWidth") > picture.bounding_box()["width"] > 600
-    assert "residuals against fitted" in picture.get_attribute("alt")
+    assert report(page, "headline").inner_text().count("Std. effect") == 1
 
 
 def test_a_fold_opens_on_a_click(page):
@@ -120,11 +126,53 @@ def test_a_fold_opens_on_a_click(page):
 
 
 def test_the_progress_bar_leaves_no_gap(page):
-    leftovers = page.locator(".jp-OutputArea-child:not(:has(.normeq))")
+    leftovers = page.locator(".jp-OutputArea-child:not(:has(.normeq, img))")
     assert sum(leftovers.evaluate_all("outputs => outputs.map(output => output.offsetHeight)")) == 0
 
 
 @pytest.mark.parametrize("theme", ["Dark", "Light"])
 def test_text_stands_out_from_either_theme(page, theme):
     set_theme(page, theme)
-    assert report(page, "headline").evaluate(CONTRAST) > 0.7
+    assert report(page, "headline").locator(".normeq").first.evaluate(CONTRAST) > 0.7
+
+
+@pytest.fixture(scope="module")
+def saved(lab, project):
+    """The name of a notebook on the server, with three pictures in it."""
+    cells = stored_cells(SETUP.format(ames=str(project / "examples" / "ames.csv")))
+    nbformat.write(nbformat.v4.new_notebook(cells=cells), lab.folder / "saved.ipynb")
+    return "saved.ipynb"
+
+
+@pytest.mark.parametrize("sanitised", ["true", "false"])
+def test_an_export_to_html_shows_the_report_once_with_its_plots(lab, saved, sanitised):
+    page = lab.view(lab.exported(saved, "html", sanitize_html=sanitised).decode(), 900)
+    shown = page.inner_text("body")
+    assert set(re.findall(r"</?(\w+)", shown)) <= {"u", "b", "i", "0"}  # the odd names, and <0.001
+    assert shown.count("6 models on the same rows") == 1
+    assert "63.1" in shown and "US$ a <u>" in shown and "import statsmodels" in shown
+    pictures = page.locator("img:visible")
+    assert pictures.evaluate_all("all => all.map(image => image.naturalWidth > 600)") == [True] * 3
+
+
+def unpacked(archive, suffix):
+    """The document, and the names of its pictures."""
+    files = zipfile.ZipFile(io.BytesIO(archive))
+    [document] = (name for name in files.namelist() if name.endswith(suffix))
+    return files.read(document).decode(), [name for name in files.namelist() if files.read(name)[1:4] == b"PNG"]
+
+
+def test_an_export_to_latex_has_the_plots_and_the_code(lab, saved):
+    document, pictures = unpacked(lab.exported(saved, "latex"), ".tex")
+    assert len(pictures) == 3
+    assert all(f"{{{name}}}" in document for name in pictures)
+    assert "63.1" in document and re.search(r"^ +import statsmodels", document, re.MULTILINE)
+
+
+def test_an_export_to_markdown_keeps_comments_in_their_code(lab, saved):
+    document, pictures = unpacked(lab.exported(saved, "markdown"), ".md")
+    assert len(pictures) == 3
+    page = lab.view(mistune.html(document), 900)
+    assert page.locator("h1, h2, h3").count() == 0
+    assert page.locator("img").count() == 3
+    assert re.search(r"^ *# \w", page.locator("code", has_text="import statsmodels").inner_text(), re.MULTILINE)

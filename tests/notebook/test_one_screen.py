@@ -7,19 +7,13 @@ import pytest
 from normeq_magic.report import html, text
 from normeq_magic.report.document import unmarked
 from tests.notebook.crowded import FORMULA, crowded_document, findings
-from tests.notebook.lab import BROWSER, command, running_lab
+from tests.notebook.lab import BROWSER, command
 
 pytestmark = pytest.mark.skipif(BROWSER is None, reason="needs Chromium or Chrome on PATH")
 
 COUNTS = [(0, 8), (1, 0), (3, 1), (8, 8), (10, 8), (40, 40)]  # of warnings and notes
 CROWDED = COUNTS.index((10, 8))
 SELECTED = "element => { getSelection().selectAllChildren(element); return getSelection().toString() }"
-
-
-@pytest.fixture(scope="module")
-def lab(tmp_path_factory):
-    with running_lab(tmp_path_factory.mktemp("lab")) as lab:
-        yield lab
 
 
 @pytest.fixture(scope="module")
@@ -36,11 +30,11 @@ def reports(request, lab, documents):
         page.set_content("".join(map(html.page, documents)))
     elif request.param == "trusted":
         cells = [f"display({{'text/html': {markup!r}}}, raw=True)" for markup in markups]
-        page = lab.open("trusted.ipynb", list(map(nbformat.v4.new_code_cell, cells)))
+        page = lab.open("crowded.ipynb", list(map(nbformat.v4.new_code_cell, cells)))
         command(page, "notebook:run-all-cells")
     else:
         outputs = [nbformat.v4.new_output("display_data", {"text/html": markup}) for markup in markups]
-        page = lab.open("untrusted.ipynb", [nbformat.v4.new_code_cell(outputs=[output]) for output in outputs])
+        page = lab.open("crowded-untrusted.ipynb", [nbformat.v4.new_code_cell(outputs=[output]) for output in outputs])
     page.wait_for_function("count => document.querySelectorAll('.normeq').length == count", arg=len(COUNTS))
     assert page.locator(".jp-mod-trusted > .normeq").count() == len(COUNTS) * (request.param == "trusted")
     yield page.locator(".normeq").all()

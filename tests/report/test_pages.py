@@ -1,6 +1,7 @@
 """Whole documents, as HTML and as text."""
 
 import re
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -98,3 +99,42 @@ def test_a_long_factor_does_not_push_other_terms_out_of_a_comparison(ames):
     html = compare(ames, ["price ~ neighborhood", "price ~ neighborhood + lot"])._repr_html_()
     table = html[html.index("Intercept") : html.index("more coefficients")]
     assert ">lot<" in table and "Veenker" not in table
+
+
+@pytest.mark.parametrize("other", ["1 / price", "lot"])
+def test_a_model_in_other_units_leaves_the_rest_ranked(ames, other):
+    pair = {"plain": "price ~ area + quality", "logged": "log(price) ~ area + quality"}
+    result = compare(ames, {"other": f"{other} ~ area", **pair})
+    errors = compare(ames, pair).table.cv_rmse
+    pd.testing.assert_series_equal(result.table.cv_rmse.dropna(), errors)
+    for shown in (words(result).replace("`", ""), result.to_markdown()):
+        assert shown.count("(best)") == 1 and f"{errors.min():,.0f} (best)" in shown
+        assert "R² does not compare between" in shown and "in price: other" in shown
+
+
+def test_models_on_one_scale_need_no_caution(ames):
+    assert "does not compare" not in words(compare(ames, ["price ~ area", "price ~ age"]))
+    assert "does not compare" in words(compare(ames, ["price ~ area", "price ~ 0 + area"]))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_orthogonal_columns_give_plain_zeros(seed):
+    steps = np.random.default_rng(seed).uniform(0.1, 9, 3)
+    data = pd.DataFrame(list(product([-1, 1], repeat=3)) * steps, columns=["a", "b", "c"])
+    result = fit(data.assign(y=1.1 + data.a / 3 + data.a * data.b), "y ~ a + b + c")
+    assert not re.search(r"e-\d\d", repr(result.steps()) + repr(result.descent()).partition("Term")[2])
+    assert np.count_nonzero(result.steps().inverse) == 4
+
+
+def test_steps_keep_numbers_that_are_small_and_real():
+    found = fit(pd.DataFrame({"x": [1e-20, 2e-20, 3e-20, 4e-20], "y": [2e-30, 3e-30, 5e-30, 1e-29]}), "y ~ x").steps()
+    assert "Intercept -1.50000e-30 x 2.60000e-10" in words(found)
+    assert np.count_nonzero(found.xtx) == 4
+
+
+def test_a_descent_on_one_predictor_follows_its_rule_down_many_steps():
+    descent = fit(pd.DataFrame({"x": [1, 2, 3, 4], "y": [2, 3, 5, 10]}), "y ~ x").descent()
+    assert "θ ← θ − α · Xᵀ(Xθ − y) / n" in words(descent)
+    excess = descent.losses[:10] - descent.losses[-1]
+    np.testing.assert_allclose(excess[1:] / excess[:-1], (1 - descent.rate) ** 2)
+    assert descent.converged and excess[3] > excess[0] / 10

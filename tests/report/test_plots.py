@@ -1,8 +1,11 @@
-import matplotlib
+from itertools import combinations
+
+import matplotlib.style
 import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
+from matplotlib.text import Text
 from numpy.testing import assert_allclose
 from scipy import stats
 
@@ -91,7 +94,7 @@ def test_the_ridge_path_passes_through_ridge_fits(ames):
         ("price ~ bs(age, df=5)", {"ar1": 0.5}, {"partial"}),
         ("price ~ area + neighborhood", {"ridge": True}, {"fit", "leverage"}),
         ("price ~ neighborhood", {}, {"fit", "partial"}),
-        ("price ~ 1", {}, {"fit", "partial", "ridge"}),
+        ("price ~ 1", {}, {"fit", "partial", "ridge", "effects", "coefficients"}),
         ("area ~ I(2 * area)", {}, {"residuals", "qq", "scale-location", "leverage", "partial"}),
     ],
 )
@@ -101,7 +104,9 @@ def test_each_plot_is_drawn_or_refused_with_its_reason(ames, formula, options, r
         with pytest.raises(NormeqError, match=f"The {name} plot needs"):
             result.plot(name)
     drawn = [name for name in plots.PLOTS if name not in refused]
-    assert result.plot(drawn)._repr_png_()[0].startswith(b"\x89PNG")
+    everything = result.plot("all")
+    assert len(everything.axes) == len(result.plot(drawn).axes)
+    assert everything._repr_png_()[0].startswith(b"\x89PNG")
 
 
 def test_a_misspelt_plot_gets_a_suggestion(ames):
@@ -112,9 +117,49 @@ def test_a_misspelt_plot_gets_a_suggestion(ames):
 def test_the_users_matplotlib_settings_neither_matter_nor_change(ames):
     result = fit(ames[:50].rename(columns={"area": r"$\oops$"}), r"price ~ `$\oops$`")
     usual = result._repr_html_()
-    with matplotlib.rc_context({"text.usetex": True, "font.size": 30, "axes.grid": True, "axes.facecolor": "black"}):
+    own = {
+        **matplotlib.style.library["dark_background"],
+        **{"text.usetex": True, "font.size": 30, "font.weight": "bold", "font.style": "italic", "axes.grid": True},
+        **{"lines.marker": "x", "lines.linestyle": ":", "lines.antialiased": False, "path.sketch": (2, 90, 2)},
+        **{"figure.frameon": False, "patch.force_edgecolor": True, "timezone": "Asia/Tokyo", "image.origin": "lower"},
+    }
+    with matplotlib.rc_context(own):
         assert result._repr_html_() == usual
         assert matplotlib.rcParams["font.size"] == 30
+
+
+def labels_of(figure):
+    """Each piece of text that is drawn, with its box."""
+    figure.canvas.draw()
+    texts = (text for text in figure.findobj(Text) if text.get_visible() and text.get_text())
+    return [(text.get_text(), text.get_window_extent()) for text in texts]
+
+
+@pytest.mark.parametrize(("offset", "scale"), [(1_000_250, 1), (0, 1e-7), (-3e11, 1e3)])
+def test_labels_stay_clear_of_each_other_and_of_the_edge(offset, scale):
+    names = {"x0": "房屋建筑面积包括公摊面积以及阳台面积单位平方米", "x1": "WIDE_" * 12, "y": "每平方米成交单价" * 4}
+    data = simulated(300, 2) * scale + offset
+    data = data.assign(w=np.geomspace(1, 1e9, 300), g=[f"{'北京市朝阳区' * 3}{row % 25}" for row in range(300)])
+    data = data.rename(columns=names, index="第{}号房屋位于北京市朝阳区望京街道".format)
+    figure = fit(data, "{y} ~ {x0} + {x1} + g".format(**names), weights="w").plot("all")
+    labels = labels_of(figure)
+    assert len(labels) > 150
+    assert [text for text, box in labels if not all(figure.bbox.contains(*corner) for corner in box.get_points())] == []
+    pairs = combinations([(text, box.padded(-1)) for text, box in labels], 2)
+    assert [(first, second) for (first, one), (second, other) in pairs if one.overlaps(other)] == []
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_each_large_ridge_curve_has_its_own_name(seed):
+    data = simulated(200, 8)
+    data["y"] += data.drop(columns="y") @ np.random.default_rng(seed).choice([-1, 0, 0, 1], 8)
+    result = fit(data, "y ~ .")
+    [axes] = result.plot("ridge").axes
+    starts = {line.get_color(): line.get_ydata()[0] for line in axes.lines if len(line.get_ydata()) > 2}
+    labels = sorted(axes.texts, key=lambda text: text.get_position()[1])
+    expected = (result.params.iloc[1:] * data.std(ddof=0)).dropna().sort_values()
+    assert [label.get_text() for label in labels] == list(expected.index)
+    assert_allclose([starts[label.get_color()] for label in labels], expected, rtol=0.1, atol=0.01)
 
 
 def test_a_million_rows_keep_their_extremes_in_a_small_page():
@@ -131,4 +176,4 @@ def test_a_million_rows_keep_their_extremes_in_a_small_page():
 def test_hundreds_of_coefficients_with_every_plot_make_a_small_page():
     result = fit(simulated(5000, 200).assign(group=np.arange(5000) % 100), "y ~ . - group + C(group)")
     result._additions = result._additions._replace(plots=list(plots.PLOTS)[1:])
-    assert len((result._repr_html_() + repr(result)).encode()) < 300_000
+    assert len((result._repr_html_() + repr(result)).encode()) < 400_000

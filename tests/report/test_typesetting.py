@@ -65,7 +65,7 @@ def test_a_continued_table_leaves_out_rows_with_nothing_more_to_say():
     ]
 
 
-@pytest.mark.parametrize(("digits", "bars"), [(70, True), (80, False)])
+@pytest.mark.parametrize(("digits", "bars"), [(55, True), (62, False)])
 def test_bars_give_way_before_a_table_is_split(digits, bars):
     table = Table([NAME, Heading("", "text"), Heading("Size")], [Row(["a", Bar(0, 0.5, 1), "1" * digits])])
     page = html.render([table])

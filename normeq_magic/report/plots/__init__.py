@@ -15,18 +15,27 @@ from .panels import Painter, descent_painters, painters
 if TYPE_CHECKING:
     from .canvas import Sheet
 
+ALL = "all"  # every plot that the fit can have
+NAMES = (*PLOTS, ALL)
+
 
 def read_names(names: Iterable[str]) -> list[str]:
     chosen = [word.lower().replace("_", "-") for name in names for word in str(name).replace(",", " ").split()]
     for name in chosen:
-        if name not in PLOTS:
-            hint = did_you_mean(name, PLOTS, f"The plots are {', '.join(PLOTS)}.")
+        if name not in NAMES:
+            hint = did_you_mean(name, NAMES, f"The plots are {', '.join(NAMES)}.")
             raise NormeqError(f"There is no plot {name}.", hint)
     return list(dict.fromkeys(chosen))
 
 
 def usual(analysis: Analysis) -> list[str]:
     return [name for name in ("fit", "residuals", "qq") if not obstacle(analysis, name)]
+
+
+def spelt_out(analysis: Analysis, names: Sequence[str]) -> list[str]:
+    if ALL not in names:
+        return list(names)
+    return [name for name in PLOTS if name in names or not obstacle(analysis, name)] or ["residuals"]
 
 
 def obstacle(analysis: Analysis, name: str) -> str:
@@ -36,7 +45,7 @@ def obstacle(analysis: Analysis, name: str) -> str:
 
 
 def check_drawable(analysis: Analysis, names: Sequence[str]) -> None:
-    for name in names:
+    for name in spelt_out(analysis, names):
         if reason := obstacle(analysis, name):
             raise NormeqError(reason)
 
@@ -53,7 +62,7 @@ def png(painters: Callable[..., list[Painter]], *arguments: object) -> tuple[byt
 
 
 def figure(analysis: Analysis, names: Sequence[str]) -> "Sheet":
-    return sheet(painters(analysis, names))
+    return sheet(painters(analysis, spelt_out(analysis, names)))
 
 
 def picture(analysis: Analysis, names: Sequence[str]) -> Picture:

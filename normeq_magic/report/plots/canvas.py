@@ -3,6 +3,7 @@
 import io
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import product
 from typing import Any
 
 import matplotlib
@@ -18,28 +19,28 @@ from matplotlib.transforms import Bbox, TransformedBbox
 from PIL import Image
 
 from ...diagnostics.density import Axis, Density
-from ...errors import display_width
 from ...summaries import Array
-from .colours import BAND, BLUE, FAINT, INK, ORANGE
-from .frames import NAME_SIZE, PIXELS_PER_INCH, RULE_WIDTH, TICK_SIZE, AxesFrame, Frame, Scale
-from .lettering import FONTS, can_outline, date_ticks, legible, ticks
+from .colours import BAND, BLUE, DISTINCT, FAINT, INK, ORANGE
+from .frames import NAME_SIZE, RULE_WIDTH, TICK_SIZE, TITLE_SIZE, AxesFrame, Frame, Scale
+from .lettering import FONTS, PIXELS_PER_INCH, date_ticks, legible, length, ticks
 
 _WIDTH = 780
 _PANEL_HEIGHT = 236
 _SHARPNESS = 1.6  # CSS pixels, and device pixels to each
 _MARGINS = (63, 8, 40, 26)  # left, right, bottom, top
-_NAME_LENGTH = 20
+_NAME_ROOM = 17  # left of where an upright name stands
+_TAG_SIZE = 7
+_TAG_ROOM = 100
 _MOST_DOTS = 4000
-_LINE = 0.06  # the height of a label, as a share of the panel's
+_LINE = 12  # the height of a label, with its gap
 _CELL = 3.5  # CSS pixels
 _DENSITY = LinearSegmentedColormap.from_list("density", ["#cfdff2", BLUE, "#10294a"])
 _STYLE: Any = {
-    "text.usetex": False, "text.parse_math": False, "text.color": INK, "font.family": FONTS[0], "font.size": 8,
-    "axes.facecolor": "white", "axes.edgecolor": FAINT, "axes.grid": False, "axes.linewidth": RULE_WIDTH,
-    "axes.spines.top": False, "axes.spines.right": False, "axes.spines.left": True, "axes.spines.bottom": True,
-    "axes.labelcolor": INK, "axes.labelsize": NAME_SIZE, "xtick.labelsize": TICK_SIZE, "ytick.labelsize": TICK_SIZE,
+    **{name: value for name, value in matplotlib.rcParamsDefault.items() if name != "backend"},
+    "text.parse_math": False, "text.color": INK, "font.family": FONTS[0], "font.size": 8, "lines.linewidth": 1.4,
+    "axes.edgecolor": FAINT, "axes.linewidth": RULE_WIDTH, "axes.spines.top": False, "axes.spines.right": False,
+    "axes.labelcolor": INK, "xtick.labelsize": TICK_SIZE, "ytick.labelsize": TICK_SIZE,
     "xtick.color": FAINT, "ytick.color": FAINT, "xtick.labelcolor": INK, "ytick.labelcolor": INK,
-    "figure.autolayout": False, "figure.constrained_layout.use": False, "lines.linewidth": 1.4,
     "text.hinting": "none",  # at this sharpness it shows no gain, and it is the slowest part of drawing
 }  # fmt: skip
 
@@ -50,21 +51,36 @@ class Sheet(Figure):
     @classmethod
     @matplotlib.rc_context(_STYLE)
     def of(cls, painters: Sequence[Callable[["Panel"], None]], editable: bool) -> "Sheet":
-        count = len(painters)
-        across = 2 if count == 4 else min(count, 3)
-        down = -(-count // across)
-        width = _WIDTH if count > 1 else _WIDTH // 2
-        inches = (width / PIXELS_PER_INCH, down * _PANEL_HEIGHT / PIXELS_PER_INCH)
-        sheet = cls(figsize=inches, dpi=PIXELS_PER_INCH * _SHARPNESS, facecolor="white")
+        """A row of panels is laid out afresh if one of them lists more names than its height holds."""
+        across = 2 if len(painters) == 4 else min(len(painters), 3)
+        rows = [painters[start : start + across] for start in range(0, len(painters), across)]
+        usual = [_PANEL_HEIGHT] * len(rows)
+        sheet, wanted = cls._laid_out(rows, usual, editable)
+        return sheet if wanted == usual else cls._laid_out(rows, wanted, editable)[0]
+
+    @classmethod
+    def _laid_out(cls, rows: Sequence[Sequence[Any]], heights: list[int], editable: bool) -> tuple["Sheet", list[int]]:
+        """With the heights that the rows want."""
+        cell = _WIDTH / max(len(rows[0]), 2)
+        inches = (cell * len(rows[0]) / PIXELS_PER_INCH, sum(heights) / PIXELS_PER_INCH)
+        sheet = cls(figsize=inches, dpi=PIXELS_PER_INCH * _SHARPNESS)
         FigureCanvasAgg(sheet)
         (left, right, bottom, top) = _MARGINS
-        cell = width / across
-        for position, paint in enumerate(painters):
-            row, column = divmod(position, across)
-            x, y = column * cell + left, (down - 1 - row) * _PANEL_HEIGHT + bottom
-            box = Bbox.from_bounds(x, y, cell - left - right, _PANEL_HEIGHT - bottom - top)
-            paint(Panel((AxesFrame if editable else Frame)(sheet, box)))
-        return sheet
+        wanted = heights.copy()
+        for row, painters in enumerate(rows):
+            for column, paint in enumerate(painters):
+                corner = column * cell + left, sum(heights[row + 1 :]) + bottom
+                box = Bbox.from_bounds(*corner, cell - left - right, heights[row] - bottom - top)
+                paint(panel := Panel((AxesFrame if editable else Frame)(sheet, box)))
+                wanted[row] = max(wanted[row], panel.lines * _LINE + bottom + top)
+        return sheet, wanted
+
+    def show(self, warn: bool = True) -> None:
+        """As pyplot shows its own figures: in the notebook, or in a window."""
+        from matplotlib import pyplot
+
+        pyplot.figure(FigureClass=lambda **_: self)  # type: ignore[arg-type]
+        pyplot.show()
 
     def png(self) -> tuple[bytes, int]:
         """The picture, and its width in CSS pixels. A palette keeps it small."""
@@ -83,18 +99,25 @@ class Sheet(Figure):
         return data, {"width": width}
 
 
-def _scale(values: Array, name: tuple[str, str], most: int, room: float = np.inf, origin: Any = None) -> Scale:
+def _scale(values: Array, name: dict[str, Any], most: int, origin: Any = None) -> Scale:
     finite = values[np.isfinite(values)]
     low, high = (float(finite.min()), float(finite.max())) if len(finite) else (0.0, 1.0)
     margin = 0.05 * (high - low) if high - low > 1e-13 * abs(high) else 0.1 * abs(high) or 1.0
     marks = ticks if origin is None else partial(date_ticks, origin)
-    positions, labels = marks(low - margin, high + margin, most)
-    step = 2 if sum(map(len, labels)) * 8 > room else 1
-    return Scale((low - margin, high + margin), positions[::step], labels[::step], legible(*name))
+    return Scale((low - margin, high + margin), *marks(low - margin, high + margin, most), name)
+
+
+def _thinned(scale: Scale, width: float) -> Scale:
+    """For a level axis: only the labels that stay within the panel and clear of each other."""
+    places = width * scale.shares()
+    inside = np.flatnonzero((places + scale.longest / 2 < width + _MARGINS[1]) & (places - scale.longest / 2 > -_LINE))
+    kept = inside[:: int(np.ceil((scale.longest + _LINE / 2) / np.diff(places).min(initial=width)))]
+    return scale._replace(ticks=scale.ticks[kept], labels=[scale.labels[position] for position in kept])
 
 
 class Panel:
     limits: list[tuple[float, float]]
+    lines = 0  # of names, one under another
 
     def __init__(self, frame: Frame) -> None:
         self._frame = frame
@@ -108,31 +131,40 @@ class Panel:
 
         With an `origin`, x counts days from it, and is shown as dates.
         """
-        self._draw(title, _scale(x, x_name, int(self.width / 50), self.width, origin), _scale(y, y_name, 5))
+        up = _scale(y, legible(*y_name, self.height + _MARGINS[3], NAME_SIZE), 5)
+        self._draw(title, x, x_name, up, up.name_left + _NAME_ROOM, origin)
 
-    def _draw(self, title: str, across: Scale, up: Scale) -> None:
+    def _draw(self, title: str, x: Array, name: tuple[str, str], up: Scale, margin: float, origin: Any = None) -> None:
+        heading = legible(title, "Estimates", self.width + _MARGINS[1], TITLE_SIZE, "bold")
+        box = self._frame.box
+        self.width -= max(margin - _MARGINS[0], 0)
+        self._frame.box = Bbox.from_extents(box.x1 - self.width, box.y0, box.x1, box.y1)
+        across = _scale(x, legible(*name, self.width + _MARGINS[1], NAME_SIZE), max(int(self.width / 50), 3), origin)
         self.limits = [across.limits, up.limits]
-        self._frame.draw(title, across, up)
+        self._frame.draw(heading, _thinned(across, self.width), up)
+
+    def _write(self, x: float, y: float, align: str, text: dict[str, Any]) -> None:
+        """At so many pixels from the origin."""
+        (left, right), (bottom, top) = self.limits
+        written = Text(left + x / self.width * (right - left), bottom + y / self.height * (top - bottom), **text)
+        self._frame.add(written)
+        written.set(ha=align, va="center", clip_on=False)
+
+    def _pixels(self, x: Any, y: Any) -> tuple[Array, Array]:
+        (left, right), (bottom, top) = self.limits
+        return np.subtract(x, left) / (right - left) * self.width, np.subtract(y, bottom) / (top - bottom) * self.height
 
     def listing(self, title: str, x: Array, x_name: tuple[str, str], rows: list[str] | int) -> None:
         """For rows at the heights 0, −1 and so on, with their names on the left if they have any."""
-        names = (
-            [] if isinstance(rows, int) else [legible(name, f"#{n}", _NAME_LENGTH) for n, name in enumerate(rows, 1)]
-        )
-        count = rows if isinstance(rows, int) else len(rows)
-        size = min(TICK_SIZE, 0.8 * self.height / count)
-        box = self._frame.box
-        indent = max(max((display_width(name["text"]) for name in names), default=0) * 0.85 * size - _MARGINS[0] + 8, 0)
-        self._frame.box = Bbox.from_extents(box.x0 + indent, box.y0, box.x1, box.y1)
-        self.width -= indent
-        up = Scale((0.4 - count, 0.6), np.zeros(0), [], legible("" if names else f"{count:,} in order", ""))
-        title = legible(title, "", 24)["text"] if can_outline(title) else "Estimates"
-        self._draw(title, _scale(x, x_name, max(int(self.width / 50), 3), self.width), up)
-        left, right = self.limits[0]
-        for height, name in enumerate(names):
-            text = Text(left - 4 / self.width * (right - left), -height, fontsize=size, ha="right", va="center", **name)
-            self._frame.add(text)
-            text.set_clip_on(False)
+        count, given = (rows, []) if isinstance(rows, int) else (len(rows), rows)
+        room = (self.width + _MARGINS[0]) / 2
+        names = [legible(name, f"#{number}", room, TICK_SIZE) for number, name in enumerate(given, 1)]
+        self.lines = len(names)
+        order = legible("" if names else f"{count:,} in order", "", self.height, NAME_SIZE)
+        margin = max((length(name["text"], TICK_SIZE) for name in names), default=0) + _LINE
+        self._draw(title, x, x_name, Scale((0.4 - count, 0.6), np.zeros(0), [], order), margin)
+        for height, name in zip(self._pixels(0, -np.arange(len(names)))[1], names, strict=True):
+            self._write(-4, height, "right", name)
 
     def upright(self, x: float) -> None:
         self.line([x, x], self.limits[1], FAINT, linewidth=RULE_WIDTH)
@@ -180,21 +212,35 @@ class Panel:
         box = TransformedBbox(Bbox(np.transpose(corners)), self._frame.transform)
         self._frame.add(BboxImage(box, data=colours, origin="lower", interpolation="nearest", zorder=0))
 
-    def tags(self, x: Sequence[float], y: Sequence[float], labels: Sequence[Any]) -> None:
+    def tags(self, x: Array, y: Array, labels: Sequence[Any]) -> None:
         """Each label next to its point, where it covers neither another label nor another of these points."""
-        (left, right), (bottom, top) = self.limits
-        points = [((a - left) / (right - left), (b - bottom) / (top - bottom)) for a, b in zip(x, y, strict=True)]
+        points = list(zip(*self._pixels(x, y), strict=True))
         taken = [(across, across, up) for across, up in points]
         for (across, up), label in zip(points, labels, strict=True):
-            text = legible(str(label).removesuffix(" 00:00:00"), "", 16)
-            gap = 4 / self.width
-            length = 6.5 * len(text["text"]) / self.width
-            beside = [(across + gap, up), (across - gap - length, up)]
-            centred = min(across - length / 2, 1 - length)
-            for start, height in [*beside, (centred, up - _LINE), (centred, up + _LINE)]:
-                clear = all(b < start or a > start + length or abs(height - c) > 0.9 * _LINE for a, b, c in taken)
-                if clear and 0 < start < 1.02 - length and 0.02 < height < 1.02:
-                    taken.append((start, start + length, height))
-                    place = left + (start + length / 2) * (right - left), bottom + height * (top - bottom)
-                    self._frame.add(Text(*place, fontsize=7, ha="center", va="center", clip_on=False, **text))
+            text = legible(str(label).removesuffix(" 00:00:00"), "", min(_TAG_ROOM, self.width / 2), _TAG_SIZE)
+            size = length(text["text"], _TAG_SIZE)
+            starts = across + 4, across - 4 - size, min(max(across - size / 2, 1), self.width + 3 - size)
+            for height, start in product((up, up - _LINE, up + _LINE), starts):
+                clear = all(b + 2 < start or a - 2 > start + size or abs(height - c) > _LINE - 1 for a, b, c in taken)
+                if clear and 0 < start < self.width + 4 - size and _LINE / 2 < height < self.height:
+                    taken.append((start, start + size, height))
+                    self._write(start, height, "left", text)
                     break
+
+    def named_lines(self, x: Array, y: Array, names: Sequence[str]) -> None:
+        """A line for each column of `y`. Its name stands to its left in the same colour, and is joined to it."""
+        start, heights = self._pixels(x[0], y[0])
+        order = np.argsort(heights)
+        steps = _LINE * np.arange(len(names))
+        # Names that would overlap move apart, half upwards and half downwards.
+        slack = heights[order] - steps
+        slack = (np.maximum.accumulate(slack) + np.minimum.accumulate(slack[::-1])[::-1]) / 2
+        places = slack.clip(_LINE / 2, self.height + _LINE / 2 - _LINE * len(names)) + steps
+        end = start - _LINE
+        for column, place in zip(order, places, strict=True):
+            colour = DISTINCT[column]
+            joint = [np.interp(end + 2, [0, self.width], self.limits[0]), x[0]]
+            self.line(joint, [np.interp(place, [0, self.height], self.limits[1]), y[0, column]], colour, linewidth=0.5)
+            self.line(x, y[:, column], colour, linewidth=1.2)
+            name = legible(names[column], f"#{column + 1}", end - 2, _TAG_SIZE)
+            self._write(end, place, "right", name | {"color": colour})

@@ -5,3 +5,4 @@ ORANGE = "#d9730d"
 BAND = "#dbe4ef"
 INK = "#30343b"
 FAINT = "#a9afb8"
+DISTINCT = (BLUE, ORANGE, "#2a8a57", "#b8364a", "#7a52b3", "#1b8a9c", "#8a6236", INK)

@@ -18,18 +18,17 @@ from matplotlib.transforms import Affine2D, Bbox, BboxTransform, Transform, Tran
 
 from ...summaries import Array
 from .colours import FAINT, INK
-from .lettering import can_outline, outline
+from .lettering import PIXELS_PER_INCH, can_outline, length, outline
 
-PIXELS_PER_INCH = 100  # CSS pixels, the unit of every length here
 TICK_SIZE = 7.5
 NAME_SIZE = 8
-_TITLE_SIZE = 9
+TITLE_SIZE = 9
 RULE_WIDTH = 0.8  # points
 _TICK = 4.5
 _TICK_GAP = 9
 _TITLE_GAP = 8
 _NAME_BELOW = 22
-_NAME_LEFT = 46
+_NAME_LEFT = 46  # at the least
 _BEFORE = {"left": 0.0, "center": 0.5, "right": 1.0}
 
 
@@ -43,6 +42,15 @@ class Scale(NamedTuple):
         """Where the ticks lie, from 0 to 1."""
         return np.asarray((self.ticks - self.limits[0]) / (self.limits[1] - self.limits[0]))
 
+    @property
+    def longest(self) -> float:
+        return max((length(label, TICK_SIZE) for label in self.labels), default=0)
+
+    @property
+    def name_left(self) -> float:
+        """How far from an upright axis its name must stand."""
+        return max(_NAME_LEFT, _TICK_GAP + self.longest + 4)
+
 
 class Frame:
     transform: Transform  # from the data's units
@@ -50,9 +58,10 @@ class Frame:
     def __init__(self, figure: Figure, box: Bbox) -> None:
         self.figure = figure
         self.box = box
+        self.left = box.x0  # where the title starts, however far long labels push the box in
         self.pixels = Affine2D().scale(figure.dpi / PIXELS_PER_INCH)
 
-    def draw(self, title: str, x: Scale, y: Scale) -> None:
+    def draw(self, title: dict[str, Any], x: Scale, y: Scale) -> None:
         box = self.box
         self.clip = TransformedBbox(box, self.pixels)
         self.transform = BboxTransform(Bbox(np.transpose([x.limits, y.limits])), self.clip).frozen()
@@ -66,9 +75,9 @@ class Frame:
         for at, label in zip(up, y.labels, strict=True):
             rules += [(np.nan, np.nan), (box.x0, at), (box.x0 - _TICK, at)]
             self._write(box.x0 - _TICK_GAP, at - half_digit, "right", TICK_SIZE, label)
-        self._write(box.x0, box.y1 + _TITLE_GAP, "left", _TITLE_SIZE, title, weight="bold")
-        self._write(box.x0 + box.width / 2, box.y0 - _NAME_BELOW - NAME_SIZE, "center", NAME_SIZE, **x.name)
-        self._write(box.x0 - _NAME_LEFT - 3, box.y0 + box.height / 2, "center", NAME_SIZE, rotation=90, **y.name)
+        self._write(self.left, box.y1 + _TITLE_GAP, "left", **title)
+        self._write(box.x0 + box.width / 2, box.y0 - _NAME_BELOW - NAME_SIZE, "center", **x.name)
+        self._write(box.x0 - y.name_left - 3, box.y0 + box.height / 2, "center", rotation=90, **y.name)
         lettering = Path.make_compound_path(*self._lettering)
         self.figure.add_artist(PathPatch(lettering, color=INK, linewidth=0, snap=False, transform=self.pixels))
         self.figure.add_artist(Line2D(*np.transpose(rules), color=FAINT, linewidth=RULE_WIDTH, transform=self.pixels))
@@ -89,19 +98,18 @@ class Frame:
 
 
 class AxesFrame(Frame):
-    def draw(self, title: str, x: Scale, y: Scale) -> None:
+    def draw(self, title: dict[str, Any], x: Scale, y: Scale) -> None:
         box = self.box
         shares = box.transformed(self.pixels + self.figure.transFigure.inverted())
         self.axes = axes = self.figure.add_axes(shares.bounds, xlim=x.limits, ylim=y.limits)
         self.transform = axes.transData
-        axes.set_title(
-            title, loc="left", y=1 + _TITLE_GAP / box.height, pad=0, size=_TITLE_SIZE, weight="bold", color=INK
-        )
+        start = (self.left - box.x0) / box.width
+        axes.set_title("", loc="left", x=start, y=1 + _TITLE_GAP / box.height, pad=0, color=INK).set(**title)
         for axis, scale in ((axes.xaxis, x), (axes.yaxis, y)):
             axis.set_ticks(scale.ticks, scale.labels)
             axis.label.set(**scale.name)
         axes.xaxis.set_label_coords(0.5, -_NAME_BELOW / box.height)
-        axes.yaxis.set_label_coords(-_NAME_LEFT / box.width, 0.5)
+        axes.yaxis.set_label_coords(-y.name_left / box.width, 0.5)
 
     def add(self, artist: Artist) -> None:
         (self.axes.add_line if isinstance(artist, Line2D) else self.axes.add_artist)(artist)  # type: ignore[arg-type]

@@ -12,6 +12,7 @@ from matplotlib.textpath import TextPath, text_to_path
 
 from ...summaries import Array
 
+PIXELS_PER_INCH = 100  # CSS pixels, the unit of every length in a plot
 FONTS = (
     "DejaVu Sans", "Noto Sans CJK SC", "Noto Sans CJK JP", "Noto Sans SC", "Source Han Sans SC", "PingFang SC",
     "Hiragino Sans GB", "Microsoft YaHei", "SimHei", "WenQuanYi Zen Hei", "Arial Unicode MS",
@@ -32,11 +33,24 @@ def _families(text: str) -> tuple[str, ...] | None:
     return None if lacking else tuple(dict.fromkeys(families))
 
 
-def legible(text: str, otherwise: str, most: int = 34) -> dict[str, Any]:
-    """Text properties for a user's name. Empty boxes would say less than a plain word does."""
-    text = text if len(text) <= most else text[: most - 1] + "…"
-    families = _families(text)
-    return {"text": text if families else otherwise, "family": list(families or FONTS[:1]), "parse_math": False}
+def length(text: str, size: float, weight: str = "normal") -> float:
+    """In pixels, for a size in points."""
+    return sum(_advance(character, weight) for character in text) * size * PIXELS_PER_INCH / 72
+
+
+def legible(text: str, otherwise: str, room: float, size: float, weight: str = "normal") -> dict[str, Any]:
+    """Text properties for a user's name. Empty boxes would say less than a plain word does.
+
+    One that is too long loses its middle, since names often differ only at the end.
+    """
+    families = _families(text) or ()
+    whole = text = text if families else otherwise
+    kept = min(len(whole), int(room))
+    while kept and length(text, size, weight) > room:
+        kept -= 1
+        text = f"{whole[: kept - kept // 2]}…{whole[len(whole) - kept // 2 :]}"
+    weight = weight if len(families) < 2 else "normal"  # the other fonts may have no bold
+    return {"text": text, "family": list(families or FONTS[:1]), "size": size, "weight": weight, "parse_math": False}
 
 
 def ticks(low: float, high: float, most: int) -> tuple[Array, list[str]]:
@@ -80,15 +94,27 @@ def _tick_labels(positions: Array, step: float) -> list[str]:
     return [label.replace("-", "−") if value else "0" for value, label in zip(positions, labels, strict=True)]
 
 
+def _font(weight: Any) -> font_manager.FontProperties:
+    return font_manager.FontProperties(family=[FONTS[0]], weight=weight, size=100)
+
+
+@lru_cache(1024)
+def _advance(character: str, weight: str) -> float:
+    """Its width at size 1. What our own font lacks is taken to be square, as Chinese is."""
+    if _families(character) != FONTS[:1]:
+        return 1.0
+    measure = text_to_path.get_text_width_height_descent
+    between, without = (measure(text, _font(weight), False)[0] for text in (f"|{character}|", "||"))
+    return (between - without) / 100
+
+
 @lru_cache(256)
-def _glyph(character: str, weight: Any) -> tuple[Array, Array, float]:
+def _glyph(character: str, weight: str) -> tuple[Array, Array, float]:
     """Its outline's vertices and codes, and its width, at size 1."""
-    font = font_manager.FontProperties(family=[FONTS[0]], style="normal", weight=weight, size=100)
-    between, without = (text_to_path.get_text_width_height_descent(t, font, False)[0] for t in (f"|{character}|", "||"))
     if character == " ":
-        return np.zeros((0, 2)), np.zeros(0, Path.code_type), (between - without) / 100
-    shape = TextPath((0, 0), character, size=1, prop=font)
-    return np.asarray(shape.vertices), np.asarray(shape.codes), (between - without) / 100
+        return np.zeros((0, 2)), np.zeros(0, Path.code_type), _advance(character, weight)
+    shape = TextPath((0, 0), character, size=1, prop=_font(weight))
+    return np.asarray(shape.vertices), np.asarray(shape.codes), _advance(character, weight)
 
 
 def can_outline(text: str) -> bool:

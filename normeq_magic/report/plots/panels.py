@@ -18,7 +18,7 @@ from ...formula.nodes import Node
 from ...summaries import Array
 from ...wording import trimmed
 from . import estimates
-from .colours import BLUE, FAINT, INK, ORANGE
+from .colours import BLUE, DISTINCT, FAINT, INK, ORANGE
 
 if TYPE_CHECKING:
     from .canvas import Panel
@@ -29,9 +29,9 @@ Need = Callable[[Analysis], str]  # gives what is lacking, or nothing
 _STANDS_OUT = 2.5  # studentised residuals beyond this may be labelled
 _MOST_PARTIALS = 6
 _MOST_PATHS = 100
-_MOST_NAMED = 5
+_FOR_NAMES = 0.75  # room left of the ridge paths, as a share of their length
+_MOST_MARKED = 200  # epochs that each get a dot
 _STUDENTISED = ("studentised residual", "")
-_ABOVE_A_LINE = 0.035  # of the panel's height
 
 
 class _Scene:
@@ -50,7 +50,7 @@ class _Scene:
         """These rows, drawn larger and with their labels."""
         if rows:
             panel.dots(x[rows], y[rows], 1)
-            panel.tags(x[rows].tolist(), y[rows].tolist(), self.rows.labels[rows].tolist())
+            panel.tags(x[rows], y[rows], self.rows.labels[rows].tolist())
 
     def scatter_with_trend(self, panel: Panel, x: Array, y: Array, density: Density | None = None) -> None:
         even = self.points.even
@@ -135,16 +135,16 @@ def _ridge(scene: _Scene, panel: Panel) -> None:
     (penalties, paths, names) = curves.ridge_path(scene.model)
     chosen = scene.model.parameters.get("ridge")
     x = np.log10(penalties)
-    largest = np.argsort(-np.abs(paths[0]))
+    largest = np.argsort(-np.abs(paths).max(axis=0))
+    named, others = np.split(largest[:_MOST_PATHS], [len(DISTINCT)])
     title = f"Ridge path, λ = {trimmed(chosen, 3)}" if chosen else "Ridge path"
-    panel.frame(title, x, np.append(1.06 * paths, 0), ("log₁₀ λ", ""), ("coefficient for one SD", ""))
-    panel.level(0)
-    panel.line(x, paths[:, largest[:_MOST_PATHS]], BLUE, linewidth=1, alpha=0.8 if len(names) < 20 else 0.35)
+    across = np.append(x, x[0] - _FOR_NAMES * np.ptp(x))
+    panel.frame(title, across, np.append(paths, 0), ("log₁₀ λ", ""), ("coefficient for one SD", ""))
+    panel.line(x, 0 * x, FAINT, linewidth=0.8)
+    panel.line(x, paths[:, others], FAINT, linewidth=0.7)
     if chosen:
         panel.line([np.log10(chosen)] * 2, panel.limits[1], linestyle="--", linewidth=1)
-    named = largest[:_MOST_NAMED]
-    heights = paths[0, named] + _ABOVE_A_LINE * np.ptp(panel.limits[1])
-    panel.tags([x[0]] * len(named), heights.tolist(), [_level_or_name(names[column]) for column in named])
+    panel.named_lines(x, paths[:, named], [_level_or_name(names[column]) for column in named])
 
 
 def _level_or_name(name: str) -> str:
@@ -212,11 +212,13 @@ def painters(analysis: Analysis, names: Sequence[str]) -> list[Painter]:
 def descent_painters(path: Trajectory) -> list[Painter]:
     epochs = np.arange(len(path.losses), dtype=float)
 
+    marks = {"marker": "o", "markersize": 2.5, "linewidth": 0.9} if len(epochs) <= _MOST_MARKED else {}
+
     def loss(panel: Panel) -> None:
         diverged = path.outcome == "diverged"
         losses = np.log10(np.maximum(path.losses, 1e-17)) if diverged else path.losses
         panel.frame("Loss", epochs, losses, ("epoch", ""), ("log₁₀ loss" if diverged else "½ mean squared error", ""))
-        panel.line(epochs, losses, BLUE)
+        panel.line(epochs, losses, BLUE, **marks)
 
     def distance(panel: Panel) -> None:
         goal = np.log10(CONVERGED)
@@ -224,6 +226,6 @@ def descent_painters(path: Trajectory) -> list[Painter]:
         heights = np.append(distances, goal)
         panel.frame("Distance from the solution", epochs, heights, ("epoch", ""), ("log₁₀ distance", ""))
         panel.line(panel.limits[0], [goal, goal], FAINT, linestyle="--", linewidth=0.9)
-        panel.line(epochs, distances, BLUE)
+        panel.line(epochs, distances, BLUE, **marks)
 
     return [loss, distance]
