@@ -43,7 +43,7 @@ _FOREIGN = {
     "cbind": "Fit one response at a time.",
     "mean": "Write center(x) for x minus its mean.",
     "sd": "Write scale(x) to standardise.",
-    "i": "Write C(x) or C(x, base=2000), and C(x):z for its product with z. To absorb it, write y ~ a | x.",
+    "i": "Write C(x) or C(x, base=2000), and C(x):z for its product with z. To absorb it, put it after a bar.",
     **dict.fromkeys(["l", "L", "shift"], "Write lag(x) or lag(x, 2), with --time, and for a panel --panel."),
     **dict.fromkeys(["f", "F"], "Write lead(x) or lead(x, 2), with --time, and for a panel --panel."),
     **dict.fromkeys(["d", "D"], "Write diff(x), with --time, and for a panel --panel."),
@@ -128,8 +128,14 @@ class Scope:
         match = f"np.{name}" if isinstance(getattr(np, name, None), np.ufunc) else None
         match = match or closest(name, [*functions, *_BUILT_IN])
         otherwise = f"Built in are {', '.join(_BUILT_IN)} and np.*."
-        hint = _FOREIGN.get(name) or (f"Did you mean {match}?" if match else otherwise)
+        hint = self._habit(name, place) or (f"Did you mean {match}?" if match else otherwise)
         raise NormeqError(f"There is no function {code(name)}.", hint, place)
+
+    def _habit(self, name: str, place: Place) -> str:
+        """Our spelling of another program's function, for the column that follows it."""
+        subject = re.match(r"[.(]\s*([^\W\d]\w*)", place.text[place.stop :])
+        hint = _FOREIGN.get(name, "")
+        return re.sub(r"(?<=\()x\b", subject[1], hint) if subject and subject[1] in self._exact else hint
 
     def unknown_column(self, name: str, place: Place) -> NormeqError:
         return NormeqError(f"The data has no column {code(name)}.", self.hint_for(name, place), place)
@@ -139,7 +145,7 @@ class Scope:
             return f"Put the whole name in backticks: {quoted(unquoted)}"
         prefix = re.sub(r"(?<=^[LlFfDd])\d+$|(?<=^i)b\w*$", "", name)  # Stata's L2.x and ib2000.year
         if prefix in _FOREIGN and place.text[place.stop :].startswith("."):
-            return _STATA_NUMBER if name == "c" else _FOREIGN[prefix]
+            return _STATA_NUMBER if name == "c" else self._habit(prefix, place)
         if misread := self._misread_file(name):
             return misread
         match = closest(name, self.columns)

@@ -14,6 +14,7 @@ from .document import Bar, Cell, Collapsed, Element, Heading, Row, Table, Text
 from .readings import Readings, baseline_of
 
 _LONG_FACTOR = 8
+_SHORT_TABLE = 20  # columns: up to here, even a long factor is shown whole
 _OPEN_ROWS = 24
 _FOLDED_ROWS = 60  # in all; keeps the output small
 MOST_TESTED = 500
@@ -93,7 +94,7 @@ class Coefficients:
             if span.size > 1 and not any(column in self.positions for column in span.columns.tolist()):
                 rows.append(Row([code(span.label), f"dropped: {_ADDS_NOTHING}"], muted=True))
                 continue
-            if span.size <= _LONG_FACTOR:
+            if span.size <= _LONG_FACTOR or self.model.layout.width <= _SHORT_TABLE:
                 rows += [*self._baseline_row(span), *(self._row(column, span) for column in span.columns.tolist())]
                 continue
             rows.append(self._summary(span))

@@ -8,7 +8,7 @@ import pandas as pd
 from ..design.levels import level_text
 from ..diagnostics.analysis import Analysis
 from ..explaining.averaging import Scenario
-from ..explaining.variables import Variable, levels_of
+from ..explaining.variables import Variable, Variables, levels_of
 from ..formula.nodes import Node
 from ..model.estimates import estimates_table
 from ..wording import brief, code, count, p_value, percent, rounded
@@ -34,7 +34,9 @@ def effects_section(analysis: Analysis) -> list[Element]:
     rest = variables[_MOST_VARIABLES:]
     note = "Each is averaged over the rows fitted. p tests all of a variable's terms together."
     note += f" {code('.slopes()')} has {count(len(rest), 'more variable')}." * bool(rest)
-    table = _Lines(analysis, readings, variables[:_MOST_VARIABLES]).table()
+    strongest = {own.name for own in variables[:_MOST_VARIABLES]}
+    as_typed = [own for own in Variables(analysis.model).listed.values() if own.name in strongest]
+    table = _Lines(analysis, readings, as_typed).table()
     if all(row.muted for row in table.rows):
         return []
     return [Text("Average effects", "heading"), table, Text(note, "muted")]

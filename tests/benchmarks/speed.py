@@ -19,7 +19,7 @@ from traitlets.config import Config
 
 from normeq_magic import compare, fit, progress
 
-from . import panel_cases, speed_cases, startup  # noqa: F401  (importing registers the cases)
+from . import explaining_cases, panel_cases, speed_cases, startup  # noqa: F401  (importing registers the cases)
 from .workloads import CASES
 
 ROUNDS, SECONDS_A_ROUND = 2, 0.3

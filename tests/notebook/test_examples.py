@@ -12,6 +12,7 @@ CLAIMS = {
     "house-prices": ["`logged` predicts held-out `price` best", "extrapolated", "With and without the outliers"],
     "sensor-calibration": ["--weights pressure^", "no reason to doubt"],
     "find-a-model": ["What each variable adds", "Test set"],
+    "event-study": ["--cluster state", "+7.2% homicide", "baseline", "Law in force"],
     "time-series": ["--ar1", "AR(1) errors"],
     "normal-equation": ["It converged", "It stalled", "It diverged", "dropped"],
 }
