@@ -27,8 +27,8 @@ def test_the_names_of_a_frames_columns_are_checked():
     check_dataframe_column_names_consistency("NormeqRegressor", NormeqRegressor())
 
 
-def test_it_takes_every_option_but_the_folds():
-    assert NormeqRegressor().get_params().keys() == {"formula", "unseen", *OPTIONS} - {"cv"}
+def test_it_takes_every_option_but_the_folds_and_groups():
+    assert NormeqRegressor().get_params().keys() == {"formula", "unseen", *OPTIONS} - {"cv", "by"}
 
 
 @pytest.mark.parametrize("form", [np.asarray, lambda frame: frame, pl.from_pandas])

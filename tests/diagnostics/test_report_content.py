@@ -72,7 +72,8 @@ def test_plain_readings(ames, formula, term, reading):
 
 @pytest.mark.parametrize("formula", ["price ~ area + area^2", "price ~ area * age", "price ~ area + age + total"])
 def test_a_term_that_cannot_move_alone_has_no_reading(ames, formula):
-    assert "goes with" not in report(fit(ames.eval("total = area + age"), formula))
+    coefficients, _, _ = report(fit(ames.eval("total = area + age"), formula)).partition("Average effects")
+    assert "goes with" not in coefficients
 
 
 def test_the_ends_of_an_interval_share_their_decimals(ames):

@@ -24,7 +24,7 @@ CELLS = {
     "known-covariance": "made y ~ a + bs(b, df=4) --error-cov S --predict made.head(2)",
     "outliers": "df sqrt(price) ~ area --outliers --predict df.head(3)",
     "absorbed": "df log(price) ~ log(area) + age | neighborhood + quality --cluster neighborhood",
-    "instrumented": "made y ~ a | g | total ~ b + drifting --cov HC1",
+    "instrumented": "made drifting ~ b | g | y ~ a + a^2 --cov HC1",
     "explained": "df price ~ ns(area, df=3) + age * central_air --show effects, importance --plots effects",
     "groups": "df price ~ area + age --by quality",
     "exact": "made total ~ 0 + a + b",
