@@ -21,7 +21,7 @@ _OWN_ESTIMATORS = ("ridge", "lasso", "resistant", "search")
 class NormeqRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """`formula` is the right-hand side. An array's columns are called x0, x1 and so on.
 
-    `unseen` is that of `Fit.predict`, and the other parameters are the options of `normeq_magic.fit`, but `cv` and `by`.
+    `unseen` is that of `Fit.predict`, and the rest are the options of `normeq_magic.fit`, but `cv` and `by`.
     After `fit`, `model_` is the `Fit`, and `coef_` has a number for each design column: 0 for one that was dropped.
     """
 

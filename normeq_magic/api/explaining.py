@@ -63,17 +63,27 @@ class Explaining(Displayed):
         try:
             given = np.array(response, float).reshape(-1)
         except (TypeError, ValueError):
-            raise NormeqError("inverse() takes a number, or a list of them.") from None
+            given = np.zeros(0)
+        if not len(given):
+            raise NormeqError("inverse() takes a number, or a list of them.")
         targets = _on_the_left_scale(given, analysis) if original else given
         extent = analysis.data.gather(lambda block: Extent(*np.quantile(block.rows.number(node), [0, 1])))
 
-        def band(values: Array) -> Array:
-            found = analysis.predictor.intervals({node.value: values}, "prediction", model.level, analysis.reach)
-            return np.asarray(found[["predicted", "lower", "upper"]]).T
-
         critical = stdtrit(analysis.inference.df, (1 + model.level) / 2)
-        table = invert(band, targets, extent.least, extent.greatest, critical)
-        return table.assign(response=table["response"].map(dict(zip(targets, given, strict=True))))
+        own_column = model.formula.response.inputs if original or model.formula.response.kind == "column" else ()
+
+        def inverted(value: float, target: float) -> pd.DataFrame:
+            def band(values: Array) -> Array:
+                rows = {name: np.full(len(values), value) for name in own_column}  # for weights such as 1 / y
+                rows[node.value] = values
+                found = analysis.predictor.intervals(rows, "prediction", model.level, analysis.reach)
+                return np.asarray(found[["predicted", "lower", "upper"]]).T
+
+            table = invert(band, target, extent.least, extent.greatest, critical)
+            table.insert(0, "response", value)
+            return table
+
+        return pd.concat(map(inverted, given.tolist(), targets.tolist()), ignore_index=True)
 
 
 def _on_the_left_scale(values: Array, analysis: Analysis) -> Array:

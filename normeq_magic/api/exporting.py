@@ -54,7 +54,7 @@ class Exporting(Displayed):
     @property
     @work
     def _facts(self) -> dict[str, str]:
-        return facts_of(self._analysis.inference) | {"Caveat": self._caveat}
+        return facts_of(self._analysis) | {"Caveat": self._caveat}
 
     @work
     def _exported(self) -> tuple[Table, list[Text]]:

@@ -9,8 +9,9 @@ import pandas as pd
 
 from ..diagnostics.analysis import Analysis
 from ..diagnostics.spread_of_groups import differences
+from ..errors import NormeqError
 from ..model.by_group import GroupFits
-from ..model.estimates import estimates_table
+from ..model.estimates import estimates_table, unclaimed
 from ..report import plots
 from ..report.document import Document
 from ..report.groups import forests, groups_document
@@ -64,7 +65,7 @@ class Groups(Displayed):
         fits = self._fits
         keys = pd.DataFrame({0: self._index.repeat(len(fits.names)), 1: np.tile(fits.names, len(self._index))})
         estimates, errors, df = (own.reshape(-1) for own in (fits.estimates, fits.errors, fits.df))
-        keys = keys.set_axis([fits.by.label, "term"], axis=1)
+        keys = keys.set_axis([unclaimed(fits.by.label, ["term"]), "term"], axis=1)
         return estimates_table(keys, estimates, errors, df, fits.request.options.level)
 
     @property
@@ -80,7 +81,9 @@ class Groups(Displayed):
 
     @work
     def plot(self) -> "Figure":
-        return plots.sheet(forests(self._fits, self._table))
+        if not (painters := forests(self._fits, self._table)):
+            raise NormeqError("The groups have no coefficient in common to draw.")
+        return plots.sheet(painters)
 
     @cached_property
     def _document(self) -> Document:
@@ -100,10 +103,14 @@ class _Fits(Mapping[Any, Fit]):
         yield from self._fits.levels.labels
 
     def __contains__(self, label: object) -> bool:
-        return bool(self._fits.levels.of_labels(pd.Index([label]))[0] >= 0)
+        return self._number(label) >= 0
+
+    def _number(self, label: Any) -> int:
+        label = label.start_time if isinstance(label, pd.Period) else label
+        return int(self._fits.levels.of_labels(pd.Index([label]))[0])
 
     def __getitem__(self, label: Any) -> Fit:
-        if (group := int(self._fits.levels.of_labels(pd.Index([label]))[0])) < 0:
+        if (group := self._number(label)) < 0:
             raise KeyError(label)
         if group not in self._made:
             with working():

@@ -12,6 +12,7 @@ from ..wording import code, names
 from .base import Displayed
 from .comparison import Comparison
 from .exporting import Target, delivered
+from .groups import Groups
 from .loading import LoadedFit
 from .result import Fit
 
@@ -38,7 +39,7 @@ class JournalTable(Displayed):
 
 
 def table(
-    models: Mapping[str, Fit | LoadedFit] | Sequence[Fit | LoadedFit] | Comparison | Fit | LoadedFit,
+    models: Mapping[str, Fit | LoadedFit] | Sequence[Fit | LoadedFit] | Comparison | Groups | Fit | LoadedFit,
     keep: str | Sequence[str] | None = None,
     labels: Mapping[str, str] | None = None,
     digits: int | None = None,
@@ -60,7 +61,7 @@ def table(
 
 
 def _by_title(models: Any) -> dict[str, Fit | LoadedFit]:
-    models = models.fits if isinstance(models, Comparison) else models
+    models = models.fits if isinstance(models, Comparison | Groups) else models
     if not isinstance(models, Mapping):
         listed = models if isinstance(models, Sequence) else [models]
         models = {f"({number})": fit for number, fit in enumerate(listed, 1)}

@@ -24,6 +24,7 @@ class Covariance:
     allows_for: frozenset[Flaw] = frozenset()
     label: str
     middle: Array | None = None  # Σ score·scoreᵀ over the working columns, with any small-sample factor
+    lift: Array | None = None  # whose outer product was added to the middle, so that no variance is negative
     sees_lone_rows = True  # whether a row with leverage 1 adds its share of variance
 
     def __init__(self, name: str, options: Options, estimate: Estimate) -> None:

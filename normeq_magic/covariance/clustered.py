@@ -51,7 +51,8 @@ class Clustered(Covariance):
         middle = sum(own.gram() * (1 if len(subset) % 2 else -1) for own, subset in zip(found, subsets, strict=True))
         self.middle = np.asarray(middle) * (groups / (groups - 1) * (solution.rows - 1) / (spare or 1))
         if len(ways) > 1:
-            self.middle = _made_positive(self.middle, solution, skipped=int(design.absorption is not None))
+            self.lift = _lift(self.middle, solution, skipped=int(design.absorption is not None))
+            self.middle += self.lift @ self.lift.T
         self.label = cluster_label(design.survey)
         self.df = groups - 1
 
@@ -93,16 +94,15 @@ def nested_dimensions(design: Design, nested: list[int]) -> int:
     return (equation.rank if len(nested) == len(design.factors) else equation.rank_of(nested)) - 1
 
 
-def _made_positive(middle: Array, solution: Solution, skipped: int) -> Array:
+def _lift(middle: Array, solution: Solution, skipped: int) -> Array:
     """As in fixest, any negative eigenvalue of the coefficients' covariance becomes 0."""
     axes = solution.cholesky.orthonormal(np.eye(len(middle)))[skipped:]
     covariance = axes @ middle @ axes.T
     if not len(axes) or not np.linalg.eigvalsh(covariance)[0] < -1e-12 * np.abs(covariance).max():
-        return middle
+        return middle[:, :0]
     loadings = np.linalg.qr(solution.to_original(axes)[:, skipped:].T)[1]
     values, vectors = np.linalg.eigh(loadings @ covariance @ loadings.T)
-    lift = solution.gram @ axes.T @ np.linalg.solve(loadings, vectors * np.sqrt((-values).clip(0)))
-    return np.asarray(middle + lift @ lift.T)
+    return np.asarray(solution.gram @ axes.T @ np.linalg.solve(loadings, vectors * np.sqrt((-values).clip(0))))
 
 
 def cluster_label(survey: Survey) -> str:

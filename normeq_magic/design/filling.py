@@ -19,6 +19,7 @@ from .levels import Levels, Seen, texts_of
 
 MISSING = "(missing)"
 OTHER = "(other)"
+GAP = "[missing]"  # the suffix of the column that marks a number's gaps
 
 
 class Gappy(NamedTuple):
@@ -83,7 +84,7 @@ def learn(node: Node, summary: Gappy, inner: Any) -> Callable[[Any], Any]:
     suffixes = suffixes_of(inner)
     return Filled(
         medians=[float(spread.at(np.array(0.5))) for spread in present.values()],
-        suffixes=(*(suffixes or [""]), "[missing]") if gaps else suffixes,
+        suffixes=(*(suffixes or [""]), GAP) if gaps else suffixes,
         exact=all(spread.exact for spread in present.values()),
     )
 

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import Any, NamedTuple
@@ -21,6 +21,7 @@ from ..formula.terms import MOST_COLUMNS, Formula, Term, term_label
 from ..sources.columns import Coded
 from ..summaries import Array
 from ..wording import code
+from .filling import GAP
 from .levels import Levels
 from .selection import Rows
 
@@ -86,11 +87,19 @@ class Span:
     @property
     def chosen_baseline(self) -> list[int]:
         """The columns of a level that was named as the baseline, where the coding gave it some all the same."""
+        return self._columns_at(
+            lambda own: 0 if "base" in own.node.keywords and own.levels and not own.contrast else -1
+        )
+
+    @property
+    def gap_columns(self) -> list[int]:
+        """Those that mark the gaps of a filled number."""
+        return self._columns_at(lambda own: own.size - 1 if GAP in (own.suffixes or ()) else -1)
+
+    def _columns_at(self, place: Callable[[Coding], int]) -> list[int]:
+        """Where any of its codings is at the place given for it."""
         positions = np.unravel_index(np.arange(self.size), [coding.size for coding in self.codings], order="F")
-        chosen = np.zeros(self.size, bool)
-        for coding, position in zip(self.codings, positions, strict=True):
-            if "base" in coding.node.keywords and coding.levels and not coding.contrast:
-                chosen |= position == 0
+        chosen = np.any([own == place(coding) for coding, own in zip(self.codings, positions, strict=True)], axis=0)
         return list(self.columns[chosen].tolist())
 
     def names(self) -> list[str]:

@@ -60,7 +60,10 @@ def _plainly_surplus(data: Data) -> bool:
 def _surplus_error(data: Data) -> NormeqError:
     left_out = describe(data.left_out)
     hint = "Add --ridge for predictions, or --pinv for the shortest solution; or use fewer terms."
-    if labels := _row_labels(data, 0.5):
+    effects = " and its absorbed effects," * bool(data.design.absorption)
+    if effects:
+        hint = "Use fewer terms, or absorb fewer groupings."
+    elif labels := _row_labels(data, 0.5):
         without = code(". - " + " - ".join(span.term[0].text for span in labels))
         share = f"{names(span.label for span in labels)} {'makes' if len(labels) == 1 else 'make'}"
         hint = (
@@ -68,7 +71,7 @@ def _surplus_error(data: Data) -> NormeqError:
             f"as in {without}; or add --ridge or --pinv."
         )
     return UntidyTableError(
-        f"The model has {count(data.design.layout.column_count, 'column')} but only "
+        f"The model has {count(data.design.layout.column_count, 'column')}{effects} but only "
         f"{count(data.rows, 'row')}{f' ({left_out})' if left_out else ''}, so many solutions fit the data exactly.",
         hint,
     )

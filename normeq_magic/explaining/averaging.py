@@ -51,7 +51,7 @@ class Averager:
     correction: float = 0.0
     groups: Levels | None = None  # the rows of each are averaged apart
 
-    def over(self, data: Data, scenarios: Sequence[Scenario]) -> Averages:
+    def over(self, data: Data | Block, scenarios: Sequence[Scenario]) -> Averages:
         touched = [self._touched(scenario) for scenario in scenarios]
         parts = {spans: self.model.layout.part(spans) for spans in touched}
 
@@ -59,7 +59,8 @@ class Averager:
             totals = _Totals(self, block, parts)
             return np.array([totals.of(scenario, spans) for scenario, spans in zip(scenarios, touched, strict=True)])
 
-        rows, values, *gradients = data.gather(sums).transpose(2, 0, 1)
+        totals = sums(data) if isinstance(data, Block) else data.gather(sums)
+        rows, values, *gradients = totals.transpose(2, 0, 1)
         return Averages(values / rows, np.stack(gradients, axis=-1) / rows[..., None])
 
     def _touched(self, scenario: Scenario) -> tuple[int, ...]:
@@ -172,19 +173,21 @@ def _nudged(rows: Rows, variable: Variable, spread: float, components: Sequence[
     own = values.number(nodes[0])
     timed = kind_of(values.single(nodes[0])) in ("date", "duration")
     steps = np.full(len(own), _STEP * spread)
-    moving = [node for node in components if {*nodes} & {*leaves(node)} and not isinstance(values[node], Coded)]
+    touched = [node for node in components if {*nodes} & {*leaves(node)}]
+    bands = {node: values[node] for node in touched if isinstance(values[node], Coded)}  # no row leaves its own
+    moving = [node for node in touched if node not in bands]
     if not all(node in nodes or polynomial_degree(node) for node in moving):  # a logarithm or a root bends near 0
         steps = np.where(own == 0, steps, np.clip(_STEP * np.abs(own), _STEP**2 * steps, steps))
     ends = []
     for sign in (1, -1):
         shift = pd.Timedelta(days=sign * _STEP * spread) if timed else sign * steps
         assumed = {node: (values.single(node) if timed else values.number(node)) + shift for node in nodes}
-        ends.append(values.assuming(assumed))
+        ends.append(values.assuming(assumed | bands))
     width = ends[0].number(nodes[0]) - ends[1].number(nodes[0])
     smoothed = {node: (ends[0].component(node), ends[1].component(node)) for node in moving}
     for node in (node for node in moving if node not in nodes):
         smoothed[node] = _without_jumps(smoothed[node][0], values.component(node), smoothed[node][1])
-    above, below = (values.assuming({node: both[side] for node, both in smoothed.items()}) for side in (0, 1))
+    above, below = (ends[side].assuming({node: both[side] for node, both in smoothed.items()}) for side in (0, 1))
     rates = np.where(width > 0, 1 / width, 0)
     return replace(rows, values=above), replace(rows, values=below), rates if rows.kept is None else rates[rows.kept]
 
@@ -194,6 +197,6 @@ def _without_jumps(above: Any, at: Any, below: Any) -> tuple[Any, Any]:
         return tuple(map(list, zip(*map(_without_jumps, above, at, below), strict=True)))  # type: ignore[return-value]
     up = above - at
     down = at - below
-    return np.where(abs(up) > _JUMP * abs(down), at + down, above), np.where(
-        abs(down) > _JUMP * abs(up), at - up, below
-    )
+    above = np.where(abs(up) > _JUMP * abs(down), at + down, above)
+    below = np.where(abs(down) > _JUMP * abs(up), at - up, below)
+    return above, below

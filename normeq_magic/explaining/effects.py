@@ -19,7 +19,7 @@ from ..design.selection import Rows
 from ..errors import NormeqError
 from ..formula.evaluation import Values
 from ..formula.nodes import column
-from ..model.estimates import estimates_table
+from ..model.estimates import estimates_table, unclaimed
 from ..model.estimation import Training
 from ..model.inference import Inference
 from ..summaries import Array
@@ -53,10 +53,11 @@ class Effects:
     @cached_property
     def _samples(self) -> dict[str, list[pd.Series]]:
         variables = [self.variables[name] for name in self.variables.names]
-        stride = max(self.training.data.considered // _SAMPLE_ROWS, 1)
+        stride = max(self.model.rows // _SAMPLE_ROWS, 1)
 
         def sample(block: Block) -> dict[str, list[pd.Series]]:
-            rows = block.rows.narrowed(np.union1d([0], sampled(0, len(block), stride)).astype(int))
+            places = np.union1d([0], sampled(0, block.size, stride)) + block.first
+            rows = block.rows.narrowed(np.searchsorted(block.ranks, places, "right") - 1)
             return {own.name: [own.values_in(rows)] for own in variables if own.levels is None}
 
         return self.training.data.gather(sample)  # type: ignore[no-any-return]
@@ -102,21 +103,23 @@ class Effects:
     def means(self, name: str, by: str | None, at: Mapping[str, Any] | None, balanced: bool) -> pd.DataFrame:
         keys, scenarios, weights = self._means(self.variables[name], by, at, balanced)
         table = self._table(keys, scenarios, weights, by, [])
-        if self.model.formula.absorbed and by is not None and by not in self.variables:
-            table.iloc[:, -4:] = np.nan  # the errors of some groups' effects are not known
+        model = self.model
+        some_rows = by is not None and by not in self.variables
+        if model.formula.absorbed and (some_rows or model.survey.selection.weights or model.covariance.name == "CR2"):
+            table.iloc[:, -4:] = np.nan  # the error of this average of the effects is not known
         return table
 
     def pairs(self, name: str, by: str | None, at: Mapping[str, Any] | None, balanced: bool) -> pd.DataFrame:
         variable = self.variables[name]
         keys, scenarios, weights = self._means(variable, by, at, balanced)
-        family = len({key[variable.name] for key in keys})
+        family = len({key[_key(variable)] for key in keys})
         _bounded(range(len(keys) * (family - 1) // 2))
         paired_keys = []
         contrasts = []
         for start in range(0, len(keys), family):
             for first, second in itertools.combinations(range(start, start + family), 2):
-                text = contrast_text(keys[first][variable.name], keys[second][variable.name])
-                paired_keys.append({n: v for n, v in keys[first].items() if n != variable.name} | {"contrast": text})
+                text = contrast_text(keys[first][_key(variable)], keys[second][_key(variable)])
+                paired_keys.append({n: v for n, v in keys[first].items() if n != _key(variable)} | {"contrast": text})
                 contrasts.append(weights[first] | {number: -share for number, share in weights[second].items()})
         return self._table(paired_keys, scenarios, contrasts, by, ["contrast"], family)
 
@@ -174,9 +177,16 @@ class Effects:
             raise NormeqError("These averages are too many for a model so wide.", "Ask for fewer values with at.")
         table = pd.DataFrame(keys, columns=list(dict.fromkeys([*leading, *(name for key in keys for name in key)])))
         if groups:
-            table = pd.DataFrame({groups.node.label: groups.labels}).merge(table, "cross")
+            table = pd.DataFrame({unclaimed(groups.node.label, table.columns): groups.labels}).merge(table, "cross")
         estimates, errors, df = self.estimates(averager.over(data, scenarios), contrasts) if keys else np.zeros((3, 0))
         return estimates_table(table, estimates, errors, df, self.model.level, family)
+
+    @cached_property
+    def _open_directions(self) -> Array:
+        """A gap's column that was dropped has no effect, as in `predict`: a few gaps must not blank an average."""
+        solution = self.model.solution
+        gaps = [column for span in self.model.layout.spans for column in span.gap_columns]
+        return np.asarray(solution.zeros[~np.isin([*solution.aliased, *solution.empty], gaps)])
 
     def estimates(self, averages: Averages, contrasts: Sequence[Mapping[int, float]]) -> tuple[Array, Array, Any]:
         """Group by group, with their errors and degrees of freedom. NaN for what the rows leave undetermined."""
@@ -185,11 +195,10 @@ class Effects:
             for own in averages
         )
         gradients = gradients.reshape(-1, self.model.layout.width)
-        zeros = self.model.solution.zeros
+        zeros = self._open_directions
         sizes = np.abs(gradients) @ np.abs(zeros.T) + np.abs(zeros) @ (_UNDETERMINED * self.model.moments.deviations)
-        unknown = (np.abs(gradients @ zeros.T) > _UNDETERMINED * sizes).any(axis=1) | ~np.isfinite(gradients).all(
-            axis=1
-        )
+        unknown = (np.abs(gradients @ zeros.T) > _UNDETERMINED * sizes).any(axis=1)
+        unknown |= ~np.isfinite(gradients).all(axis=1)
         gradients[unknown] = 0
         errors = np.sqrt(self.inference.mean_variances(Matrix.of(gradients.T)))
         blank = np.where(unknown, np.nan, 0)
@@ -202,7 +211,11 @@ def _combinations(values: Mapping[Variable, Sequence[Any]]) -> list[Settings]:
 
 
 def _named(settings: Settings) -> dict[str, Any]:
-    return {variable.name: value for variable, value in settings.items()}
+    return {_key(variable): value for variable, value in settings.items()}
+
+
+def _key(variable: Variable) -> str:
+    return unclaimed(variable.name, ["variable", "contrast"])
 
 
 def _bounded(items: Any) -> Any:

@@ -17,7 +17,7 @@ Band = Callable[[Array], Array]
 """From values of the predictor to rows of: the prediction, and the lower and upper ends of its interval."""
 
 
-def invert(band: Band, targets: Array, low: float, high: float, critical: float) -> pd.DataFrame:
+def invert(band: Band, target: float, low: float, high: float, critical: float) -> pd.DataFrame:
     """A row for each crossing between `low` and `high`, or else for the nearest beyond them."""
     from scipy.optimize import brentq  # slow to import
 
@@ -28,31 +28,31 @@ def invert(band: Band, targets: Array, low: float, high: float, critical: float)
     curves = band(along)
     along = along[defined := np.isfinite(curves[0])]
     curves = curves[:, defined]
+    least = 0.0 if low > 0 and not defined[0] else -np.inf
+
+    def root(curve: int, place: int) -> float:
+        ends = along[place : place + 2]
+        return float(brentq(lambda x: band(np.array([x]))[curve, 0] - target, *ends, xtol=1e-14 * span))
+
+    crossings = [np.flatnonzero(np.diff(curve > target)) for curve in curves]
+    if not len(crossings[0]):
+        raise NormeqError(f"The fitted curve never reaches {trimmed(target)}.")
+    distances = np.maximum(low - along[crossings[0] + 1], along[crossings[0]] - high).clip(0)
     rows = []
-    for target in targets.tolist():
-
-        def root(curve: int, place: int, target: float = target) -> float:
-            ends = along[place : place + 2]
-            return float(brentq(lambda x: band(np.array([x]))[curve, 0] - target, *ends, xtol=1e-14 * span))
-
-        crossings = [np.flatnonzero(np.diff(curve > target)) for curve in curves]
-        if not len(crossings[0]):
-            raise NormeqError(f"The fitted curve never reaches {trimmed(target)}.")
-        distances = np.maximum(low - along[crossings[0] + 1], along[crossings[0]] - high).clip(0)
-        for place in crossings[0][distances == distances.min()].tolist():
-            estimate = root(0, place)
-            ends = _ends(estimate, [root(curve, own) for curve in (1, 2) for own in crossings[curve].tolist()])
-            step = 1e-5 * min(span, abs(estimate) or span)
-            (below, _, above), (_, lower, _), (_, upper, _) = band(estimate + step * np.array([-1, 0, 1]))
-            error = (upper - lower) / critical * step / abs(above - below)
-            bounds = np.where(np.isnan(error), np.nan, ends)
-            rows.append([target, estimate, error, np.nan, *bounds, not low <= estimate <= high])
-    return pd.DataFrame(rows, columns=["response", "estimate", "std_error", "pvalue", "lower", "upper", "extrapolated"])
+    for place in crossings[0][distances == distances.min()].tolist():
+        estimate = root(0, place)
+        ends = _ends(estimate, least, [root(curve, own) for curve in (1, 2) for own in crossings[curve].tolist()])
+        step = 1e-5 * min(span, abs(estimate) or span)
+        (below, _, above), (_, lower, _), (_, upper, _) = band(estimate + step * np.array([-1, 0, 1]))
+        error = (upper - lower) / critical * step / abs(above - below)
+        bounds = np.where(np.isnan(error), np.nan, ends)
+        rows.append([estimate, error, np.nan, *bounds, not low <= estimate <= high])
+    return pd.DataFrame(rows, columns=["estimate", "std_error", "pvalue", "lower", "upper", "extrapolated"])
 
 
-def _ends(estimate: float, edges: list[Any]) -> list[float]:
+def _ends(estimate: float, least: float, edges: list[Any]) -> list[float]:
     """The nearest places on each side at which the band leaves the response."""
     return [
-        max((x for x in edges if x <= estimate), default=-np.inf),
+        max((x for x in edges if x <= estimate), default=least),
         min((x for x in edges if x >= estimate), default=np.inf),
     ]

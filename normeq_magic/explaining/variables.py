@@ -27,6 +27,7 @@ class Variable:
     name: str
     nodes: tuple[Node, ...]  # all that stand for it: a column may be read in several ways
     levels: pd.Index | None = None  # of a factor, the baseline first
+    pooled: tuple[Node, ...] = ()  # what to set for a value that is no level, since `lump` may take it in
 
     def values_in(self, rows: Rows) -> pd.Series:
         typed = (rows.values.single(node) for node in self.nodes)
@@ -36,7 +37,8 @@ class Variable:
 
     def settings(self, value: Any, like: Rows) -> dict[Node, Column]:
         """One row of each of its nodes, with this value."""
-        return {node: self._cell(value, like.values.single(node)) for node in self.nodes}
+        nodes = self.pooled if self.levels is not None and self.pooled and value not in self.levels else self.nodes
+        return {node: self._cell(value, like.values.single(node)) for node in nodes}
 
     def _cell(self, value: Any, like: Column) -> Column:
         try:
@@ -49,7 +51,9 @@ class Variable:
                     return from_series(pd.Series([as_date(value, like.tz)]), self.name)
                 case "duration":
                     return from_series(pd.Series([pd.to_timedelta(value)]), self.name)
-            return np.array([value], bool if like.dtype == bool else None if isinstance(value, int) else float)
+            if like.dtype == bool and value in (False, True):
+                return np.array([value], bool)
+            return np.array([value], None if isinstance(value, int) else float)
         except (TypeError, ValueError):
             raise NormeqError(f"{code(self.name)} holds {kind_of(like)}s, so it cannot be {value!r}.") from None
 
@@ -79,6 +83,8 @@ class Variables:
         nodes: dict[str, dict[Node, None]] = {}
         for leaf in (leaf for component in components for leaf in leaves(component)):
             nodes.setdefault(leaf.label, {})[leaf] = None
+        for leaf in leaves(model.formula.response):  # as in y / x, whose original units move with x
+            nodes.get(leaf.label, {})[leaf] = None
         self._inputs = {name: Variable(name, tuple(own)) for name, own in nodes.items()}
         steps = [
             node for node in components if node in levels or (node.kind == "operator" and node.value in CONDITIONS)
@@ -99,8 +105,10 @@ class Variables:
 
     def _factor(self, name: str, component: Node) -> Variable:
         """A pooled level is no value of the column, so there the component itself is set."""
-        nodes = (component,) if component.kind == "learnt" else self._inputs[name].nodes
-        return Variable(name, nodes, self._labels(component))
+        own = self._inputs[name].nodes
+        if component.kind == "learnt":
+            return Variable(name, (component,), self._labels(component), own)
+        return Variable(name, own, self._labels(component))
 
     @property
     def names(self) -> list[str]:

@@ -14,6 +14,7 @@ from ..algebra.matrix import product
 from ..algebra.solution import left_out
 from ..covariance.heteroskedastic import LEVERAGE_POWERS
 from ..design.blocks import Block
+from ..design.layout import Span
 from ..design.levels import Seen, level_text
 from ..design.passes import Data, first_pass
 from ..design.request import Request
@@ -175,6 +176,23 @@ class GroupFits:
         self.rsquared[group] = inference.rsquared
 
     @cached_property
+    def comparable(self) -> Array:
+        """Which coefficients mean the same in every group, though each learns its own centres, scales and knots."""
+        spans = self.layout.spans
+        learnt = {
+            span: {inner.value for node in span.term for inner in node.walk() if _has_own_zero(inner)} for span in spans
+        }
+        plain = not any(learnt.values())
+
+        def holds(span: Span) -> bool:
+            beside = any(learnt[other] and other.inputs & span.inputs for other in spans if other is not span)
+            return not beside and learnt[span] <= {"center"}
+
+        return np.array(
+            [holds(self.layout.span_of[column]) if column else plain for column in self.columns.tolist()], bool
+        )
+
+    @cached_property
     def _members(self) -> list[Array]:
         """Where each group's rows stand in the table."""
         assert isinstance(self.snapshot, InMemory)
@@ -193,3 +211,7 @@ class GroupFits:
         if isinstance(source, InMemory) and not self.request.lags:
             source = source.excerpt(source.selected, self._members[group])
         return estimate(source, self.request.changed(self.formula, self.formula, by=None, where=where))[0]
+
+
+def _has_own_zero(node: Node) -> bool:
+    return node.kind == "learnt" and node.value not in ("fill", "lump") and not node.keywords.get("raw")

@@ -1,11 +1,14 @@
 """Estimates with their errors, p-values and intervals, as every explanation gives them."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 from scipy.special import stdtr, stdtrit
 
 from ..summaries import Array
 
+_FIGURES = ["estimate", "std_error", "pvalue", "lower", "upper"]
 _INTERPOLATED = 60  # pairs: beyond this many, Tukey's p-values come from a curve through so many
 
 
@@ -15,16 +18,20 @@ def estimates_table(
     """With a `family` of over two means, the estimates are their differences, and Tukey's method allows for all."""
     sizes = np.abs(estimates / np.where(errors > 0, errors, np.nan))
     df = np.broadcast_to(df, sizes.shape)
-    pvalues, critical = (2 * stdtr(df, -sizes), stdtrit(df, (1 + level) / 2))
+    pvalues = 2 * stdtr(df, -sizes)
+    critical = stdtrit(df, (1 + level) / 2)
     if family > 2:
         for own in np.unique(df[np.isfinite(sizes) & (df > 0)]):
             chosen = np.isfinite(sizes) & (df == own)
             pvalues[chosen], critical[chosen] = _tukey(sizes[chosen], family, float(own), level)
     margins = critical * errors
-    figures = {"estimate": estimates, "std_error": errors, "pvalue": pvalues}
-    return pd.concat(
-        [keys, pd.DataFrame(figures | {"lower": estimates - margins, "upper": estimates + margins})], axis=1
-    )
+    figures = np.column_stack([estimates, errors, pvalues, estimates - margins, estimates + margins])
+    return pd.concat([keys.rename(columns=unclaimed), pd.DataFrame(figures, columns=_FIGURES)], axis=1)
+
+
+def unclaimed(name: str, taken: Iterable[str] = ()) -> str:
+    """A user's column gets an underscore where the table has its name already."""
+    return f"{name}_" if name in (*_FIGURES, *taken) else name
 
 
 def _tukey(sizes: Array, family: int, df: float, level: float) -> tuple[Array, float]:

@@ -122,7 +122,7 @@ def parse_cell(line: str, body: str = "", scope: Scope | None = None) -> Cell:
     options: dict[str, Place] = {}
     for match, value in flagged:
         _add_option(options, match, value)
-    if models.start_search(scope):
+    if models.start_search(scope) and not options.keys() & {"lasso", "ridge", "by"}:  # those take every column
         options.setdefault("search", whole(""))
     return Cell(data, models.finished(), options, hidden=outline != typed)
 

@@ -54,9 +54,9 @@ def slopes_section(analysis: Analysis) -> list[Element]:
     return [Text("Average slopes and differences", "heading"), table, *rest]
 
 
-def _headings(analysis: Analysis) -> list[Heading]:
+def _headings(analysis: Analysis, tested: str = "p") -> list[Heading]:
     interval = Heading(f"{percent(analysis.model.level)} interval", "right")
-    return [Heading("Estimate"), Heading("Std. error"), interval, Heading("p", "right")]
+    return [Heading("Estimate"), Heading("Std. error"), interval, Heading(tested, "right")]
 
 
 def _numbers(row: pd.Series) -> list[str]:
@@ -113,7 +113,8 @@ class _Lines:
             figures = self.effects.estimates(self.effects.averager.over(analysis.data, self.scenarios), self.contrasts)
             found = estimates_table(found, *figures, analysis.model.level)
         rows = [row for variable, first, points in self.plans for row in self._rows(variable, found[first:], points)]
-        return Table([Heading("Variable", "name"), *_headings(analysis), Heading("Reading", "text")], rows)
+        figures_headed = _headings(analysis, "p, all terms")
+        return Table([Heading("Variable", "name"), *figures_headed, Heading("Reading", "text")], rows)
 
     def _rows(self, variable: Variable, found: pd.DataFrame, points: list[object]) -> list[Row]:
         analysis = self.analysis

@@ -22,8 +22,9 @@ _MOST_ROWS = 60
 
 
 def _slopes(fits: GroupFits) -> list[int]:
-    """Their positions; that of the intercept if there is nothing else."""
-    return np.flatnonzero(fits.columns > 0).tolist() or list(range(len(fits.columns)))
+    """The positions of those that can be compared; that of the intercept if there is nothing else."""
+    slopes = np.flatnonzero(fits.columns > 0).tolist() or range(len(fits.columns))
+    return [position for position in slopes if fits.comparable[position]]
 
 
 def forests(fits: GroupFits, table: pd.DataFrame) -> list[Painter]:
@@ -57,7 +58,7 @@ def groups_document(fits: GroupFits, differences: pd.DataFrame, painters: list[P
 def _sentence(fits: GroupFits, differences: pd.DataFrame) -> Text:
     pvalues = differences["pvalue"].iloc[_slopes(fits)].dropna()
     if pvalues.empty:
-        return Text("Whether the groups differ cannot be tested: that takes two with standard errors.", "muted")
+        return Text("Whether the groups differ cannot be tested: that takes two with a coefficient in common.", "muted")
     differing = pvalues[pvalues < _CHANCE / len(pvalues)]
     if differing.empty:
         return Text(f"The estimates of {names(pvalues.index)} differ between groups by no more than chance.", "calm")
@@ -79,6 +80,8 @@ def _left_out(fits: GroupFits) -> list[Element]:
     if len(lacking):
         lack = count(len(lacking), "group lacks", "groups lack")
         sentences.append(f"{lack} a level or a column's variation, and so some estimates: {names(texts[lacking])}.")
+    if len(own := np.array(fits.names)[~fits.comparable]):
+        sentences.append(f"Each group has its own centre, scale or knots, so {names(own)} cannot be compared.")
     if left_out := describe(fits.data.left_out):
         sentences.append(f"Of the table's rows, {left_out}.")
     return [Text(sentence, "muted") for sentence in sentences]

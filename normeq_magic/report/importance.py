@@ -16,7 +16,8 @@ def importance_section(analysis: Analysis, describe: Callable[[str], str] = lamb
     table = importance(analysis)
     if table.empty:
         return []
-    headings = [Heading("Variable", "name"), Heading("Share of R²"), Heading("Held-out loss"), Heading("", "text")]
+    effect = f"Effect on {code(analysis.model.formula.response.label)}"
+    headings = [Heading("Variable", "name"), Heading("Share of R²"), Heading("Held-out loss"), Heading(effect, "text")]
     rows = [
         Row([code(name), f"{share:.3f}", number(loss, 2), describe(name) if place < _OPEN_ROWS else ""])
         for place, (name, share, loss) in enumerate(table[:_ROWS].itertuples())

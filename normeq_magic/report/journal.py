@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from ..diagnostics.analysis import Analysis
 from ..formula.terms import term_label
 from ..model.fitted import Model
-from ..model.inference import Inference
 from ..wording import code, count, names, number, r_squared
 from .coefficients import digits_for
 from .document import Heading, Row, Table, Text
@@ -22,15 +22,18 @@ class Estimates(NamedTuple):
     facts: Mapping[str, str]
 
 
-def facts_of(inference: Inference) -> dict[str, str]:
+def facts_of(analysis: Analysis) -> dict[str, str]:
     """What a reader has to know beside the estimates. Whatever does not apply is empty."""
-    model = inference.model
+    model = analysis.model
+    inference = analysis.inference
+    strengths = analysis.instruments.first_stage["fvalue"] if analysis.instruments else ()
     formula = model.formula
     return {
         "Response": code(formula.response.label),
         "Absorbed": names((node.label for node in formula.absorbed), _MOST_NAMED),
         "Instrumented": names(map(term_label, formula.instrumented), _MOST_NAMED),
         "Instruments": names(map(term_label, formula.instruments), _MOST_NAMED),
+        "First-stage F": ", ".join(map(number, strengths)),
         "Dropped": names(model.aliased_names, _MOST_NAMED),
         "Errors": _kind_of_errors(model),
         "Clusters": ", ".join(f"{code(way.node.label)} ({len(way):,})" for way in model.survey.ways),

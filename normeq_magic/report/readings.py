@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from ..design.filling import GAP
 from ..design.layout import Coding, Span
 from ..diagnostics.analysis import Analysis
 from ..diagnostics.checks.aliases import dropped_columns
@@ -95,10 +96,20 @@ class Readings:
         places: dict[Node, str] = {}
         for other in self.model.layout.spans:
             if {*span.term} < {*other.term}:
-                places |= {coding.node: _zero_of(coding) for coding in other.codings if coding.node not in span.term}
+                places |= {
+                    coding.node: self._zero_of(coding) for coding in other.codings if coding.node not in span.term
+                }
             elif span.is_number and other.is_number and other.term[0].as_power[0].text == span.term[0].text:
-                places |= {} if other is span else {span.term[0]: _zero_of(span.codings[0])}
+                places |= {} if other is span else {span.term[0]: self._zero_of(span.codings[0])}
         return f"where {listing(places.values(), 3)}" if places else ""
+
+    def _zero_of(self, coding: Coding) -> str:
+        node = coding.node
+        if coding.levels:
+            return f"{code(node.label)} is {code(coding.levels.texts[0])}"
+        if node.kind == "learnt" and node.value in ("center", "scale"):
+            return f"{code(node.args[0].label)} is at its mean"
+        return f"{code(node.label)} is {'at day ' * self.model.survey.is_date(node)}0"
 
     def per_step(self, node: Node, values: pd.Series, slope: float) -> str:
         numbers = (values - values.min()) / pd.Timedelta(days=1) if values.dtype.kind in "Mm" else values
@@ -128,16 +139,8 @@ class Readings:
 
 def _is_filled(span: Span) -> bool:
     """Whether it is one number and the column for its gaps."""
-    return span.codings[0].suffixes == ("", "[missing]")
+    return span.codings[0].suffixes == ("", GAP)
 
 
 def _is_curve(span: Span) -> bool:
     return not span.sparse and not span.is_number and not _is_filled(span)
-
-
-def _zero_of(coding: Coding) -> str:
-    node = coding.node
-    if coding.levels:
-        return f"{code(node.label)} is {code(coding.levels.texts[0])}"
-    centred = node.kind == "learnt" and node.value in ("center", "scale")
-    return f"{code(node.args[0].label)} is at its mean" if centred else f"{code(node.label)} is 0"

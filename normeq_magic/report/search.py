@@ -5,9 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from ..diagnostics.dependence import dependence
+from ..design.levels import level_text
 from ..diagnostics.importance import MOST_COLUMNS
 from ..diagnostics.verdict import Verdict
+from ..explaining.variables import grid, levels_of
 from ..formula.terms import term_text
 from ..search.searched import SearchedAnalysis
 from ..wording import code, count, listing, names, number
@@ -18,6 +19,8 @@ from .summary import findings_section, fit_section, header, outlier_section, sen
 
 _ONE_LINE = 100  # characters
 _MOST_NAMED = 12
+_MOST_LEVELS = 60
+_AVERAGED_ROWS = 150
 _BARS = "▁▂▃▄▅▆▇█"
 
 
@@ -45,14 +48,26 @@ def search_sections(analysis: SearchedAnalysis, verdict: Verdict) -> Document:
 
 
 def _shape(analysis: SearchedAnalysis, name: str) -> str:
-    """As in "▁▂▄█ spans 1.2; depends on `age`"."""
-    if (found := dependence(analysis, name)) is None or not (extent := np.ptp(found.means)) > 0:
+    """As in "▁▂▄█ spans 1.2; depends on `age`". Nothing where the rows leave its means open."""
+    rows = analysis.context.rows
+    effects = analysis.effects(rows=rows)
+    if not len(rows) or name not in effects.variables:
         return ""
-    if found.levels:
-        lowest, highest = (code(found.levels[end]) for end in (found.means.argmin(), found.means.argmax()))
+    variable = effects.variables[name]
+    values = effects.values_of(variable)
+    points = grid(variable, values, None, len(_BARS))
+    if len(points) > _MOST_LEVELS:
+        return count(len(points), "level")
+    averaged = analysis.model.design.block(rows.narrowed(np.arange(0, len(rows), len(rows) // _AVERAGED_ROWS + 1)))
+    averages = effects.averager.over(averaged, [effects.scenario({variable: point}) for point in points])
+    means, _, _ = effects.estimates(averages, [{place: 1} for place in range(len(points))])
+    if not (extent := np.ptp(means)) > 0:
+        return ""
+    if levels_of(variable, values):
+        lowest, highest = (code(level_text(points[end])) for end in (means.argmin(), means.argmax()))
         shape = f"{highest} is {number(extent, 2)} above {lowest}"
     else:
-        heights = np.rint((found.means - found.means.min()) / extent * (len(_BARS) - 1)).astype(int)
+        heights = np.rint((means - means.min()) / extent * (len(_BARS) - 1)).astype(int)
         shape = f"{''.join(_BARS[height] for height in heights)} spans {number(extent, 2)}"
     partners = {other for span in analysis.model.layout.spans if name in span.inputs for other in span.inputs} - {name}
     return f"{shape}; depends on {names(sorted(partners), 3)}" if partners else shape

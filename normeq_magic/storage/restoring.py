@@ -92,7 +92,7 @@ def _layout(saved: Record) -> tuple[Survey, Layout]:
     formula = Formula(node_from(saved["response"], survey), terms, saved["intercept"], "", absorbed=absorbed)
     weights = saved["weights"] and node_from(saved["weights"], survey)
     survey.selection = Selection(weights=weights)
-    lags = [lag for node in (*components, *absorbed, weights) if node for lag in node.lags]
+    lags = [lag for node in (formula.response, *components, *absorbed, weights) if node for lag in node.lags]
     history = _NoEarlierRows(saved["lags"], lags, survey) if lags else None
     survey.state = replace(survey.state, origin=saved["origin"] and np.datetime64(saved["origin"]), history=history)
     layout = survey.layout(formula)

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, TypeVar
 import numpy as np
 import pandas as pd
 
-from ..design.filling import Filled, Recoded
+from ..design.filling import GAP, Filled, Recoded
 from ..errors import NormeqError
 from ..formula.nodes import OPAQUE, Node, constant
 from ..formula.operators import COMPARISONS, CONDITIONS, MEMBERSHIP, as_date, compare
@@ -288,7 +288,7 @@ class Script(ABC):
         if any(map(_hides_gaps, argument.walk())):
             raise self.refusal(node.text, "the call or condition inside it would hide the gaps there")
         if isinstance(transform, Filled):
-            marked = "[missing]" in (transform.suffixes or ())
+            marked = GAP in (transform.suffixes or ())
             values = self.number(argument, bare).text
             return Code(self.say("fill", values, self.literal(transform.medians), self.literal(marked)))
         value = self.value(argument)

@@ -180,3 +180,63 @@ def test_an_inverse_with_two_answers_or_no_bounds():
     assert np.isinf(fit(frame, "noise ~ x").inverse(0)[["lower", "upper"]]).all(axis=None)
     with pytest.raises(NormeqError, match="never reaches"):
         fit(frame, "y ~ x + x^2").inverse(-5)
+
+
+@pytest.mark.parametrize("formula", ["y - x ~ x + d", "log(y / w) ~ log(w) + x"])
+def test_original_units_move_with_a_variable_in_the_response(formula):
+    frame = panel()
+    m = fit(frame, formula)
+    name = "w" if "w" in formula else "x"
+
+    def mean(value):
+        return m.predict(frame.assign(**{name: value}), original=True).mean()
+
+    slope = (mean(frame[name] + 1e-5) - mean(frame[name] - 1e-5)) / 2e-5
+    assert m.slopes(name, original=True).estimate[0] == pytest.approx(slope)
+    assert m.means(name, at={name: 2}, original=True).estimate[0] == pytest.approx(mean(2))
+
+
+def test_one_gap_does_not_blank_a_factor_and_a_lumped_level_can_be_set():
+    frame = panel().reset_index(drop=True)
+    frame.loc[0, "x"] = np.nan
+    frame.loc[1:3, "kind"] = "rare"
+    m = fit(frame, "y ~ fill(x) * lump(kind, 10)")
+    means = m.means("kind", at={"kind": ["a", "b", "rare"]}).estimate
+    assert_allclose(means, [m.predict(frame.assign(kind=level)).mean() for level in ("a", "b", "rare")])
+
+
+def test_errors_that_would_leave_the_effects_out_are_not_given():
+    frame = panel()
+    absorbed, plain = (fit(frame, f"y ~ kind + x {ending}", weights="w") for ending in ("| firm", "+ firm"))
+    assert_allclose(absorbed.means("kind").estimate, plain.means("kind").estimate)
+    assert absorbed.means("kind").std_error.isna().all()
+    assert_allclose(absorbed.pairs("kind").std_error, plain.pairs("kind").std_error)
+
+
+def test_a_grid_counts_the_copies():
+    frame = panel().assign(n=lambda rows: 1 + 9 * (rows.x > 1))
+    counted = fit(frame, "y ~ x * d", counts="n").slopes("d", by="x")
+    expanded = fit(frame.loc[frame.index.repeat(frame.n)], "y ~ x * d").slopes("d", by="x")
+    assert_allclose(counted[["x", *FIGURES]], expanded[["x", *FIGURES]])
+
+
+def test_a_switch_is_not_read_from_text():
+    m = fit(panel().assign(on=lambda rows: rows.x > 0), "y ~ on + d")
+    assert m.means("on", at={"on": 0.5}).estimate[0] == pytest.approx(m.means("on").estimate.mean())
+    with pytest.raises(NormeqError, match="cannot be 'False'"):
+        m.means("d", at={"on": "False"})
+
+
+def test_columns_named_like_the_tables_own():
+    frame = panel().assign(estimate=lambda rows: rows.kind, variable=lambda rows: rows.year > 2001)
+    m = fit(frame, "y ~ x * estimate")
+    assert m.means("estimate")["estimate_"].tolist() == list("abc")
+    assert m.slopes("x", by="variable")["variable_"].tolist() == [False, True]
+    for name in ("estimate", "term"):
+        assert "<img" in fit(frame.assign(term=frame.kind), "y ~ x", by=name)._repr_html_()
+
+
+def test_an_inverse_with_weights_on_the_response():
+    m = fit(panel(), "y ~ x", weights="1 / y^2")
+    [lower] = m.inverse(30).lower
+    assert m.predict_interval({"x": lower, "y": 30}).upper.item() == pytest.approx(30)

@@ -81,3 +81,13 @@ def test_dates_as_groups_and_refusals():
     assert fit(frame, "y ~ x", by="day").fits[pd.Timestamp("2001")].nobs == (frame.year == 2001).sum()
     with pytest.raises(NormeqError, match="one column"):
         fit(frame, "y ~ x", by="year + kind")
+
+
+@pytest.mark.parametrize(
+    ("terms", "compared"),
+    [("poly(x, 2) + d", ["d"]), ("scale(x) * d", []), ("center(x) + d", ["center(x)", "d"]), ("ns(x, df=2)", [])],
+)
+def test_coefficients_on_each_groups_own_basis_are_not_compared(terms, compared):
+    groups = fit(panel(), f"y ~ {terms}", by="kind")
+    assert list(groups.differences["pvalue"].dropna().index) == compared
+    assert "cannot be compared" in " ".join(repr(groups).split())

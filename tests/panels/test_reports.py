@@ -90,3 +90,12 @@ def test_bars_continue_a_model_over_lines(body):
     with loaded_shell(df=panel()) as shell:
         model = shell.run_cell(f"%%normeq df y\n{body}").result
     assert_allclose(model.params, fit(panel(), "y ~ x | firm | d ~ z1").params)
+
+
+def test_a_mended_variance_is_named():
+    """The scores cancel within every unit and every period, as on a chessboard."""
+    rng = np.random.default_rng(1)
+    frame = years(6, 6).assign(x=rng.choice([-1.0, 1.0], 36))
+    frame["y"] = frame.x * (-1.0) ** (frame.unit + frame.t) + rng.normal(size=36) / 100
+    assert "mended-errors" in codes(fit(frame, "y ~ x + t", cluster="unit + t"))
+    assert "mended-errors" not in codes(fit(panel(), "y ~ x", cluster="worker + firm"))

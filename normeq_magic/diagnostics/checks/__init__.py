@@ -50,6 +50,7 @@ CHECKS = (
     Check(downweighted.check),
     Check(levels.rare, ("residuals",)),
     Check(few_clusters.check, ("residuals",)),
+    Check(few_clusters.mended, ("residuals",)),
     Check(instruments.check),
     Check(panels.many_dummies),
     Check(panels.lagged_response, ("residuals",)),

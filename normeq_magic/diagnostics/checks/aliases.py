@@ -101,6 +101,7 @@ def _explained_by_effects(review: Review, columns: list[int]) -> Finding:
     labels = _labels(model, columns)
     one = len(labels) == 1
     spans = whole_terms(model, columns)
+    wanted = not len(model.slopes) or any(span.term in model.formula.instrumented for span in spans)
     evidence = f"No variation is left to estimate {'its' if one else 'their'} own from. {_fate(review, one)}."
     if any(span.inputs == node.inputs for span in spans for node in absorbed):
         evidence += f" What follows a bar is absorbed. For instruments, write {code('y ~ x | d ~ z')}."
@@ -110,6 +111,8 @@ def _explained_by_effects(review: Review, columns: list[int]) -> Finding:
         f"The effects of {names(node.label for node in absorbed)} explain all of {names(labels)}",
         evidence,
         remedies=_same_fit_without(review, spans) if sum(span.size for span in spans) == len(columns) else (),
+        affects=("coefficients",) if wanted else (),
+        cause="a term that the effects explain",
         consequence=0.7,
     )
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...wording import code, count, number
+from ...wording import code, count, number, percent
 from ..context import support
 from ..finding import Finding, Passed, Remedy
 from ..review import Results, Review
@@ -10,6 +10,7 @@ from .remedies import error_change
 
 _ENOUGH = 30  # with fewer, plain cluster errors tend to be too small
 _ENOUGH_BEARING = 5  # clusters' worth, on one coefficient
+_MENDED = 0.1  # of a variance, which is 5% of the error
 _HOPELESS = 2.5  # likewise: a cluster or two cannot show their own spread
 
 
@@ -51,6 +52,27 @@ def check(review: Review) -> Results:
         cause="few clusters",
         consequence=float(np.sqrt(_ENOUGH / min(len(clusters), 3 * least))),
     )
+
+
+def mended(review: Review) -> Results:
+    model = review.model
+    if (lift := model.covariance.lift) is None or not lift.size or not len(review.context.rows):
+        return
+    positions = review.context.quoted[review.context.slopes]
+    added = np.square(model.loadings(positions) @ lift).sum(axis=1)
+    shares = np.nan_to_num(added / np.fmax(review.analysis.inference.errors[positions] ** 2, added))
+    if shares.max(initial=0) > _MENDED:
+        yield Finding(
+            "mended-errors",
+            "warning",
+            "The clusterings together gave negative variances",
+            f"They were raised to zero, which makes up {percent(shares.max())} of the variance of "
+            f"{code(model.names[positions[shares.argmax()]])}. That depends on the columns' units and baselines. "
+            "Absorb any factor that only controls for groups, or cluster in one way.",
+            affects=("intervals",),
+            cause="negative variances",
+            consequence=1.5,
+        )
 
 
 def _corrected(review: Review, position: int) -> tuple[Remedy, ...]:

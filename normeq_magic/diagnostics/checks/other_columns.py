@@ -50,6 +50,8 @@ def check(review: Review) -> Results:
             return
     else:
         yield Passed("No other column reverses a coefficient.")
+    if review.model.formula.absorbed:  # its aim is an effect, and what predicts best is often another outcome
+        return
     if search.relevant and not (reversals and code(search.relevant[0].column.name) in finding.title):
         yield from _most_useful(review, search.relevant[0])
 
