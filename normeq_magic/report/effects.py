@@ -8,7 +8,7 @@ import pandas as pd
 from ..design.levels import level_text
 from ..diagnostics.analysis import Analysis
 from ..explaining.averaging import Scenario
-from ..explaining.variables import Variable, levels_of
+from ..explaining.variables import Variable, Variables, levels_of
 from ..formula.nodes import Node
 from ..model.estimates import estimates_table
 from ..wording import brief, code, count, p_value, percent, rounded
@@ -34,7 +34,9 @@ def effects_section(analysis: Analysis) -> list[Element]:
     rest = variables[_MOST_VARIABLES:]
     note = "Each is averaged over the rows fitted. p tests all of a variable's terms together."
     note += f" {code('.slopes()')} has {count(len(rest), 'more variable')}." * bool(rest)
-    table = _Lines(analysis, readings, variables[:_MOST_VARIABLES]).table()
+    strongest = {own.name for own in variables[:_MOST_VARIABLES]}
+    as_typed = [own for own in Variables(analysis.model).listed.values() if own.name in strongest]
+    table = _Lines(analysis, readings, as_typed).table()
     if all(row.muted for row in table.rows):
         return []
     return [Text("Average effects", "heading"), table, Text(note, "muted")]
@@ -52,9 +54,9 @@ def slopes_section(analysis: Analysis) -> list[Element]:
     return [Text("Average slopes and differences", "heading"), table, *rest]
 
 
-def _headings(analysis: Analysis) -> list[Heading]:
+def _headings(analysis: Analysis, tested: str = "p") -> list[Heading]:
     interval = Heading(f"{percent(analysis.model.level)} interval", "right")
-    return [Heading("Estimate"), Heading("Std. error"), interval, Heading("p", "right")]
+    return [Heading("Estimate"), Heading("Std. error"), interval, Heading(tested, "right")]
 
 
 def _numbers(row: pd.Series) -> list[str]:
@@ -111,7 +113,8 @@ class _Lines:
             figures = self.effects.estimates(self.effects.averager.over(analysis.data, self.scenarios), self.contrasts)
             found = estimates_table(found, *figures, analysis.model.level)
         rows = [row for variable, first, points in self.plans for row in self._rows(variable, found[first:], points)]
-        return Table([Heading("Variable", "name"), *_headings(analysis), Heading("Reading", "text")], rows)
+        figures_headed = _headings(analysis, "p, all terms")
+        return Table([Heading("Variable", "name"), *figures_headed, Heading("Reading", "text")], rows)
 
     def _rows(self, variable: Variable, found: pd.DataFrame, points: list[object]) -> list[Row]:
         analysis = self.analysis
