@@ -142,5 +142,5 @@ def _predict(analysis: Analysis, new: Any) -> Predictions:
         columns = ["predicted", "lower", "upper"]
         undone = in_original_units(analysis, kind).undone([table[name] for name in columns])
         table = table.assign(**{f"{name}_original": values for name, values in zip(columns, undone, strict=True)})
-    gaps = analysis.predictor.gaps(new) if table["predicted"].isna().any() else {}
+    gaps = analysis.predictor.gaps(new) if table["predicted"].isna().any() else []
     return Predictions(table, model.formula.response.label, original, model.level, kind, gaps)

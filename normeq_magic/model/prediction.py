@@ -81,8 +81,8 @@ class Predictor:
         blanks = {"predicted": np.nan, "lower": np.nan, "upper": np.nan, "extrapolated": False}
         return self._over(new, [] if weights is None else [weights], task, blanks, unseen)
 
-    def gaps(self, new: Any) -> dict[Reason, list[int]]:
-        """The positions of the rows that have no prediction, each under the first reason that it meets."""
+    def gaps(self, new: Any) -> list[Reason | None]:
+        """For each row that has no prediction, the first reason that it meets."""
         source = self._open(self._as_table(new), [])
         state = self._state_for(source)
         suspects = dict.fromkeys(own for node in self._required for own in (*node.needed, node))
@@ -91,15 +91,11 @@ class Predictor:
             found: list[Reason | None] = [None] * len(part)
             for node in suspects:  # a column comes before what is made of it, so the last reason is the node's own
                 rows = Selection(None, (node,)).sift(part, state)
-                for row in np.setdiff1d(np.arange(len(part)), rows.positions):
+                for row in np.delete(np.arange(len(part)), rows.positions):
                     found[row] = found[row] or list(rows.left_out)[-1]
             return found
 
-        gaps: dict[Reason, list[int]] = {}
-        for row, reason in enumerate(source.fold(reasons)):
-            if reason:
-                gaps.setdefault(reason, []).append(row)
-        return gaps
+        return source.fold(reasons)
 
     @cached_property
     def _weights(self) -> Array:

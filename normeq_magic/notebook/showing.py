@@ -11,7 +11,7 @@ from ..api.base import Displayed
 from ..report import html, plots, text
 from ..report.document import Document, Picture, Text, unmarked
 
-_PAGE_WIDTH = 88  # characters that the page of a notebook exported to LaTeX can hold
+_PAGE_WIDTH = 80  # characters that the page of a notebook exported to LaTeX can hold
 
 Output = tuple[dict[str, str], dict[str, Any]]  # by MIME type: the data, and its metadata
 

@@ -16,6 +16,7 @@ from .document import Bar, Cell, Collapsed, Element, Heading, Picture, Row, Snip
 from .typesetting import Medium, set_table
 
 _RULE = "1px solid rgba(128,128,128,.4)"
+_BLUE = "#4285d6"  # stands out from either theme
 _CODE = "font-family:Menlo,Consolas,monospace;font-size:.94em;line-height:1;background:none;color:inherit;padding:0"
 _VERDICT = "max-height:55px;overflow-y:auto;margin:6px 0;padding:5px 10px;border-left:4px solid "
 _BADGE = "margin-right:3px;padding:1px 7px;border-radius:9px;font-size:11px;font-weight:600;white-space:nowrap;"
@@ -32,13 +33,14 @@ _STYLES = {
     "alarm": _VERDICT + "#e8890c;background:rgba(240,140,0,.1)",
     "calm": _VERDICT + "#2e9e5b;background:rgba(46,158,91,.1)",
 }
+_SPARKLINE = re.compile("[▁-█]{3,}")
 _FLAG = re.compile(r"(?<!\S)--[a-z][\w-]*")
 _WORD = re.compile(r"([^\s\u2e80-\U0003ffff]+)")
 _WORD_PART = re.compile(r".{1,24}?(?:[_:,/*+\])](?![_:,\])])|(?=[(\[])|(?<=[a-z])(?=[A-Z])|$)|.{24}", re.DOTALL)
 _AMOUNT_OF = re.compile(r"(?<=[\d%]) (?=`[^`\s]+`$)")  # the space in a closing "+63.1 `price`"
 _SPACE = re.compile(r"\s|e-|[^ -~]")  # where a number or a Chinese word could be broken
 _FIGURES = re.compile(r"(?:[\d\s.,()*e+MB-]|to)+")
-_PAIR = re.compile(r"(.*\d\w? to|.*\d) (\(\S+\)\s*|(?<=to )\S+\s*)")  # an interval, or an estimate and its error
+_PAIR = re.compile(r"(-?\d\S*(?: to)?) ([-(\d]\S*\s*)")  # an interval, or an estimate and its error
 # Jupyter's sanitised export drops every style, and prints the tags of folds and headings as text. Its style sheet
 # hides this class, which a style shows again everywhere else.
 _UNLESS_SANITISED = 'class="lm-CommandPalette-itemCaption" style="display:block;padding:2px 0 6px"'
@@ -70,7 +72,7 @@ def render(blocks: Sequence[Element]) -> str:
 
 def exportable(blocks: Sequence[Element], as_text: str) -> str:
     """With the text in its place wherever styles are stripped."""
-    stand_in = _one_line(f'<pre style="display:none">{escape(as_text, quote=False)}</pre>')
+    stand_in = _one_line(f'<pre style="display:none"><code>{escape(as_text, quote=False)}</code></pre>')
     return f"<div {_UNLESS_SANITISED}>{render(blocks)}</div>{stand_in}"
 
 
@@ -164,13 +166,13 @@ def _width(column: Heading, cells: Sequence[Cell], squeezed: bool = True) -> flo
     """Titles may wrap at each word, and text twice. Squeezed, long names and pairs of numbers wrap too."""
     texts = [cell for cell in cells if isinstance(cell, str)]
     if len(texts) < len(cells):
-        return _BAR + _GAP
+        return _BAR + _INDENT
     if column.align == "text":
         sizes = [_LETTER * max(display_width(unmarked(text)) / 3, _longest_part(text)) for text in texts]
     else:
         lines = [line for text in texts for line in (_halves(text) if squeezed else [text])]
         sizes = [_line_width(line, column.flush_left, squeezed) for line in lines]
-    return max([_BOLD_LETTER * _longest_part(column.title), *sizes]) + _GAP
+    return max([_BOLD_LETTER * _longest_part(column.title), *sizes]) + (_INDENT if column.align == "text" else _GAP)
 
 
 def _line_width(text: str, name: bool, squeezed: bool) -> float:
@@ -211,7 +213,7 @@ def _table(table: Table) -> str:
     titles = ""
     for position, (column, width) in enumerate(zip(table.columns, widths, strict=True)):
         title = _BOLD_LETTER * min(display_width(unmarked(column.title)), _LONGEST_UNBROKEN)
-        easy = width if worded else max(width, title) + _GAP
+        easy = width if worded else max(width, title + _GAP) + _GAP
         size = "" if column.align == "text" else f";width:{easy:.0f}px"
         style = f"{_placed(position, column.flush_left)};font-weight:600;vertical-align:bottom{size}"
         titles += f'<th scope="col" style="{style}">{_inline(column.title, _tabled_code)}</th>'
@@ -223,7 +225,8 @@ def _table(table: Table) -> str:
 
 def _placed(position: int, flush_left: bool) -> str:
     """The gap is on each cell's left, so that the first column lines up with the headings."""
-    return f"text-align:{'left' if flush_left else 'right'};padding:2px 0 2px {_GAP if position else 0}px"
+    gap = _INDENT if flush_left else _GAP
+    return f"text-align:{'left' if flush_left else 'right'};padding:2px 0 2px {gap * bool(position)}px"
 
 
 def _row(row: Row, columns: Sequence[Heading], tight: bool) -> str:
@@ -247,6 +250,7 @@ def _cell(cell: Cell, position: int, column: Heading, tight: bool, attributes: s
         content = _bar(cell)
     elif column.align == "text":
         content = _inline(_AMOUNT_OF.sub("\u00a0", cell), _tabled_code)
+        content = _SPARKLINE.sub(rf'<span style="color:{_BLUE};font-size:9px">\g<0></span>', content)
     elif tight and len(halves := _halves(cell)) > 1:
         content = " ".join(f'<span style="white-space:pre">{_inline(half)}</span>' for half in halves)
     elif _is_long_name(cell):
@@ -261,7 +265,7 @@ def _cell(cell: Cell, position: int, column: Heading, tight: bool, attributes: s
 def _bar(bar: Bar) -> str:
     """Boxes pulled over each other by their margins: an untrusted notebook allows no positioning."""
     low, centre, high = (round((value + 1) / 2 * (_BAR - 4)) for value in bar)
-    colour = "#4285d6" if bar.low > 0 or bar.high < 0 else "#8a8f98"
+    colour = _BLUE if bar.low > 0 or bar.high < 0 else "#8a8f98"
     return (
         f'<div style="width:{_BAR}px;height:13px">'
         f'<div style="margin-left:{_BAR // 2}px;height:13px;border-left:{_RULE}"></div>'

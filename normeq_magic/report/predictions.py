@@ -21,7 +21,7 @@ class Predictions(NamedTuple):
     original: str | None  # what is inside a log or square root; its columns end in _original
     level: float
     kind: str
-    gaps: Mapping[Reason, list[int]]  # the positions of the rows that have no prediction
+    gaps: Sequence[Reason | None]  # for each row, if any has no prediction
 
     def cells(self, original: bool) -> tuple[list[str], list[str]]:
         """The estimates and the intervals of the rows shown."""
@@ -40,18 +40,17 @@ class Predictions(NamedTuple):
 
     def causes(self) -> list[str]:
         """A sentence for each reason why rows have no prediction, unless the rows shown say it all."""
-        return [
-            f"No prediction for {count(len(rows), 'row')} that {phrase(reason, len(rows))}: "
-            f"{listing(self.labels(rows))}."
-            for reason, rows in self.gaps.items()
-            if rows[-1] >= _SHOWN
-        ]
+        sentences = []
+        for reason in dict.fromkeys(filter(None, self.gaps[_SHOWN:])):
+            rows = self.labels([row for row, own in enumerate(self.gaps) if own == reason])
+            cause = phrase(reason, len(rows))
+            sentences.append(f"No prediction for {count(len(rows), 'row')} that {cause}: {listing(rows)}.")
+        return sentences
 
 
 def _remarks(*predictions: Predictions) -> list[str]:
     outside = np.any([own.table["extrapolated"].iloc[:_SHOWN] for own in predictions], axis=0)
-    gaps = (gap for own in predictions for gap in own.gaps.items())
-    causes = {row: phrase(reason, 1) for reason, rows in gaps for row in rows[:_SHOWN]}
+    causes = {row: phrase(gap, 1) for own in predictions for row, gap in enumerate(own.gaps[:_SHOWN]) if gap}
     return [causes.get(row, "▲ extrapolated" * bool(beyond)) for row, beyond in enumerate(outside)]
 
 

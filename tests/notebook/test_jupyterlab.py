@@ -151,6 +151,8 @@ def test_an_export_to_html_shows_the_report_once_with_its_plots(lab, saved, sani
     assert set(re.findall(r"</?(\w+)", shown)) <= {"u", "b", "i", "0"}  # the odd names, and <0.001
     assert shown.count("6 models on the same rows") == 1
     assert "63.1" in shown and "US$ a <u>" in shown and "import statsmodels" in shown
+    figure = page.get_by_text("-54,266").locator("visible=true").first
+    assert ("monospace" in figure.evaluate("text => getComputedStyle(text).fontFamily")) == (sanitised == "true")
     pictures = page.locator("img:visible")
     assert pictures.evaluate_all("all => all.map(image => image.naturalWidth > 600)") == [True] * 3
 
@@ -175,4 +177,4 @@ def test_an_export_to_markdown_keeps_comments_in_their_code(lab, saved):
     page = lab.view(mistune.html(document), 900)
     assert page.locator("h1, h2, h3").count() == 0
     assert page.locator("img").count() == 3
-    assert re.search(r"^ *# \w", page.locator("code", has_text="import statsmodels").inner_text(), re.MULTILINE)
+    assert re.search(r"^ *# \w", page.locator(".normeq code", has_text="import statsmodels").inner_text(), re.MULTILINE)

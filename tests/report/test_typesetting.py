@@ -73,6 +73,12 @@ def test_bars_give_way_before_a_table_is_split(digits, bars):
     assert ("height:3px" in page) == bars
 
 
+def test_a_name_that_looks_like_an_interval_stays_whole_in_a_tight_table():
+    columns = [NAME, *[Heading("", "right")] * 3]
+    page = html.render([Table(columns, [Row(["`18 to 25`", *["-1,000,000 to 1,000,000"] * 3])])])
+    assert ">18 to 25</code>" in page and ">-1,000,000 to</span>" in page
+
+
 def test_chinese_text_wraps_by_the_cells_that_it_fills():
     assert max(map(display_width, text.render([Text("面积 " * 60)]).split("\n"))) <= text.WIDTH
 
