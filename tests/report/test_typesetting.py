@@ -74,8 +74,8 @@ def test_bars_give_way_before_a_table_is_split(digits, bars):
 
 
 def test_a_name_that_looks_like_an_interval_stays_whole_in_a_tight_table():
-    columns = [NAME, *[Heading("", "right")] * 3]
-    page = html.render([Table(columns, [Row(["`18 to 25`", *["-1,000,000 to 1,000,000"] * 3])])])
+    columns = [NAME, *[Heading("", "right")] * 4]
+    page = html.render([Table(columns, [Row(["`18 to 25`", *["-1,000,000 to 1,000,000"] * 4])])])
     assert ">18 to 25</code>" in page and ">-1,000,000 to</span>" in page
 
 

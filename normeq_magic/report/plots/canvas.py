@@ -110,7 +110,9 @@ def _scale(values: Array, name: dict[str, Any], most: int, origin: Any = None) -
 def _thinned(scale: Scale, width: float) -> Scale:
     """For a level axis: only the labels that stay within the panel and clear of each other."""
     places = width * scale.shares()
-    inside = np.flatnonzero((places + scale.longest / 2 < width + _MARGINS[1]) & (places - scale.longest / 2 > -_LINE))
+    inside = np.flatnonzero(
+        (places + scale.longest / 2 < width + _MARGINS[1] / 2) & (places - scale.longest / 2 > -_LINE)
+    )
     kept = inside[:: int(np.ceil((scale.longest + _LINE / 2) / np.diff(places).min(initial=width)))]
     return scale._replace(ticks=scale.ticks[kept], labels=[scale.labels[position] for position in kept])
 
@@ -236,7 +238,7 @@ class Panel:
         slack = heights[order] - steps
         slack = (np.maximum.accumulate(slack) + np.minimum.accumulate(slack[::-1])[::-1]) / 2
         places = slack.clip(_LINE / 2, self.height + _LINE / 2 - _LINE * len(names)) + steps
-        end = start - _LINE
+        end = float(start) - _LINE
         for column, place in zip(order, places, strict=True):
             colour = DISTINCT[column]
             joint = [np.interp(end + 2, [0, self.width], self.limits[0]), x[0]]
