@@ -15,7 +15,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from ..summaries import Array, merge
-from .matrix import Matrix, Slot, padded
+from .matrix import Matrix, Slot, padded, units
 from .twofold import Sliced, Twofold, sums_by_bin
 
 _CHUNK_CELLS = 1 << 17  # the slices of one chunk stay in cache
@@ -70,9 +70,7 @@ class Basis:
 
     def _own(self) -> Array:
         """The recipes that would leave the replaced columns as they were."""
-        own = np.zeros((len(self.replaced), len(self.shift)))
-        own[np.arange(len(own)), self.replaced] = 1
-        return own
+        return units(self.replaced, len(self.shift))
 
     def to_shifted(self, weights: Array) -> Array:
         """Weights on the working columns (last axis) as weights on the shifted columns."""
@@ -99,6 +97,14 @@ class Basis:
         others = weights.copy()
         others[..., self.replaced] = 0
         return np.asarray(self.unshifted(others) + weights[..., self.replaced] @ self.original_recipes.high)
+
+    def pickers(self, columns: Array) -> Array:
+        """These columns of `to_original`'s matrix, as rows."""
+        found = units(columns, len(self.shift))
+        found[columns == 0] -= self.shift
+        if self.precise:
+            found[:, self.replaced] = self.original_recipes.high[:, columns].T
+        return found
 
     def magnitudes(self, weights: Array) -> Array:
         """The size of the terms that `to_original` adds up for each of the user's columns."""

@@ -2,15 +2,16 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.linalg import blas, lapack
 
 from ..summaries import Array
+from .thin import Bordered, LowRank, Thin, on_both_sides
 
 PIVOT_FLOOR = 1e-10
 """Below this, a pivot of the scaled matrix is mostly rounding error."""
-_LEAST_BORDERED = 300  # columns
 _MILD_OVERLAP = 1e3
 
 
@@ -19,6 +20,8 @@ def _consecutive(columns: Array) -> bool:
 
 
 def submatrix(matrix: Array, chosen: Array) -> Array:
+    if isinstance(matrix, Thin):
+        return np.asarray(matrix[chosen].take(chosen, axis=1))
     if _consecutive(chosen):
         return matrix[chosen[0] : chosen[-1] + 1, chosen[0] : chosen[-1] + 1]
     return matrix.take(chosen, axis=0).take(chosen, axis=1)
@@ -50,7 +53,7 @@ def _skipping(matrix: Array, floors: Array, most: int) -> tuple[Array, Array]:
     return np.concatenate([kept, kept_later]), lower
 
 
-def _scaled(gram: Array, rows: Array, columns: Array, norms: Array) -> Array:
+def _scaled(gram: Any, rows: Array, columns: Array, norms: Array) -> Array:
     block = submatrix(gram, rows) if rows is columns else gram[rows].take(columns, axis=1)
     scaled: Array = block / norms[columns]
     scaled /= norms[rows, None]
@@ -68,13 +71,17 @@ class Cholesky:
     skipped_rows: Array
 
     @staticmethod
-    def of(gram: Array, columns: Array, floors: Array | float = PIVOT_FLOOR, most: int | None = None) -> "Cholesky":
+    def of(
+        gram: Array, columns: Array, floors: Array | float = PIVOT_FLOOR, most: int | None = None, ordered: bool = True
+    ) -> "Cholesky":
+        """Unless it is `ordered`, any column of a relation may be the one that is skipped."""
         norms = np.sqrt(np.maximum(gram.diagonal(), 0))
         norms[norms == 0] = 1
         limit = len(columns) if most is None else most
         floors = np.broadcast_to(floors, columns.shape)
-        if _LEAST_BORDERED <= len(columns) <= limit and (bordered := _Bordered.attempt(gram, columns, norms, floors)):
-            return bordered
+        thin = _LevelsFirst.attempt(gram, columns, norms, floors, ordered) if isinstance(gram, Bordered) else None
+        if thin and len(thin.kept) <= limit:
+            return thin
         keep, lower = _skipping(_scaled(gram, columns, columns, norms), floors, limit)
         return Cholesky(columns[keep], columns[~keep], norms, lower if keep.all() else lower[keep], lower[~keep])
 
@@ -155,31 +162,24 @@ class Cholesky:
 
 
 @dataclass(frozen=True, eq=False)
-class _Bordered(Cholesky):
+class _LevelsFirst(Cholesky):
     """Most columns are the levels of one factor, whose block is diagonal.
 
     Taking them first leaves only a thin border to factor: the scaled inverse is diag(levels) + rootᵀ·root.
     The full triangle, which costs the cube of the levels, is computed only if it is asked for.
     """
 
-    gram: Array
+    gram: Any
     levels: Array  # which of the kept columns are
     root: Array
     scaled_relations: Array
 
     @staticmethod
-    def attempt(gram: Array, columns: Array, norms: Array, floors: Array) -> "_Bordered | None":
-        """None unless the result is sure to be that of working from left to right."""
-        breaks = np.flatnonzero(np.concatenate([[1], gram[columns[:-1], columns[1:]], [1]]))
-        longest = np.diff(breaks).argmax()
-        start, stop = breaks[longest : longest + 2] + np.array([1, -1])  # the ends may belong to other terms
-        if 2 * (stop - start) < len(columns):
+    def attempt(gram: Bordered, columns: Array, norms: Array, floors: Array, ordered: bool) -> "_LevelsFirst | None":
+        """If `ordered`, None unless the result is sure to be that of working from left to right."""
+        inside = gram.places[columns] < 0
+        if 2 * np.count_nonzero(inside) <= len(columns):
             return None
-        block = gram[columns[start] : columns[stop - 1] + 1, columns[start] : columns[stop - 1] + 1]
-        if np.count_nonzero(block != 0) > np.count_nonzero(block.diagonal()):
-            return None
-        positions = np.arange(len(columns))
-        inside = (start <= positions) & (positions < stop)
         keep = inside & (gram.diagonal()[columns] > 0)
         border = np.flatnonzero(~inside)
         rows = _scaled(gram, columns[border], columns, norms)
@@ -189,10 +189,12 @@ class _Bordered(Cholesky):
         leftovers[np.arange(len(border)), border] = 1
         chosen, lower = _skipping(remainder, floors[border], len(border))
         keep[border] = chosen
-        if not chosen.any() or not chosen[:start].all():
+        root = leftovers[chosen]
+        if chosen.any():
+            root = blas.dtrsm(1.0, lower[chosen], root, lower=True)
+        if ordered and not chosen[border < np.flatnonzero(inside)[-1]].all():
             return None
-        root = blas.dtrsm(1.0, lower[chosen], leftovers[chosen], lower=True)
-        if ((inside + np.einsum("ij,ij->j", root, root)) * floors >= 1).any():
+        if ordered and ((inside + np.einsum("ij,ij->j", root, root)) * floors >= 1).any():
             return None
         skipped_rows, relations = np.zeros((2, np.count_nonzero(~keep), len(columns)))
         dependent = ~inside[~keep]
@@ -200,15 +202,15 @@ class _Bordered(Cholesky):
         skipped_rows[np.ix_(dependent, border[chosen])] = lower[~chosen]
         relations[dependent] = leftovers[~chosen] - lower[~chosen] @ root
         parts = (skipped_rows[:, keep], gram, inside[keep], root[:, keep], relations[:, keep])
-        return _Bordered(columns[keep], columns[~keep], norms, lower[chosen], *parts)
+        return _LevelsFirst(columns[keep], columns[~keep], norms, lower[chosen], *parts)
 
     @cached_property
     def lower(self) -> Array:
         return np.linalg.cholesky(_scaled(self.gram, self.kept, self.kept, self.norms))
 
     @cached_property
-    def scaled_inverse(self) -> Array:
-        return _plus_diagonal(self.root, self.levels)
+    def scaled_inverse(self) -> Any:
+        return LowRank(self.levels * 1.0, self.root, self.root)
 
     @property
     def inverse_diagonal(self) -> Array:
@@ -220,13 +222,13 @@ class _Bordered(Cholesky):
         overlaps = np.where(self.kept > 0, self.inverse_diagonal, 1.0)
         return overlaps if overlaps.max() < _MILD_OVERLAP else super().inflation
 
-    def inverse(self, size: int) -> Array:
+    def inverse(self, size: int) -> Any:
         root = np.zeros((len(self.root), size))
         diagonal = np.zeros(size)
         norms = self.norms[self.kept]
         root[:, self.kept] = self.root / norms
         diagonal[self.kept] = self.levels / norms**2
-        return _plus_diagonal(root, diagonal)
+        return LowRank(diagonal, root, root)
 
     def _solve_scaled(self, right: Array) -> Array:
         return np.asarray(right * self.levels + right @ self.root.T @ self.root)
@@ -235,10 +237,36 @@ class _Bordered(Cholesky):
         return self.scaled_relations
 
 
-def _plus_diagonal(root: Array, diagonal: Array) -> Array:
-    total: Array = root.T.copy() @ root  # with the copy, NumPy does not mirror a triangle, which is slower
-    total.reshape(-1)[:: len(total) + 1] += diagonal
-    return total
+@dataclass(frozen=True, eq=False)
+class KnownInverse(Cholesky):
+    """Stands in for a factor that was never made."""
+
+    whole: Any  # in the matrix's own units and numbering
+
+    @classmethod
+    def having(cls, inverse: Any, kept: Array, norms: Array) -> "KnownInverse":
+        return cls(kept, kept[:0], norms, np.zeros((0, 0)), np.zeros((0, len(kept))), inverse)
+
+    @cached_property
+    def lower(self) -> Array:
+        """From the inverse's own factor, with the columns taken from the right."""
+        upper = np.linalg.cholesky(np.asarray(self.scaled_inverse)[::-1, ::-1])[::-1, ::-1]
+        return np.asarray(lapack.dtrtri(upper.T, lower=True)[0])
+
+    @cached_property
+    def scaled_inverse(self) -> Array:
+        return np.asarray(submatrix(self.whole, self.kept) * self.norms[self.kept] * self.norms[self.kept, None])
+
+    @property
+    def inverse_diagonal(self) -> Array:
+        return np.asarray((self.whole.diagonal() * self.norms**2)[self.kept])
+
+    def inverse(self, size: int) -> Any:
+        widths = [(0, 0), (0, size - len(self.norms))]
+        return on_both_sides(self.whole, lambda rows: np.pad(rows, widths[-rows.ndim :]))
+
+    def solve(self, right: Array) -> Array:
+        return np.asarray(right @ self.whole)
 
 
 def minimum_norm(coefficients: Array, kept: Array, aliased: Array, relations: Array) -> Array:

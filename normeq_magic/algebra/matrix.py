@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from ..summaries import Array
+from .thin import Bordered, LowRank, Thin, are_few
 
 
 class Slot(NamedTuple):
@@ -31,6 +32,13 @@ def padded(values: Array) -> Array:
     return np.concatenate([values, np.zeros((*values.shape[:-1], 1))], axis=-1)
 
 
+def units(columns: Array, width: int) -> Array:
+    """These rows of the identity."""
+    found = np.zeros((len(columns), width))
+    found[np.arange(len(columns)), columns] = 1
+    return found
+
+
 @dataclass(frozen=True, eq=False)
 class Matrix:
     """Rows of [1, X, y]: column 0 is the constant, and the last column is the response."""
@@ -39,6 +47,7 @@ class Matrix:
     at: Array  # which design column each row of `dense` is
     slots: tuple[Slot, ...]
     width: int
+    levels: range | None = None  # the columns of a factor with most of them, which has the last slot to itself
 
     @classmethod
     def of(cls, columns: Array) -> "Matrix":
@@ -50,7 +59,7 @@ class Matrix:
     def __getitem__(self, rows: slice | Array) -> "Matrix":
         slots = tuple(Slot(c[rows], None if v is None else v[rows]) for c, v in self.slots)
         dense = self.dense[:, rows] if isinstance(rows, slice) else self.dense.take(rows, axis=1)
-        return Matrix(dense, self.at, slots, self.width)
+        return Matrix(dense, self.at, slots, self.width, self.levels)
 
     @staticmethod
     def joined(blocks: Sequence["Matrix"]) -> "Matrix":
@@ -67,7 +76,7 @@ class Matrix:
         if by_row is None:
             return self
         slots = tuple(Slot(columns, product(values, by_row)) for columns, values in self.slots)
-        return Matrix(self.dense * by_row, self.at, slots, self.width)
+        return Matrix(self.dense * by_row, self.at, slots, self.width, self.levels)
 
     def densified(self, columns: Array) -> "Matrix":
         """A copy in which these columns are dense too, and have left their slots."""
@@ -82,7 +91,10 @@ class Matrix:
             dense[places[numbers], np.arange(len(self))] += 1 if values is None else values
         renumbered = np.where(places < 0, np.arange(self.width + 1), self.width)
         slots = tuple(Slot(renumbered[numbers], values) for numbers, values in self.slots)
-        return Matrix(dense[:-1], np.concatenate([self.at, added]), slots * (len(dense) <= self.width), self.width)
+        at = np.concatenate([self.at, added])
+        if len(at) == self.width:
+            return Matrix(dense[:-1], at, (), self.width)
+        return Matrix(dense[:-1], at, slots, self.width, self.levels)
 
     def places(self, columns: Array) -> Array:
         """The rows of `dense` that hold these columns."""
@@ -90,7 +102,11 @@ class Matrix:
         return np.asarray(order[np.searchsorted(self.at, columns, sorter=order)])
 
     def gram(self) -> Array:
-        """ZᵀZ"""
+        """ZᵀZ, which may be a `Thin` that stands in for an array."""
+        if self.levels:
+            return cast(Array, self._bordered_gram())
+        if are_few(len(self), self.width):
+            return cast(Array, LowRank.of_rows(self.to_array().T))
         dense_part: Array = np.dot(self.dense, self.dense.T)  # @ keeps the interpreter lock when the result is small
         if not self.slots and np.array_equal(self.at, np.arange(self.width)):
             return dense_part
@@ -106,6 +122,25 @@ class Matrix:
         total[:, self.at] = against.T
         total[np.ix_(self.at, self.at)] = dense_part
         return total[:-1, :-1]
+
+    def _border(self) -> tuple[Array, Array]:
+        """The columns outside the levels' slot, and each column's place among them. "No entry" comes last."""
+        outside = np.ones(self.width + 1, bool)
+        if self.levels:
+            outside[self.levels.start : self.levels.stop] = False
+        outside[self.at] = True
+        return np.flatnonzero(outside), np.cumsum(outside) - 1
+
+    def _bordered_gram(self) -> Bordered:
+        border, places = self._border()
+        rows = np.zeros((len(border), self.width + 1))
+        for columns, values in self.slots[:-1]:
+            _add_pairs(rows, Slot(places.take(columns), values), self.slots)
+        rows[places[self.at], :-1] = against = self.against(self.dense)
+        rows[:-1, self.at] = against[:, border[:-1]].T
+        columns, values = self.slots[-1]
+        levels = np.bincount(columns, product(values, values), self.width + 1)
+        return Bordered(border[:-1], rows[:-1, :-1], levels[:-1].astype(float))
 
     def cross(self, other: "Matrix") -> Array:
         """Zᵀ·other, for a matrix of the same rows and layout."""
@@ -136,18 +171,26 @@ class Matrix:
             total += product(padded(weights).take(columns, axis=-1), values)
         return total
 
-    def quadratic(self, form: Array) -> Array:
+    def quadratic(self, form: Any) -> Array:
         """zᵀ·form·z for each row z. The symmetric form is padded for the "no entry" column."""
+        if isinstance(form, LowRank) and not self.slots:
+            sides = (own[:, self.at] @ self.dense for own in (form.left, form.right))
+            return np.asarray(form.levels[self.at] @ self.dense**2 + np.einsum("ij,ij->j", *sides))
         against_dense = form[self.at]
         mixed = against_dense[:, self.at] @ self.dense
         total = np.zeros(len(self))
+        # A row has one entry in a slot, so the last slot needs only the diagonal.
+        border, places = self._border()
+        if not isinstance(form, Thin):
+            cells, places = form.reshape(-1), np.arange(len(form))
+        elif len(self.slots) > 1:
+            cells = form[border].reshape(-1)
         for position, (columns, values) in enumerate(self.slots):
             mixed += product((2 * against_dense).take(columns, axis=1), values)
-            row_starts = columns * len(form)
-            for offset, other in enumerate(self.slots[position:]):
-                entries = form.reshape(-1).take(row_starts + other.columns) * (2 if offset else 1)
-                scale = product(values, other.values)
-                total += entries if scale is None else entries * scale
+            total += product(form.diagonal().take(columns), product(values, values))
+            for other in self.slots[position + 1 :]:
+                entries = cells.take(places.take(columns) * len(form) + other.columns)
+                total += product(2 * entries, product(values, other.values))
         total += np.einsum("ij,ij->j", mixed, self.dense)
         return total
 
@@ -168,7 +211,7 @@ class Matrix:
 def _add_pairs(total: Array, slot: Slot, others: Sequence[Slot], mirrored: bool = False) -> None:
     if not others:
         return
-    row_starts = slot.columns * len(total)
+    row_starts = slot.columns * total.shape[1]
     cells = total.reshape(-1)
     for other in others:
         values = product(slot.values, other.values)

@@ -10,6 +10,8 @@ from scipy.linalg import lstsq, pinvh
 from ..summaries import Array
 from .basis import Basis
 from .cholesky import PIVOT_FLOOR, Cholesky, minimum_norm
+from .matrix import units
+from .thin import LowRank, plus_diagonal, with_rows
 
 _CANCELLED = 1e-13  # of a sum of squares: a variance below this is rounding error
 _NO_PART = 1e-7  # of a relation's largest term
@@ -48,10 +50,13 @@ class Moments:
         """The products of the user's columns, each less its shift."""
         if not self.basis.precise:
             return self.products
-        columns = self.basis.from_shifted(np.eye(len(self.products)))
-        products = columns @ self.products @ columns.T
-        present = products.diagonal() > 1e-14 * (np.abs(columns) @ np.sqrt(self.products.diagonal())) ** 2
-        return np.asarray(products * present * present[:, None])
+        replaced = self.basis.replaced
+        columns = self.basis.from_shifted(units(replaced, len(self.products)))
+        rows = columns @ self.products
+        among = rows @ columns.T
+        present = among.diagonal() > 1e-14 * (np.abs(columns) @ np.sqrt(self.products.diagonal())) ** 2
+        rows[:, replaced] = among * present
+        return with_rows(self.products, replaced, rows * present[:, None])  # type: ignore[no-any-return]
 
     @property
     def _near_centre(self) -> Array:
@@ -84,16 +89,26 @@ class Moments:
 
     def about(self, centres: Array | float) -> Array:
         """Σ w·(x − c)·(x − c)ᵀ"""
-        columns = Basis(self.basis.shift - centres).from_original(np.eye(len(self.products)))
-        return np.asarray(columns @ self._shifted @ columns.T)
+        offsets = self.basis.shift - centres
+        change = np.outer(offsets, self._shifted[0] + offsets * (self.weight / 2))
+        return np.asarray(self._shifted + (change + change.T))
+
+    def few_rows(self, centred: bool) -> Array | None:
+        """Rows with these cross-products about the means or about zero, where they are at hand."""
+        products = self._shifted
+        if not isinstance(products, LowRank):
+            return None
+        offsets = products[0] / self.weight if centred else -self.basis.shift
+        return np.asarray(products.left - np.outer(products.left[:, 0], offsets))
 
     def about_means(self, columns: Array, floor: float = PIVOT_FLOOR) -> Cholesky:
         """Of the constant and these columns. Beyond the constant, its inverse is that of their centred products."""
         return Cholesky.of(self._near_centre, np.union1d([0], columns), floor, self.rows)
 
-    def slopes(self, columns: Array) -> Array:
-        """By least squares on these columns alone."""
-        return Cholesky.of(self._shifted, columns).solve(self._shifted[-1])
+    def slopes(self, columns: Array, penalty: Array | None = None) -> Array:
+        """By least squares on these columns alone, with any penalty on each squared slope."""
+        system = self._shifted if penalty is None else plus_diagonal(self._shifted, penalty)
+        return Cholesky.of(system, columns, ordered=False).solve(self._shifted[-1])
 
     @cached_property
     def response(self) -> Array:
@@ -109,11 +124,14 @@ class Moments:
 
     def squares(self, residual_weights: Array) -> Array:
         """Σ w·e², for each fit."""
+        if isinstance(self.products, LowRank):  # a close fit would cancel in the products
+            return np.asarray(np.square(residual_weights @ self.products.left.T).sum(axis=-1))
         return np.asarray(np.maximum(((residual_weights @ self.products) * residual_weights).sum(axis=-1), 0))
 
     def least_squares(self, columns: Array, scales: Array) -> Array:
         """Residual weights. Of equally good fits, the one whose slopes times `scales` are shortest, as ridge's are."""
-        cholesky = Cholesky.of(self.products, columns, most=self.rows)
+        present = columns[(self.products.diagonal()[columns] > 0) | (scales[columns] > 0)]
+        cholesky = Cholesky.of(self.products, present, most=self.rows, ordered=False)
         weights = self.response - cholesky.solve(self.products @ self.response)
         free = cholesky.relations()[scales[cholesky.skipped] > 0]
         if not len(free):
@@ -159,7 +177,7 @@ class Moments:
         effects = self.basis.to_shifted(residual_weights)
         alone = [columns for columns in factors.main if columns[0] not in factors.crossed]
         change = _to_average(effects, alone, shares)
-        free = Cholesky.of(self._shifted, np.union1d([0], factors.crossed), most=self.rows).relations()
+        free = Cholesky.of(self._shifted, np.union1d([0], factors.crossed), most=self.rows, ordered=False).relations()
         if len(free):
             joint = np.zeros_like(effects)
             joint[..., factors.crossed] = effects[..., factors.crossed]

@@ -54,7 +54,9 @@ class Remoteness:
         self.inverse = solution.inverse
         self.basis = replace(solution.basis, arithmetic=Arithmetic.FLOAT64)
         self.centre = moments.means - moments.basis.shift
-        self.numeric_inverse = np.pad(moments.about_means(numeric).inverse(len(solution.gram))[1:, 1:], (1, 1))
+        cholesky = moments.about_means(numeric)
+        self.numeric = cholesky.kept[1:]
+        self.numeric_axes = cholesky.inverse_lower[1:, 1:] / cholesky.norms[self.numeric]
         self.fit = solution.fitted_weights
         self.zeros = solution.zeros
         sizes = moments.deviations + 1e-7 * moments.sizes
@@ -63,8 +65,8 @@ class Remoteness:
     def _distances(self, shifted: Matrix, working: Matrix) -> list[Array]:
         if not shifted.slots:
             return [working.quadratic(self.inverse)]
-        centred = Matrix(shifted.dense - self.centre[shifted.at, None], shifted.at, (), shifted.width)
-        return [working.quadratic(self.inverse), centred.quadratic(self.numeric_inverse)]
+        centred = shifted.dense[shifted.places(self.numeric)] - self.centre[self.numeric, None]
+        return [working.quadratic(self.inverse), np.square(self.numeric_axes @ centred).sum(axis=0)]
 
     def reach(self, shifted: Matrix, working: Matrix) -> Reach:
         numbers = [working.times(self.fit), *_numbers(shifted)]

@@ -14,6 +14,7 @@ from ..summaries import Array
 from .aliases import EPSILON, Noise
 from .basis import CHUNK_ROWS, Basis
 from .cholesky import Cholesky
+from .thin import on_both_sides, squares_times
 from .twofold import product_error
 
 _STEADY = 5.0
@@ -21,7 +22,6 @@ _CANCELLING_ROWS = 2500  # up to here, a sum that cancels loses a whole unit
 _BLOCK_ROWS = 1 << 15
 _PROBES = 24
 _TINIEST = np.finfo(float).tiny
-_PANEL_CELLS = 1 << 16
 
 
 class Errors(NamedTuple):
@@ -102,10 +102,7 @@ class Rounding:
         """The error of each unit column's product with the sum of `terms` times the unit columns."""
         size = np.abs(terms).max() or 1.0
         squares = (terms / size) ** 2
-        sources = np.array([squares, squares * self.drift]).T
-        step = max(_PANEL_CELLS // len(norms), 1)
-        panels = [np.square(system[start : start + step] / norms) @ sources for start in range(0, len(norms), step)]
-        plain, drifting = np.concatenate(panels).T / norms**2
+        plain, drifting = squares_times(system, norms, np.array([squares, squares * self.drift]))
         variances = (_STEADY**2 + self.drift) * plain + drifting + self.cancelling**2 * squares.sum()
         return np.asarray(EPSILON * size * np.sqrt(variances))
 
@@ -115,7 +112,7 @@ def unit_errors(basis: Basis, cholesky: Cholesky) -> Array:
     kept = cholesky.kept
     width = len(cholesky.norms)
     if len(basis.replaced) > 1:
-        covariance = basis.to_original(basis.to_original(cholesky.inverse(width)).T)
+        covariance = on_both_sides(cholesky.inverse(width), basis.to_original)
         return np.asarray(np.sqrt(np.abs(covariance.diagonal()[kept])))
     errors = np.sqrt(cholesky.inverse_diagonal) / cholesky.norms[kept]
     if kept[0] == 0:  # the shifts move only the intercept

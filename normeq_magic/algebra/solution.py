@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from ..summaries import Array
 from .basis import Basis
 from .cholesky import Cholesky
-from .matrix import Matrix
+from .matrix import Matrix, padded
+from .moments import Moments
+from .thin import Bordered, on_both_sides, sandwiched, unpadded
 
 _LEVERAGE_ONE = 1 - 1e-8
 
@@ -34,6 +37,33 @@ class Solution:
     passes: int
     extended: bool  # whether the last pass was in double-double
 
+    @classmethod
+    def found_otherwise(
+        cls, moments: Moments, residual_weights: Array, cholesky: Cholesky, penalty: Array, error: float
+    ) -> "Solution":
+        """A penalised fit that the solver did not make. No column is an alias in it."""
+        width = len(residual_weights)
+        return cls(
+            basis=moments.basis,
+            gram=moments.products,
+            penalty=penalty,
+            cholesky=cholesky,
+            residual_weights=residual_weights,
+            coefficients=0.0 - moments.basis.to_original(residual_weights),
+            unit_errors=np.sqrt(np.abs(cholesky.inverse_diagonal)) / cholesky.norms[cholesky.kept],
+            rss=float(moments.squares(residual_weights)),
+            rows=moments.rows,
+            absorbed=0,
+            empty=np.zeros(0, int),
+            aliased=np.zeros(0, int),
+            shifted_relations=np.zeros((0, width)),
+            surplus=False,
+            perfect=False,
+            error=error,
+            passes=0,
+            extended=False,
+        )
+
     @property
     def kept(self) -> Array:
         return self.cholesky.kept
@@ -52,7 +82,7 @@ class Solution:
         """The trace of the hat matrix: the rank, or less under a penalty."""
         if self.penalty is None:
             return len(self.kept) + self.absorbed
-        return float(np.einsum("ij,ij->", self.inverse[:-1, :-1], self.gram))
+        return float(len(self.kept) - self.penalty @ self.centred_inverse().diagonal())
 
     @property
     def df_resid(self) -> float:
@@ -71,9 +101,11 @@ class Solution:
         leverage[leverage > _LEVERAGE_ONE] = 1
         return leverage
 
-    def sandwich(self, middle: Array) -> Array:
+    def sandwich(self, middle: Array) -> Any:
         """(XᵀX)⁻¹·middle·(XᵀX)⁻¹, padded for `Matrix.quadratic`."""
-        return np.pad(self.cholesky.solve(self.cholesky.solve(middle).T), (0, 1))
+        if isinstance(middle, Bordered) and (thin := sandwiched(unpadded(self.inverse), middle)) is not None:
+            return on_both_sides(thin, padded)
+        return np.pad(self.cholesky.solve(self.cholesky.solve(np.asarray(middle)).T), (0, 1))
 
     def to_original(self, working: Array) -> Array:
         """Weights on the working columns (last axis), as weights on the user's."""
@@ -81,6 +113,10 @@ class Solution:
 
     def to_working(self, original: Array) -> Array:
         return self.basis.from_original(original)
+
+    def pickers(self, columns: Array) -> Array:
+        """For each of the user's coefficients, the weights on the working ones that give it."""
+        return self.basis.pickers(columns)
 
     @cached_property
     def fitted_weights(self) -> Array:
@@ -104,9 +140,9 @@ class Solution:
         empty = np.arange(len(self.gram)) == self.empty[:, None]
         return self.basis.from_shifted(np.vstack([self.shifted_relations, empty]))
 
-    def centred_inverse(self) -> Array:
+    def centred_inverse(self) -> Any:
         """Of the user's columns. With an intercept, beyond column 0 it inverts their centred products."""
-        return self.basis.to_shifted(self.basis.to_shifted(self.inverse[:-1, :-1]).T)
+        return on_both_sides(unpadded(self.inverse), self.basis.to_shifted)
 
     def roots(self) -> tuple[Array, Array]:
         """The Cholesky factor of the user's own kept columns, and its inverse. The basis is unit lower triangular."""

@@ -13,6 +13,7 @@ from .cholesky import PIVOT_FLOOR, Cholesky
 from .moments import Moments
 from .rounding import Rounding
 from .solution import Solution
+from .thin import plus_diagonal, with_rows
 from .twofold import Twofold
 
 _MOST_ROUNDS = 14
@@ -172,7 +173,7 @@ class _Solver:
         if penalty is None:
             return self.gram
         if not self.basis.precise:
-            return np.asarray(self.gram + np.diag(penalty))
+            return plus_diagonal(self.gram, penalty)  # type: ignore[no-any-return]
         rows = self.basis.to_shifted(np.eye(self.width)) * np.sqrt(penalty)
         return np.asarray(self.gram + rows @ rows.T)
 
@@ -216,14 +217,13 @@ class _Solver:
         """One pass, for the cross-products of this basis's replaced columns."""
         products, gradient = self.problem.measure(basis)
         self.basis = basis
-        self.gram = self.gram.copy()
-        self.gram[basis.replaced] = products
-        self.gram[:, basis.replaced] = products.T
+        self.gram = with_rows(self.gram, basis.replaced, products)
         if gradient is not None:
             # Where a column cancels by very many digits, its measured product is the more accurate.
             self.exact_gradient = better = self.rounding.gradient_errors(basis, self.gram) < EPSILON
             better[-1] = False
-            self.gram[-1, better] = self.gram[better, -1] = basis.working_gradient(gradient)[better]
+            last = np.where(better, basis.working_gradient(gradient), self.gram[-1])
+            self.gram = with_rows(self.gram, self.response, last[None])
 
     def _is_perfect(self, cholesky: Cholesky, weights: Array, rss: float) -> bool:
         """Whether the residuals are no more than the rounding of the stored values."""

@@ -105,7 +105,7 @@ class Call:
         with data_called(self.data_name):
             found = [search(source, request, self.namespace)] if request.options.search else _fitted(source, request)
         kind = SearchedFit if request.options.search else Fit
-        with working(max(analysis.model.layout.width for analysis in found)):
+        with working(max(analysis.model.layout.breadth for analysis in found)):
             return {
                 label: kind(analysis, self.extras.additions(analysis))
                 for label, analysis in zip(self.formulas, found, strict=True)

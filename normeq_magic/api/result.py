@@ -42,7 +42,7 @@ class Fit(Predicting, Explaining, Exporting):
         self._additions = additions
         model = self._model = analysis.model
         inference = self._inference = analysis.inference
-        self._width = model.layout.width
+        self._width = model.layout.breadth
         self.predictions = additions.predictions and additions.predictions.table
         self._terms = pd.Index(model.names)
         self.formula: str = model.formula.text

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -50,7 +50,7 @@ class Covariance:
         return 1, self.df
 
     @cached_property
-    def working(self) -> Array:
+    def working(self) -> Any:
         """Of the coefficients on the working columns, padded for `Matrix.quadratic`."""
         if self.middle is None or not self.variance > 0:
             return self.solution.inverse * self.variance

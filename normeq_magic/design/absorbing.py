@@ -60,7 +60,7 @@ def prepared(source: Source, survey: Survey, layout: Layout) -> Data:
 
 def taken_out(equation: Effects, moments: Moments, sums: Sequence[Array]) -> tuple[list[Array], Moments]:
     """The effects on each column but the constant, and the moments of what they leave."""
-    products = moments.products.copy()
+    products = np.array(moments.products)
     try:
         effects, explained = equation.solve([own[1:] for own in sums], products.diagonal()[1:])
     except ArithmeticError as error:

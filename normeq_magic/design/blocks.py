@@ -142,9 +142,11 @@ class Design:
 
     @property
     def _least_rows(self) -> int:
-        """What repays a summary of width² numbers, or of a row for each cluster or level."""
+        """What repays a summary of cross-products, or of a row for each cluster or level."""
         levels = max(map(len, [*self.survey.ways, *self.factors]), default=0)
-        return max(min(self.layout.width**2 // self.dense_width, 1 << 20), levels, min(3 * levels, 1 << 18))
+        return max(
+            min(self.layout.width * self.layout.breadth // self.dense_width, 1 << 20), levels, min(3 * levels, 1 << 18)
+        )
 
     @cached_property
     def block_rows(self) -> int:

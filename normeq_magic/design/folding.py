@@ -1,8 +1,9 @@
 """Folds of the rows, and the cross-products of each, from which any estimator can be cross-validated."""
 
 import itertools
+import math
 import operator
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import Literal, NamedTuple
@@ -13,7 +14,7 @@ from ..algebra.distributions import Quantiles
 from ..algebra.folds import fold_at, rows_before, shuffled_folds
 from ..algebra.matrix import product
 from ..algebra.moments import Factors, Moments
-from ..summaries import Array
+from ..summaries import Array, merge
 from .blocks import Block
 from .passes import Data
 from .survey import quantile_limit
@@ -130,6 +131,7 @@ class Folds:
     folding: Folding
     parts: dict[int, FoldMoments]
     factors: Factors
+    addends: Sequence[FoldMoments | None] = ()  # if any, fewer sums that make the same total
 
     @classmethod
     def of(cls, data: Data, folding: Folding, parts: dict[int, FoldMoments]) -> "Folds":
@@ -151,12 +153,22 @@ class Folds:
 
     @cached_property
     def total(self) -> FoldMoments:
-        return reduce(operator.add, self.parts.values())
+        return reduce(merge, self.addends or self.parts.values())  # type: ignore[return-value]
 
     def splits(self) -> Iterator["Split"]:
-        for fold in sorted(self.parts):
+        """Many folds are first added up in stretches, so that the work does not grow with their square."""
+        order = sorted(self.parts)
+        step = math.isqrt(len(order)) if len(order) > 2 * USUAL_FOLDS else 1
+        stretches = [order[start : start + step] for start in range(0, len(order), step)]
+        sums = [reduce(merge, map(self.parts.get, own)) for own in stretches]
+        for fold in order:
             if training := {other: part for other, part in self.parts.items() if self.folding.trains(fold, other)}:
-                yield Split(fold, replace(self, parts=training), self.parts[fold].weighted)
+                addends = [
+                    addend
+                    for own, total in zip(stretches, sums, strict=True)
+                    for addend in ([total] if training.keys() >= {*own} else map(training.get, own))
+                ]
+                yield Split(fold, replace(self, parts=training, addends=addends), self.parts[fold].weighted)
 
     def merged(self, most: int) -> "Folds":
         """With neighbours joined until there are no more than this."""

@@ -13,6 +13,7 @@ from ..algebra.aliases import Provenance
 from ..algebra.basis import Exact
 from ..algebra.matrix import Matrix, Slot
 from ..algebra.moments import Factors
+from ..algebra.thin import LEAST_WIDTH
 from ..errors import NormeqError, UntidyTableError
 from ..formula.learnt import suffixes_of
 from ..formula.nodes import Node
@@ -125,6 +126,20 @@ class Layout:
         ]
         self.at = np.array([0, *dense, self.width - 1])
 
+    @cached_property
+    def _long_factor(self) -> Span | None:
+        """One with most of the columns, and one entry in each row, so that its own cross-products are diagonal."""
+        for span in self.spans:
+            single = all(coding.levels or coding.size == 1 for coding in span.codings)
+            if span.sparse and single and span.size >= max(LEAST_WIDTH, self.width / 2):
+                return span
+        return None
+
+    @property
+    def breadth(self) -> int:
+        """How many rows of its cross-products have to be held."""
+        return self.width - (self._long_factor.size if self._long_factor else 0)
+
     def with_instruments(self, levels: Mapping[Node, Levels], learnt: Mapping[Node, Any]) -> "Layout":
         """The exogenous columns, then the instruments', then the instrumented ones."""
         formula = self.formula
@@ -170,7 +185,11 @@ class Layout:
                 np.subtract(values, centre, out=target)
             else:
                 slots.append(Slot(columns, values))
-        return Matrix(dense, self.at, tuple(slots), self.width)
+        if (long := self._long_factor) is None:
+            return Matrix(dense, self.at, tuple(slots), self.width)
+        earlier = (span for span in self.spans if span.sparse and span.start < long.start)
+        slots.append(slots.pop(sum(math.prod(c.size for c in span.codings if not c.levels) for span in earlier)))
+        return Matrix(dense, self.at, tuple(slots), self.width, range(long.start, long.start + long.size))
 
     def exact(self, rows: Rows, response: bool = True) -> Exact:
         entries = list(self._entries(rows.exactly(), response))

@@ -189,8 +189,8 @@ class Data:
 
 
 def _fold(source: Source, design: Design, task: Any) -> Any:
-    with blas_for(design.layout.width):
-        return source.fold(task, design.part_rows, threads=design.layout.width <= _WIDE)
+    with blas_for(design.layout.breadth):
+        return source.fold(task, design.part_rows, threads=design.layout.breadth <= _WIDE)
 
 
 class _Totals(NamedTuple):

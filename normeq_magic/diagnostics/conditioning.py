@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..algebra.cholesky import submatrix
+from ..algebra.moments import Moments
+from ..algebra.thin import Thin
 from ..design.layout import Span
 from ..model.fitted import Model
 from ..summaries import Array
@@ -14,14 +16,14 @@ from .sample import largest
 MOST_SPECTRUM_COLUMNS = 1500
 
 
-def generalised_vifs(moments: Array, inverse: Array, kept: Array, spans: Sequence[Span]) -> list[tuple[float, int]]:
+def generalised_vifs(moments: Moments, inverse: Array, kept: Array, spans: Sequence[Span]) -> list[tuple[float, int]]:
     """Fox and Monette's det(C_tt)·det(C⁻¹_tt) for each term, with its number of columns. One column gives the VIF.
 
     All the other columns together have the same value, so a long factor is measured by those.
     """
-    present = np.zeros(len(moments), bool)
+    present = np.zeros(len(moments.products), bool)
     present[kept] = True
-    simple = moments.diagonal() * inverse.diagonal()[: len(moments)]
+    simple = moments.weight * moments.deviations**2 * inverse.diagonal()[: len(present)]
     found = []
     for span in spans:
         columns = span.columns[present[span.start : span.start + span.size]]
@@ -29,7 +31,9 @@ def generalised_vifs(moments: Array, inverse: Array, kept: Array, spans: Sequenc
             found.append((max(float(simple[columns[0]]), 1.0) if len(columns) else np.nan, len(columns)))
             continue
         fewer = min(columns, np.setdiff1d(kept[kept > 0], columns), key=len)
-        logarithm = sum(np.linalg.slogdet(submatrix(matrix, fewer))[1] for matrix in (moments, inverse))
+        logarithm = sum(
+            np.linalg.slogdet(own)[1] for own in (moments.centred(fewer)[:, fewer], submatrix(inverse, fewer))
+        )
         found.append((float(np.exp(np.clip(logarithm, 0, 700))), len(columns)))
     return found
 
@@ -37,10 +41,10 @@ def generalised_vifs(moments: Array, inverse: Array, kept: Array, spans: Sequenc
 def vifs(model: Model) -> list[tuple[float, int]]:
     """Centred, for every term."""
     if model.formula.intercept and model.solution.penalty is None:
-        return generalised_vifs(model.white.centred(), model.solution.centred_inverse(), model.kept, model.layout.spans)
+        return generalised_vifs(model.white, model.solution.centred_inverse(), model.kept, model.layout.spans)
     cholesky = model.white.about_means(model.kept)
     inverse = cholesky.inverse(model.layout.width)
-    return generalised_vifs(model.white.centred(), inverse, cholesky.kept, model.layout.spans)
+    return generalised_vifs(model.white, inverse, cholesky.kept, model.layout.spans)
 
 
 class Spectrum(NamedTuple):
@@ -55,7 +59,7 @@ def spectrum(model: Model) -> Spectrum | None:
     solution = model.solution
     kept = model.kept
     slopes = kept > 0
-    if not slopes.any() or len(kept) > MOST_SPECTRUM_COLUMNS:
+    if not slopes.any() or len(kept) > MOST_SPECTRUM_COLUMNS or isinstance(solution.gram, Thin):
         return None
     raw, raw_inverse = solution.roots()
     scaled = raw[slopes][:, slopes]

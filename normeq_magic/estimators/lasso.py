@@ -156,27 +156,6 @@ def _best_penalty(folds: Folds, intercept: bool) -> float | None:
 
 def _solution(white: Moments, slopes: Array, intercept: bool) -> Solution:
     """The columns with a slope count as the degrees of freedom, and give the rows their leverage."""
-    width = len(slopes)
-    weights = white.residual_weights(slopes, intercept)
     active = np.union1d(np.flatnonzero([intercept]), np.flatnonzero(slopes))
-    cholesky = Cholesky.of(white.products, active)
-    return Solution(
-        basis=white.basis,
-        gram=white.products,
-        penalty=np.zeros(width),
-        cholesky=cholesky,
-        residual_weights=weights,
-        coefficients=0.0 - white.basis.to_original(weights),
-        unit_errors=np.sqrt(cholesky.inverse(width).diagonal()[cholesky.kept]),
-        rss=float(white.squares(weights)),
-        rows=white.rows,
-        absorbed=0,
-        empty=np.zeros(0, int),
-        aliased=np.zeros(0, int),
-        shifted_relations=np.zeros((0, width)),
-        surplus=False,
-        perfect=False,
-        error=_TOLERANCE,
-        passes=0,
-        extended=False,
-    )
+    weights = white.residual_weights(slopes, intercept)
+    return Solution.found_otherwise(white, weights, Cholesky.of(white.products, active), 0 * slopes, _TOLERANCE)

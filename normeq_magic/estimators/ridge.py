@@ -7,6 +7,7 @@ import numpy as np
 
 from ..algebra.ridge import RidgePath, ridge_scales
 from ..algebra.solution import Solution
+from ..algebra.thin import are_few
 from ..design.folding import USUAL_FOLDS, Folding, FoldMoments, Folds
 from ..design.passes import Data
 from ..design.row_transform import Feature
@@ -44,12 +45,22 @@ class Ridge(Estimator):
             penalty = _best_penalty(Folds.of(data, folding, data.gather(folding.moments)), intercept)
         if penalty is None:
             raise NormeqError(f"{count(data.rows, 'row')} cannot show which λ is best.", "Give it, as in --ridge 1.")
-        return Estimate(Ridge(penalty, self.chosen), *data.solved(penalty * ridge_scales(data.moments, intercept) ** 2))
+        tuned = Ridge(penalty, self.chosen)
+        scales = ridge_scales(data.moments, intercept)
+        if are_few(data.rows, layout.width):
+            return Estimate(tuned, data, RidgePath.of(data.white, scales, intercept).solution(penalty))
+        return Estimate(tuned, *data.solved(penalty * scales**2))
 
     def fit_moments(self, training: Folds, whole: Solution, intercept: bool) -> Array:
         """One fold alone cannot choose a penalty, so there the whole fit's stands in."""
         penalty = _best_penalty(training.merged(USUAL_FOLDS), intercept) if self.chosen else None
-        return np.asarray(_path(training.total, intercept).residual_weights(np.array([penalty or self.penalty]))[0])
+        penalty = penalty or self.penalty
+        total = training.total
+        if total.white.rows < len(whole.gram) or whole.basis.precise:
+            return np.asarray(_path(total, intercept).residual_weights(np.array([penalty]))[0])
+        scales = ridge_scales(total.weighted, intercept)
+        slopes = total.white.slopes(np.flatnonzero([intercept, *scales[1:]]), penalty * scales**2)
+        return total.white.residual_weights(slopes, intercept)
 
 
 def _path(moments: FoldMoments, intercept: bool) -> RidgePath:

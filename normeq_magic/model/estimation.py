@@ -73,7 +73,7 @@ def estimate(source: Source, request: Request, only: Sequence[Formula] = ()) -> 
 
 def _fit(request: Request, snapshot: Source, source: Source, survey: Survey, layout: Layout) -> Training:
     options = request.options
-    with blas_for(layout.width):
+    with blas_for(layout.breadth):
         estimator = estimator_for(options)
         if layout.formula.instrumented:
             estimator = TwoStage(layout)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from ..algebra.moments import Moments
 from ..algebra.solution import Solution
+from ..algebra.thin import unpadded
 from ..covariance.base import Covariance
 from ..design.blocks import Design
 from ..design.layout import Layout
@@ -122,6 +123,13 @@ class Model:
     def from_working(self, coefficients: Array) -> Array:
         return self.from_original(self.solution.to_original(coefficients))
 
+    @property
+    def mixes_aliases(self) -> bool:
+        """Whether a reported coefficient may draw on others."""
+        return self.estimator.keeps_aliases and len(self.solution.aliased) > 0
+
     def loadings(self, positions: Array) -> Array:
         """A row for each of these reported coefficients: how it follows the working columns' products with errors."""
-        return np.asarray(self.from_working(self.solution.inverse[:-1, :-1])[:, positions].T)
+        if self.mixes_aliases:
+            return np.asarray(self.from_working(np.asarray(unpadded(self.solution.inverse)))[:, positions].T)
+        return self.solution.cholesky.solve(self.solution.pickers(self.reported[positions]))

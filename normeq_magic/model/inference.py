@@ -1,16 +1,18 @@
 """Standard errors, fit statistics and Wald tests."""
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import null_space, solve_triangular
+from scipy.linalg import null_space, orth, solve_triangular
 from scipy.special import fdtrc, stdtr, stdtrit
 
 from ..algebra.aliases import STORAGE_NOISE
-from ..algebra.cholesky import submatrix
-from ..algebra.matrix import Matrix
+from ..algebra.cholesky import PIVOT_FLOOR, Cholesky
+from ..algebra.matrix import Matrix, units
 from ..algebra.moments import Moments
+from ..algebra.thin import LEAST_WIDTH, LowRank, on_both_sides, unpadded
 from ..design.layout import Span
 from ..summaries import Array
 from .fitted import Model
@@ -25,6 +27,12 @@ class FTest(NamedTuple):
     pvalue: float
     df_num: int
     df_denom: float
+
+
+class _Wald(NamedTuple):
+    chi_square: float
+    count: int  # type: ignore[assignment]
+    directions: Callable[[], Array]  # orthonormal columns, among the scaled working coefficients
 
 
 class Inference:
@@ -82,9 +90,10 @@ class Inference:
         parameters = self.solution.dimension + 1 + sum(len(part.estimated) for part in model.parts)
         return float(deviance + per_parameter * parameters)
 
-    def to_reported(self, working: Array) -> Array:
+    def to_reported(self, working: Array) -> Any:
         """A padded covariance of the working coefficients, as one of the reported coefficients."""
-        return self.model.from_working(self.model.from_working(working[:-1, :-1]).T)
+        inner = unpadded(working)
+        return on_both_sides(np.asarray(inner) if self.model.mixes_aliases else inner, self.model.from_working)
 
     def _errors_from(self, working: Array) -> Array:
         return np.asarray(np.sqrt(np.maximum(self.to_reported(working).diagonal(), 0)))
@@ -109,7 +118,7 @@ class Inference:
     @cached_property
     def covariance(self) -> Array:
         """Of the reported coefficients."""
-        covariance = self.to_reported(self.model.covariance.working)
+        covariance = np.asarray(self.to_reported(self.model.covariance.working))
         lost = np.isnan(self.errors)
         covariance[lost] = covariance[:, lost] = np.nan
         return np.asarray((covariance + covariance.T) / 2)
@@ -143,14 +152,17 @@ class Inference:
         return np.asarray(self.model.coefficients[:, None] + np.outer(margins, [-1, 1]))
 
     @cached_property
-    def _scaled_covariance(self) -> Array:
+    def _scaled_covariance(self) -> Any:
         """Of the kept working coefficients, with the columns at unit length and σ = 1."""
         cholesky = self.solution.cholesky
         if not self.sandwiched:
             return cholesky.scaled_inverse
-        norms = cholesky.norms[cholesky.kept]
-        covariance = submatrix(self.model.covariance.working, cholesky.kept)
-        return np.asarray(covariance * norms / self.variance * norms[:, None])
+        kept = cholesky.kept
+        scales = cholesky.norms[kept] / np.sqrt(self.variance)
+        covariance = on_both_sides(self.model.covariance.working, lambda rows: rows.take(kept, axis=-1))
+        if isinstance(covariance, LowRank):
+            return LowRank(covariance.levels * scales**2, covariance.left * scales, covariance.right * scales)
+        return covariance * scales * scales[:, None]
 
     def _chi_square(self, directions: Array, distances: Array) -> float:
         """For distances along orthonormal directions (columns) among the scaled working coefficients."""
@@ -161,31 +173,31 @@ class Inference:
             return np.nan
         return float(((distances @ axes / np.sqrt(self.variance)) ** 2 / variances).sum())
 
-    @cached_property
-    def _effects(self) -> Array:
-        """What each scaled working coefficient adds to the user's coefficients."""
-        norms = self.solution.cholesky.norms
-        return self.solution.to_original(np.eye(len(norms))[self.model.kept] / norms)
-
-    def _wald(self, columns: Array, restrictions: Array, targets: Any = 0.0) -> tuple[float, Array]:
-        """χ² and the directions for restrictions·b[columns] = targets. QR keeps nearly parallel restrictions apart."""
+    def _wald(self, columns: Array, restrictions: Array, targets: Any = 0.0) -> _Wald:
+        """For restrictions·b[columns] = targets. QR keeps nearly parallel restrictions apart."""
+        kept = self.model.kept
         if not len(restrictions):
-            return 0.0, np.zeros((len(self.model.kept), 0))
-        directions, lengths = np.linalg.qr(self._effects[:, columns] @ restrictions.T)
+            return _Wald(0.0, 0, lambda: np.zeros((len(kept), 0)))
+        effects = (self.solution.pickers(columns) / self.solution.cholesky.norms)[:, kept]
+        directions, lengths = np.linalg.qr((restrictions @ effects).T)
         misses = restrictions @ self.solution.coefficients[columns] - targets
-        return self._chi_square(directions, solve_triangular(lengths, misses, trans="T")), directions
+        chi_square = self._chi_square(directions, solve_triangular(lengths, misses, trans="T"))
+        return _Wald(chi_square, len(restrictions), lambda: directions)
 
-    def _f_test(self, chi_square: float, directions: Array, given: Array | None = None) -> FTest:
-        """Along these directions, beyond the `given` ones that lie among them."""
-        known = 0 if given is None else given.shape[1]
-        count = directions.shape[1] - known
+    def _f_test(self, tested: _Wald, given: _Wald | None = None) -> FTest:
+        """Beyond the `given` restrictions, which are among those tested."""
+        known = given.count if given else 0
+        count = tested.count - known
+        chi_square = tested.chi_square - (given.chi_square if given else 0)
         if not count or np.isnan(chi_square):
             return FTest(np.nan, np.nan, count, self.df)
 
         def estimates(weights: Array) -> Array:
+            directions = tested.directions()
             along = (weights * self.solution.cholesky.norms)[:, self.model.kept] @ directions
-            if known:  # what is tested is uncorrelated with what is given
-                along = along @ np.linalg.qr(directions.T @ self._scaled_covariance @ given, "complete")[0][:, known:]
+            if given and known:  # what is tested is uncorrelated with what is given
+                shared = directions.T @ self._scaled_covariance @ given.directions()
+                along = along @ np.linalg.qr(shared, "complete")[0][:, known:]
             return np.asarray(along)
 
         factor, df = self.model.covariance.joint(estimates)
@@ -194,44 +206,85 @@ class Inference:
 
     def test(self, restrictions: Array, targets: Array) -> FTest:
         """For independent restrictions on the kept coefficients."""
-        return self._f_test(*self._wald(self.model.kept, restrictions, targets))
+        return self._f_test(self._wald(self.model.kept, restrictions, targets))
 
     def test_within(self, combinations: Array) -> FTest:
         """Whether these independent combinations (rows) of the working columns would do as well as all of them."""
+        return self._f_test(self._within(combinations))
+
+    def _within(self, combinations: Array) -> _Wald:
+        """Where they are few, the distance to them is far cheaper than the many directions that they leave."""
         kept = self.model.kept
         norms = self.solution.cholesky.norms
-        directions = np.linalg.qr((combinations * norms)[:, kept].T, "complete")[0][:, len(combinations) :]
-        chi_square = self._chi_square(directions, (self.solution.fitted_weights * norms)[kept] @ directions)
-        return self._f_test(chi_square, directions)
+        fit = self.solution.fitted_weights
+        scaled = (combinations * norms)[:, kept].T
+        count = len(kept) - len(combinations)
 
-    def _without(self, spans: list[Span]) -> tuple[float, Array]:
-        """χ² and the directions for leaving terms out, whose place aliased columns may then take."""
+        @cache
+        def directions() -> Array:
+            return np.linalg.qr(scaled, "complete")[0][:, len(combinations) :]
+
+        if self.variance > 0 and count >= max(LEAST_WIDTH, len(combinations)):
+            blind = len(self._middle.skipped) if self._middle else 0
+            if blind > len(combinations):  # as with fewer clusters than restrictions
+                return _Wald(np.nan, count, directions)
+            if not blind:
+                axes = np.zeros(combinations.shape)
+                axes[:, kept] = np.linalg.qr(scaled)[0].T / norms[kept]
+                pulls = self._precision_times(axes)
+                left = fit - np.linalg.solve(pulls @ axes.T, pulls @ fit) @ axes
+                return _Wald(float(self._precision_times(left) @ left), count, directions)
+        return _Wald(self._chi_square(directions(), (fit * norms)[kept] @ directions()), count, directions)
+
+    @cached_property
+    def _middle(self) -> Cholesky | None:
+        middle = self.model.covariance.middle
+        if middle is None:
+            return None
+        squares = middle.diagonal()[self.model.kept]
+        noise = _LOST * self.variance * self.solution.gram.diagonal()[self.model.kept]
+        floors = np.maximum(PIVOT_FLOOR, noise / np.where(squares > 0, squares, np.inf))
+        return Cholesky.of(middle, self.model.kept, floors, ordered=False)
+
+    def _precision_times(self, weights: Array) -> Array:
+        """Times the inverse of the working coefficients' covariance."""
+        gram = self.solution.gram
+        return np.asarray(self._middle.solve(weights @ gram) @ gram if self._middle else weights @ gram / self.variance)
+
+    def _without(self, spans: list[Span]) -> _Wald:
+        """Leaving terms out, whose place aliased columns may then take."""
+        solution = self.solution
+        kept = self.model.kept
         dropped = np.zeros(self.model.layout.width, bool)
         for span in spans:
             dropped[span.columns] = True
-        columns = self.model.kept[dropped[self.model.kept]]
-        restrictions = np.eye(len(columns))
-        if len(columns) and (others := ~dropped[self.solution.aliased]).any():
-            norms = np.sqrt(self.model.white.products.diagonal())
-            own = np.maximum(norms[self.solution.aliased[others], None], 1e-300)
-            shares = self.solution.relations[others][:, columns] * norms[columns] / own
-            restrictions = null_space(np.where(np.abs(shares) > 1e-7, shares, 0), 1e-7).T * norms[columns]
-        return self._wald(columns, restrictions)
+        columns = kept[dropped[kept]]
+        others = ~dropped[solution.aliased]
+        norms = np.sqrt(self.model.white.products.diagonal())
+        own = np.maximum(norms[solution.aliased[others], None], 1e-300)
+        shares = solution.relations[others][:, columns] * norms[columns] / own
+        shares[np.abs(shares) <= 1e-7] = 0
+        if 2 * len(columns) < max(2 * LEAST_WIDTH, len(kept)):
+            return self._wald(
+                columns, null_space(shares, 1e-7).T * norms[columns] if shares.any() else np.eye(len(columns))
+            )
+        taken_over = orth(shares.T, 1e-7).T if shares.any() else shares[:0]
+        stand_ins = np.zeros((len(taken_over), len(dropped)))
+        stand_ins[:, columns] = taken_over / norms[columns]
+        staying = np.vstack([units(kept[~dropped[kept]], len(dropped)), stand_ins])
+        return self._within(solution.to_working(staying))
 
     def test_terms(self, spans: list[Span], absent: list[Span] | None = None) -> FTest:
         """Whether these terms add anything to the model, itself without the `absent` terms."""
-        both, directions = self._without(spans + (absent or []))
-        before, given = self._without(absent or [])
-        return self._f_test(both - before, directions, given)
+        return self._f_test(self._without(spans + (absent or [])), self._without(absent) if absent else None)
 
     @cached_property
     def overall(self) -> FTest:
         if self.sandwiched or not self.variance > 0:
             return self.test_within(np.eye(int(self.model.formula.intercept), self.model.layout.width))
         count = len(self.model.slopes)
-        fvalue = (
-            max(self._squares(self.model.white) - self.solution.rss, 0.0) / self.variance / count if count else np.nan
-        )
+        explained = max(self._squares(self.model.white) - self.solution.rss, 0.0)
+        fvalue = explained / self.variance / count if count else np.nan
         return FTest(fvalue, float(fdtrc(count, self.df, fvalue)), count, self.df)
 
     def type_two(self) -> dict[str, FTest]:

@@ -92,7 +92,7 @@ def positions(values: Any, size: int) -> Array:
 
 
 def plain_triangle(matrix: Array) -> Any:
-    return plain(matrix[np.tril_indices(len(matrix))])
+    return plain(np.asarray(matrix)[np.tril_indices(len(matrix))])
 
 
 def symmetric(triangle: Any, size: int) -> Array:

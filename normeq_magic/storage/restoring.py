@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..algebra.basis import Arithmetic, Basis
-from ..algebra.cholesky import Cholesky
+from ..algebra.cholesky import KnownInverse
 from ..algebra.effects import Effects
 from ..algebra.level_sums import Crossing, LevelSums
 from ..algebra.moments import Moments
@@ -124,13 +124,14 @@ def _solution(saved: Record, width: int) -> Solution:
     recipes = Twofold(*array(saved["recipes"], 2, len(replaced), width)) if len(replaced) else None
     arithmetic = Arithmetic.EXTENDED if saved["extended"] else Arithmetic.FLOAT64
     unknown = np.broadcast_to(np.nan, (width, width))
-    cholesky = Cholesky(kept, kept[:0], array(saved["norms"], width), unknown, unknown)
-    vars(cholesky)["scaled_inverse"] = symmetric(saved["inverse"], len(kept))  # all that is asked of the factor
+    norms = array(saved["norms"], width)
+    inverse = np.zeros((width, width))
+    inverse[np.ix_(kept, kept)] = symmetric(saved["inverse"], len(kept)) / norms[kept] / norms[kept, None]
     return Solution(
         basis=Basis(array(saved["shift"], width), replaced, recipes, arithmetic),
         gram=unknown,
         penalty=None,
-        cholesky=cholesky,
+        cholesky=KnownInverse.having(inverse, kept, norms),
         residual_weights=array(saved["residual_weights"], width),
         coefficients=array(saved["coefficients"], width),
         unit_errors=array(saved["unit_errors"], len(kept)),

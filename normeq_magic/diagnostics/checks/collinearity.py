@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ...algebra.cholesky import Cholesky
+from ...algebra.thin import unpadded
 from ...design.layout import Span
 from ...model.fitted import Model
 from ...summaries import Array
@@ -43,11 +44,11 @@ class _Overlap:
     def inverse(self) -> Array:
         solution = self.model.solution
         own = self.cholesky is solution.cholesky
-        return solution.inverse[:-1, :-1] if own else self.cholesky.inverse(len(solution.gram))
+        return unpadded(solution.inverse) if own else self.cholesky.inverse(len(solution.gram))
 
     @cached_property
     def generalised(self) -> dict[Span, tuple[float, int]]:
-        found = generalised_vifs(self.model.white.centred(), self.inverse, self.cholesky.kept, self.spans)
+        found = generalised_vifs(self.model.white, self.inverse, self.cholesky.kept, self.spans)
         return dict(zip(self.spans, found, strict=True))
 
     @cached_property
@@ -157,7 +158,7 @@ def _weakest(review: Review, overlap: _Overlap) -> Span:
     """Of the terms with a high VIF: one that numbers the rows, or else the one that explains least."""
     row_numbers = review.columns_in("row-number")
     variances = overlap.inverse.diagonal()
-    slopes = overlap.inverse[:, 1:] @ review.model.white.centred(np.array([-1]))[0, 1:]
+    slopes = overlap.inverse @ np.append(0, review.model.white.centred(np.array([-1]))[0, 1:])
     strengths = slopes**2 / np.where(variances > 0, variances, np.inf)
     return min(overlap.high, key=lambda span: (span.start not in row_numbers, strengths[span.columns].sum()))
 

@@ -12,6 +12,7 @@ from ...algebra.cholesky import Cholesky
 from ...algebra.folds import sampled
 from ...algebra.resistant import m_step, s_estimate
 from ...algebra.solution import left_out, variances_given
+from ...algebra.thin import unpadded
 from ...summaries import Array
 from ..residuals import Residuals
 from ..review import FALSE_ALARMS, Review
@@ -60,7 +61,7 @@ class _Removal:
         """A row that the rest could not be fitted without, such as the last of its level, stays in."""
         design = rows.white.to_array().T
         solution = review.model.solution
-        directions = design @ solution.inverse[:-1, :-1]
+        directions = design @ unpadded(solution.inverse)
         most = max(int(review.model.solution.df_resid) - 3, 0)
         absorption = review.model.design.absorption
         hat = directions @ design.T + (absorption.hat(rows.values) if absorption else 0)
