@@ -3,6 +3,7 @@
 In IPython: `%load_ext normeq_magic`, then `%%normeq df price ~ area + age`. In Python: `fit(df, "...")`.
 """
 
+import sys
 from typing import Any
 
 from .api import Comparison, Fit, Groups, JournalTable, LoadedFit, compare, fit, load, table
@@ -36,3 +37,9 @@ def unload_ipython_extension(shell: Any) -> None:
     from .notebook import extension
 
     extension.unload(shell)
+
+
+if "IPython" in sys.modules:  # results show alike with and without the extension
+    from .notebook.showing import attach
+
+    attach(sys.modules["IPython"].get_ipython())

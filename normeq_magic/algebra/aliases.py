@@ -80,13 +80,13 @@ def in_kept_columns(aliases: Mapping[int, Array], width: int) -> tuple[Array, Ar
 
 
 def exchanged(
-    aliased: Array, relations: Array, spreads: Array, dispensable: Callable[[Array, Array], Array]
+    aliased: Array, relations: Array, spreads: Array, dispensable: Callable[[Array], Array]
 ) -> dict[int, Array] | None:
     """The same relations, solved for the most dispensable columns that can go; None if those have gone already."""
     spreads = np.where(spreads > 0, spreads, 1)
     shares = np.abs(relations) * spreads
     members = shares > _OWN_SHARE * shares.max(axis=1, keepdims=True)
-    order = dispensable(aliased, members)
+    order = dispensable(members)
     if set(order[: len(aliased)]) == set(aliased):
         return None
     weights = np.linalg.qr((relations * members * spreads)[:, order].T)[0]

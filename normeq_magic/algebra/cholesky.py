@@ -8,6 +8,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from ..summaries import Array
+from .matrix import units
 from .thin import Bordered, LowRank, Thin, on_both_sides
 
 PIVOT_FLOOR = 1e-10
@@ -80,7 +81,7 @@ class Cholesky:
         limit = len(columns) if most is None else most
         floors = np.broadcast_to(floors, columns.shape)
         thin = _LevelsFirst.attempt(gram, columns, norms, floors, ordered) if isinstance(gram, Bordered) else None
-        if thin and len(thin.kept) <= limit:
+        if thin and len(thin.kept) + bool(len(thin.skipped)) <= limit:
             return thin
         keep, lower = _skipping(_scaled(gram, columns, columns, norms), floors, limit)
         return Cholesky(columns[keep], columns[~keep], norms, lower if keep.all() else lower[keep], lower[~keep])
@@ -99,6 +100,11 @@ class Cholesky:
         """How much cancellation there is in what is left of each kept column."""
         return np.asarray(np.einsum("ij,ij->i", self.inverse_lower, self.inverse_lower))
 
+    @property
+    def pivots(self) -> Array:
+        """The length that is left of each kept unit column, after its regression on the earlier ones."""
+        return self.lower.diagonal()
+
     def orthonormal(self, columns: Array) -> Array:
         """From the matrix's columns (as rows), orthonormal ones that span the kept."""
         return np.asarray((self.inverse_lower / self.norms[self.kept]) @ columns[self.kept])
@@ -107,10 +113,12 @@ class Cholesky:
         """A row for each chosen one of the kept columns: that column less its regression on the earlier ones."""
         if not chosen.any():
             return np.zeros((0, len(self.norms)))
-        own = self.inverse_lower.diagonal()[chosen] / self.norms[self.kept[chosen]]
-        rows = np.zeros((len(own), len(self.norms)))
-        rows[:, self.kept] = self.inverse_lower[chosen] / self.norms[self.kept] / own[:, None]
-        return rows
+        rows = np.zeros((np.count_nonzero(chosen), len(self.norms)))
+        rows[:, self.kept] = self._unit_leftovers(chosen) / self.norms[self.kept]
+        return np.asarray(rows / rows[np.arange(len(rows)), self.kept[chosen], None])
+
+    def _unit_leftovers(self, chosen: Array) -> Array:
+        return np.asarray(self.inverse_lower[chosen])
 
     @cached_property
     def scaled_inverse(self) -> Array:
@@ -173,6 +181,7 @@ class _LevelsFirst(Cholesky):
     levels: Array  # which of the kept columns are
     root: Array
     scaled_relations: Array
+    ordered: bool  # if not, the levels count as earlier than every other column
 
     @staticmethod
     def attempt(gram: Bordered, columns: Array, norms: Array, floors: Array, ordered: bool) -> "_LevelsFirst | None":
@@ -202,7 +211,7 @@ class _LevelsFirst(Cholesky):
         skipped_rows[np.ix_(dependent, border[chosen])] = lower[~chosen]
         relations[dependent] = leftovers[~chosen] - lower[~chosen] @ root
         parts = (skipped_rows[:, keep], gram, inside[keep], root[:, keep], relations[:, keep])
-        return _LevelsFirst(columns[keep], columns[~keep], norms, lower[chosen], *parts)
+        return _LevelsFirst(columns[keep], columns[~keep], norms, lower[chosen], *parts, ordered)
 
     @cached_property
     def lower(self) -> Array:
@@ -220,7 +229,28 @@ class _LevelsFirst(Cholesky):
     def inflation(self) -> Array:
         """The levels always nearly make up the constant. If nothing else overlaps, no column is worth replacing."""
         overlaps = np.where(self.kept > 0, self.inverse_diagonal, 1.0)
-        return overlaps if overlaps.max() < _MILD_OVERLAP else super().inflation
+        if overlaps.max() < _MILD_OVERLAP:
+            return overlaps
+        if self.ordered:
+            return super().inflation
+        found = np.ones(len(self.kept))
+        found[~self.levels] = np.einsum("ij,ij->i", self.root, self.root)
+        return np.where(self.kept > 0, found, 1.0)
+
+    @property
+    def pivots(self) -> Array:
+        if self.ordered:
+            return super().pivots
+        found = np.ones(len(self.kept))
+        found[~self.levels] = self._lower.diagonal()
+        return found
+
+    def _unit_leftovers(self, chosen: Array) -> Array:
+        if self.ordered:
+            return super()._unit_leftovers(chosen)
+        found = units(np.flatnonzero(chosen), len(self.kept))
+        found[~self.levels[chosen]] = self.root[chosen[~self.levels]]
+        return found
 
     def inverse(self, size: int) -> Any:
         root = np.zeros((len(self.root), size))

@@ -9,7 +9,7 @@ import numpy as np
 from ..summaries import Array
 from .basis import Basis
 from .cholesky import Cholesky
-from .matrix import Matrix, padded
+from .matrix import Matrix, padded, units
 from .moments import Moments
 from .thin import Bordered, on_both_sides, sandwiched, unpadded
 
@@ -145,12 +145,17 @@ class Solution:
         return on_both_sides(unpadded(self.inverse), self.basis.to_shifted)
 
     def roots(self) -> tuple[Array, Array]:
-        """The Cholesky factor of the user's own kept columns, and its inverse. The basis is unit lower triangular."""
+        """The Cholesky factor of the user's own kept columns, and its inverse."""
         kept = self.kept
         norms = self.cholesky.norms[kept]
-        units = np.eye(len(self.gram))[kept]
-        root = self.to_working(units)[:, kept] @ (self.cholesky.lower * norms[:, None])
-        return root, (self.cholesky.inverse_lower / norms) @ self.to_original(units)[:, kept]
+        own = units(kept, len(self.gram))
+        root = self.to_working(own)[:, kept] @ (self.cholesky.lower * norms[:, None])
+        inverse = (self.cholesky.inverse_lower / norms) @ self.to_original(own)[:, kept]
+        if not np.triu(root, 1).any():
+            return root, inverse
+        turn, upper = np.linalg.qr(root.T)  # a working column draws on later levels
+        turn *= np.sign(upper.diagonal())
+        return np.tril(root @ turn), np.tril(turn.T @ inverse)
 
 
 def variances_given(loadings: Array, middle: Array) -> Array:

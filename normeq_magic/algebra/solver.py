@@ -64,14 +64,14 @@ class Problem:
         return self.moments.products if self.raw is None else self.raw
 
 
-def solve(problem: Problem, dispensable: Callable[[Array, Array], Array] | None) -> Solution:
+def solve(problem: Problem, dispensable: Callable[[Array], Array] | None) -> Solution:
     """Of the columns in some relations, the last go, or those that `dispensable` puts first."""
-    solution = _Solver(problem, {}).run()
+    solution = _Solver(problem, {}, ordered=dispensable is None).run()
     if dispensable is None or solution.surplus or not len(solution.aliased):
         return solution
     spreads = np.sqrt(problem.noisy_products.diagonal())
     aliases = exchanged(solution.aliased, solution.shifted_relations, spreads, dispensable)
-    return solution if aliases is None else _Solver(problem, aliases).run()
+    return solution if aliases is None else _Solver(problem, aliases, ordered=False).run()
 
 
 class _Round(NamedTuple):
@@ -83,7 +83,8 @@ class _Round(NamedTuple):
 class _Solver:
     """Each round factors the working columns, and replaces those that cost digits by their residuals."""
 
-    def __init__(self, problem: Problem, aliases: dict[int, Array]) -> None:
+    def __init__(self, problem: Problem, aliases: dict[int, Array], ordered: bool) -> None:
+        self.ordered = ordered
         self.problem = problem
         self.gram = problem.moments.products
         self.basis = problem.moments.basis
@@ -106,7 +107,11 @@ class _Solver:
         last_shortfall = np.inf
         for passes in range(1, _MOST_ROUNDS + 1):
             system = self._penalised()
-            cholesky = Cholesky.of(system, self.active, self._floors(system), self._most_columns())
+            cholesky = Cholesky.of(system, self.active, self._floors(system), self._most_columns(), self.ordered)
+            if (
+                0 in cholesky.skipped[:1] and not self.ordered
+            ):  # the levels outweigh their baseline, and the constant must stay
+                return _Solver(self.problem, self.aliases, ordered=True).run()
             suspects, relations, surplus = self._settle_aliases(cholesky, system)
             solution, shortfall, demand = self._round(cholesky, system, surplus, passes)
             if self.basis.draws_on(solution.aliased):  # a column that an earlier round relied on has proved an alias
@@ -172,10 +177,12 @@ class _Solver:
         penalty = self.problem.penalty
         if penalty is None:
             return self.gram
-        if not self.basis.precise:
-            return plus_diagonal(self.gram, penalty)  # type: ignore[no-any-return]
-        rows = self.basis.to_shifted(np.eye(self.width)) * np.sqrt(penalty)
-        return np.asarray(self.gram + rows @ rows.T)
+        system: Array = plus_diagonal(self.gram, penalty)
+        if self.basis.recipes is not None:
+            replaced = self.basis.replaced
+            rows = self.gram[replaced] + self.basis.working_rows(self.basis.recipes.high * penalty)
+            system = with_rows(system, replaced, rows)
+        return system
 
     def _floors(self, system: Array) -> Array:
         """Pivots at which a column may be an alias, and so must not explain later ones."""

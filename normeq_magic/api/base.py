@@ -22,7 +22,11 @@ from ..version import __version__
 def working(width: int | None = None, doing: str = "", continuing: bool = False) -> Iterator[None]:
     """One progress bar and one BLAS setting for the whole call. Undefined statistics are NaN, without warnings."""
     with progress.shown(doing, continuing), np.errstate(all="ignore"), blas_for(width):
-        yield
+        try:
+            yield
+        except MemoryError:
+            hint = "Absorb a large factor, as in y ~ x | firm, or use fewer terms or folds."
+            raise NormeqError("There is not enough memory for this work.", hint) from None
 
 
 Result = TypeVar("Result", bound="Displayed")

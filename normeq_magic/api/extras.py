@@ -20,6 +20,7 @@ from ..report.effects import slopes_section
 from ..report.importance import importance_section
 from ..report.predictions import Predictions, compared_predictions, predictions_section, scores_section
 from ..report.teaching import descent_document, steps_document
+from ..sources.base import SourceError
 from ..wording import code
 
 
@@ -46,6 +47,15 @@ VIEWS: dict[str, Callable[[Analysis], list[Element]]] = {
     "effects": slopes_section,
     "importance": importance_section,
 }
+
+
+def _viewed(view: str, analysis: Analysis) -> list[Element]:
+    try:
+        return VIEWS[view](analysis)
+    except SourceError:
+        raise
+    except NormeqError as error:
+        return [Text(f"{error.message} {error.hint}".strip(), "muted")]
 
 
 def _name(value: str) -> str:
@@ -83,14 +93,14 @@ class Extras:
             raise NormeqError(f"{typed} is for one fit, and --by makes many.", hint)
 
     def additions(self, analysis: Analysis) -> "Additions":
-        """A plot that the fit cannot have gives a note, not an error: a suggested cell keeps --plots, and must run."""
+        """A plot or view that the fit cannot have gives a note: a suggested cell keeps the options, and must run."""
         obstacles = {name: plots.obstacle(analysis, name) for name in plots.spelt_out(analysis, self.plots or ())}
         return Additions(
             plots=None if self.plots is None else [name for name, reason in obstacles.items() if not reason],
             refusals=[Text(reason, "muted") for reason in obstacles.values() if reason],
             predictions=None if self.predict is None else _predict(analysis, self.predict),
             score=None if self.test is None else score(analysis, self.test),
-            views={view: VIEWS[view](analysis) for view in self.show or ()},
+            views={view: _viewed(view, analysis) for view in self.show or ()},
         )
 
 

@@ -217,7 +217,7 @@ class Fit(Predicting, Explaining, Exporting):
 
     @work
     def descent(self, rate: float | None = None, epochs: int = EPOCHS) -> Descent:
-        """Gradient descent beside the exact solution. The rate defaults to 1 / the largest eigenvalue."""
+        """Gradient descent beside the exact solution. The default rate is one that converges."""
         return Descent(self._model, rate, epochs)
 
     @work

@@ -249,7 +249,7 @@ class Layout:
         main = [span.columns for span in self.spans if span.sparse and len(span.term) == 1]
         return Factors(main, np.array(crossed, int), np.array(additive, int))
 
-    def dispensable(self, aliased: Array, members: Array) -> Array:
+    def dispensable(self, members: Array) -> Array:
         """The columns in these relations (rows), from the first that should go to the last.
 
         What a component explains has no estimate of its own, so numbers go before factors, and coarse factors before
@@ -262,8 +262,8 @@ class Layout:
             ranked |= dict.fromkeys([*(part for part in involved if set(part.term) < set(span.term)), span])
         # Nothing tells apart two levels that hold the same rows, so there the later goes.
         twins = [
-            column
-            for column, relation in zip(aliased.tolist(), members, strict=True)
+            int(np.flatnonzero(relation)[-1])
+            for relation in members
             if relation.sum() == 2 and all(c and self.span_of[c].is_factor for c in np.flatnonzero(relation).tolist())
         ]
         baselines = [column for span in ranked for column in span.chosen_baseline]

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..algebra.cholesky import submatrix
 from ..algebra.moments import Moments
-from ..algebra.thin import Thin
+from ..algebra.thin import Thin, are_few
 from ..design.layout import Span
 from ..model.fitted import Model
 from ..summaries import Array
@@ -40,6 +40,8 @@ def generalised_vifs(moments: Moments, inverse: Array, kept: Array, spans: Seque
 
 def vifs(model: Model) -> list[tuple[float, int]]:
     """Centred, for every term."""
+    if are_few(model.rows, model.layout.breadth):  # every column is a combination of the others
+        return [(np.nan, span.size) for span in model.layout.spans]
     if model.formula.intercept and model.solution.penalty is None:
         return generalised_vifs(model.white, model.solution.centred_inverse(), model.kept, model.layout.spans)
     cholesky = model.white.about_means(model.kept)
@@ -88,6 +90,8 @@ def correlated_pairs(model: Model, count: int) -> list[tuple[str, str, float]]:
     # Every pair has a column outside the widest term, so that term needs no rows of its own.
     widest = terms == np.bincount(terms, minlength=1).argmax()
     rows = columns[~widest]
+    if len(rows) > MOST_SPECTRUM_COLUMNS:
+        return []
     correlations = (model.moments.centred(rows) / spreads / spreads[rows, None])[:, columns]
     correlations *= widest | (terms[~widest, None] < terms)
     cells = zip(*np.divmod(largest(np.abs(correlations).reshape(-1), count), len(columns)), strict=True)

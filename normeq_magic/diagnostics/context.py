@@ -143,6 +143,8 @@ class Context:
 
     def _typed(self, name: str) -> Column:
         """Text is read as in a formula, where a glance shows that it may be numbers or dates."""
+        if name in self._source.table.columns and not isinstance(cells := self._source.table[name], Coded):
+            return cells
         source = self._source.select(self._source.stored([name]))
         cells = source.table[name]
         if not isinstance(cells, Coded) or cells.declared or not len(cells.labels):

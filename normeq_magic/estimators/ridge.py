@@ -56,7 +56,7 @@ class Ridge(Estimator):
         penalty = _best_penalty(training.merged(USUAL_FOLDS), intercept) if self.chosen else None
         penalty = penalty or self.penalty
         total = training.total
-        if total.white.rows < len(whole.gram) or whole.basis.precise:
+        if total.white.rows < len(whole.gram):
             return np.asarray(_path(total, intercept).residual_weights(np.array([penalty]))[0])
         scales = ridge_scales(total.weighted, intercept)
         slopes = total.white.slopes(np.flatnonzero([intercept, *scales[1:]]), penalty * scales**2)

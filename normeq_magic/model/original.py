@@ -81,37 +81,53 @@ class InOriginalUnits(Predictor):
 
 
 class Scorer(InOriginalUnits):
-    """Gives each row's error beside its prediction."""
+    """Gives each row's observed value beside its prediction, and how many rows it stands for."""
+
+    copies: Node | None = None
 
     @property
     def needed(self) -> list[Node]:
-        return list(self.back.inner.columns)
+        return [*self.back.inner.columns, *(self.copies.columns if self.copies else ())]
 
     def converted(self, values: Sequence[Array], rows: Rows) -> list[Array]:
-        return [*super().converted(values, rows), rows.number(self.back.target)]
+        copies = rows.number(self.copies) if self.copies else np.ones(len(rows))
+        return [*super().converted(values, rows), rows.number(self.back.target), copies]
 
     def _over(self, new: Any, extra: list[Node], task: Any, blanks: Mapping[str, Any], unseen: str = "raise") -> Any:
-        return super()._over(new, extra, task, {**blanks, "observed": np.nan}, unseen)
+        return super()._over(new, extra, task, {**blanks, "observed": np.nan, "copies": 1.0}, unseen)
 
     def score(self, new: Any, reach: Reach) -> Score:
+        """The new rows need not have the columns of --weights and --counts."""
         model = self.model
-        has_intervals = model.supports("prediction intervals") and model.supports("standard errors")
-        table = self.intervals(new, "prediction" if has_intervals else "confidence", model.level, reach, "nan")
+        selection = model.survey.selection
+        source = open_source(self._as_table(new))
+
+        def at_hand(node: Node | None) -> bool:
+            return node is None or node.inputs <= {*source.names, *source.index_names}
+
+        self.copies = selection.counts if at_hand(selection.counts) else None
+        bounded = model.supports("prediction intervals") and model.supports("standard errors")
+        bounded = bounded and at_hand(selection.weights)
+        table = self.intervals(new, "prediction" if bounded else "confidence", model.level, reach, "nan")
         table = table if isinstance(table, pd.DataFrame) else table.compute()
-        known = table[table["predicted"].notna() & np.isfinite(table.get("observed", np.nan))]
+        known = table[table["predicted"].notna() & np.isfinite(table["observed"]) & (table["copies"] > 0)]
         if known.empty:
-            raise NormeqError("No new row has both a response and all that a prediction needs.")
+            raise NormeqError("No new row has both a response and all that a prediction needs, with levels seen.")
         observed = known["observed"]
+        copies = known["copies"]
+
+        def mean(values: pd.Series) -> float:
+            return float((values * copies).sum() / (copies[values.notna().to_numpy()].sum() or np.nan))
+
         errors = observed - known["predicted"]
-        squared = float((errors**2).mean())
-        covered = observed.between(known["lower"], known["upper"])[known["lower"].notna()]
+        covered = observed.between(known["lower"], known["upper"]).astype(float).mask(known["lower"].isna().to_numpy())
         return Score(
-            rmse=squared**0.5,
-            mae=float(errors.abs().mean()),
-            r2=1 - squared / (float(observed.var(ddof=0)) or np.nan),
-            coverage=float(covered.mean()) if has_intervals else np.nan,
-            rows=len(known),
-            skipped=len(table) - len(known),
-            extrapolated=int(known["extrapolated"].sum()),
+            rmse=mean(errors**2) ** 0.5,
+            mae=mean(errors.abs()),
+            r2=1 - mean(errors**2) / (mean((observed - mean(observed)) ** 2) or np.nan),
+            coverage=mean(covered) if bounded else np.nan,
+            rows=int(copies.sum()),
+            skipped=int(table["copies"].sum() - copies.sum()),
+            extrapolated=int(copies[known["extrapolated"].to_numpy()].sum()),
             units=self.back.target.label,
         )

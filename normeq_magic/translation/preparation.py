@@ -25,8 +25,11 @@ def prepare(script: Script) -> None:
     """Also defines `error_cov` for the rows fitted, and `step` where time has gaps."""
     model = script.model
     error_cov = model.request.options.error_cov
-    for name in dict.fromkeys(node.value for node in model.survey.kinds):
-        _load(script, name)
+    uses: dict[str, list[Node]] = {}
+    for node in model.survey.kinds:
+        uses.setdefault(node.value, []).append(node)
+    for name, nodes in uses.items():
+        _load(script, name, nodes)
     renumbered = error_cov is not None and len(error_cov) != model.rows
     if renumbered:
         script.hold("row", "row number", Code(script.say("row numbers")))
@@ -65,10 +68,9 @@ def refuse_the_unknown(script: Script) -> None:
         raise script.unknown(name)
 
 
-def _load(script: Script, name: str) -> None:
+def _load(script: Script, name: str, uses: list[Node]) -> None:
     """A text column that is read in two ways, as by C(x) and I(x), gets a second name."""
     survey = script.model.survey
-    uses = [node for node in survey.kinds if node.value == name]
     raw = column(name, "raw")
     held, type_ = script.load(raw)
     parsed = [node for node in uses if node in survey.readings and survey.readings[node].parser]

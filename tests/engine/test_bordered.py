@@ -6,8 +6,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from normeq_magic import fit
-from normeq_magic.algebra import cholesky
 from normeq_magic.algebra.cholesky import Cholesky
+from normeq_magic.algebra.thin import Bordered
 
 LEVELS = 320
 
@@ -27,10 +27,11 @@ def design(kind):
 
 
 @pytest.mark.parametrize("kind", ["clean", "alias after the levels", "empty level", "nested in an earlier factor"])
-def test_it_agrees_with_working_left_to_right(kind, monkeypatch):
+def test_it_agrees_with_working_left_to_right(kind):
     gram = design(kind).T @ design(kind)
-    quick = Cholesky.of(gram, np.arange(len(gram)))
-    monkeypatch.setattr(cholesky, "_LEAST_BORDERED", np.inf)
+    border = np.r_[:2, LEVELS + 1 : len(gram)]
+    levels = np.where(np.isin(np.arange(len(gram)), border), 0, gram.diagonal())
+    quick = Cholesky.of(Bordered(border, gram[border], levels), np.arange(len(gram)))
     plain = Cholesky.of(gram, np.arange(len(gram)))
     assert (type(quick) is Cholesky) == (kind == "nested in an earlier factor")
     assert quick.skipped.tolist() == plain.skipped.tolist()

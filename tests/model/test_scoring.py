@@ -66,3 +66,13 @@ def test_the_magic_shows_the_scores_and_the_importance(table):
     rmse = f" {m.score(table[150:]).rmse:.2f} "
     assert rmse in repr(m).split("Test set")[1] and rmse in repr(both).split("Test set")[1]
     assert f"{m.importance.share['a']:.3f}" in repr(m).split("What each variable adds")[1]
+
+
+def test_counted_rows_score_as_their_copies_and_weights_may_be_absent(ames):
+    cells = ames.groupby(["quality", "bedrooms"]).size().rename("n").reset_index()
+    counted = fit(cells, "quality ~ bedrooms", counts="n")
+    assert counted.score(cells)[:-1] == pytest.approx(counted.score(ames)[:-1])
+    weighted = fit(ames, "price ~ area", weights="1 / lot")
+    bare = weighted.score(ames[["price", "area"]])
+    assert bare.rmse == weighted.score(ames).rmse
+    assert np.isnan(bare.coverage)

@@ -26,7 +26,7 @@ def check(review: Review) -> Results:
     # The others explain at least what the earlier ones do, and with many levels that is far cheaper to know.
     if not (sizes / np.sqrt(cholesky.inverse_diagonal) < limits).any():
         return
-    leftovers = cholesky.lower.diagonal() * sizes  # in each row, after the regression on the earlier columns
+    leftovers = cholesky.pivots * sizes  # in each row, after the regression on the earlier columns
     noise_of = functools.cache(functools.partial(_rounding_noise, review))
     equations: list[str] = []
     found: list[int] = []

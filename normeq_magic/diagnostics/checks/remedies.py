@@ -8,6 +8,7 @@ from ..analysis import Analysis
 from ..finding import Remedy
 from ..review import Review
 
+_MOST_TUNED = 300  # columns: choosing λ inside each fold takes 30 eigendecompositions
 _RIDGE_GAIN = 0.03  # of the held-out error: less is not worth the loss of standard errors
 NO_WORSE = 1.02  # times the held-out error: within what another choice of folds gives
 
@@ -52,8 +53,13 @@ def logged_response(review: Review, benefit: str = "", logged: Analysis | None =
 
 
 def ridge(review: Review) -> tuple[Remedy, ...]:
-    """Offered if it predicts better."""
-    tried = review.trials.on_same_rows(ridge="auto")
+    """Offered if it predicts better. A wide model gets the λ that suits slopes of one size, without a search."""
+    model = review.model
+    penalty: float | str = "auto"
+    if model.layout.width > _MOST_TUNED:
+        share = np.clip(np.nan_to_num(review.inference.rsquared_adj), 0.01, 0.99)
+        penalty = float(f"{model.moments.weight / model.rows * len(model.slopes) * (1 - share) / share:.1g}")
+    tried = review.trials.on_same_rows(ridge=penalty)
     if tried is None or not tried.held_out_rmse < (1 - _RIDGE_GAIN) * review.trials.base.held_out_rmse:
         return ()
     return (review.trials.remedy(f"With {code('--ridge')}, {held_out_change(review.trials.base, tried)}.", tried),)
