@@ -90,6 +90,10 @@ class Cholesky:
     def lower(self) -> Array:
         return self._lower
 
+    @property
+    def left_to_right(self) -> bool:
+        return True
+
     @cached_property
     def inverse_lower(self) -> Array:
         """Its row j is column j, less its regression on the earlier ones, at unit length."""
@@ -189,7 +193,7 @@ class _LevelsFirst(Cholesky):
         inside = gram.places[columns] < 0
         if 2 * np.count_nonzero(inside) <= len(columns):
             return None
-        keep = inside & (gram.diagonal()[columns] > 0)
+        keep = inside & (gram.diagonal()[columns] > 0) & (floors < 1)
         border = np.flatnonzero(~inside)
         rows = _scaled(gram, columns[border], columns, norms)
         # Each border column less its regression on the levels, and the cross-products of what is left.
@@ -213,6 +217,10 @@ class _LevelsFirst(Cholesky):
         parts = (skipped_rows[:, keep], gram, inside[keep], root[:, keep], relations[:, keep])
         return _LevelsFirst(columns[keep], columns[~keep], norms, lower[chosen], *parts, ordered)
 
+    @property
+    def left_to_right(self) -> bool:
+        return self.ordered
+
     @cached_property
     def lower(self) -> Array:
         return np.linalg.cholesky(_scaled(self.gram, self.kept, self.kept, self.norms))
@@ -228,7 +236,7 @@ class _LevelsFirst(Cholesky):
     @property
     def inflation(self) -> Array:
         """The levels always nearly make up the constant. If nothing else overlaps, no column is worth replacing."""
-        overlaps = np.where(self.kept > 0, self.inverse_diagonal, 1.0)
+        overlaps = np.where((self.kept > 0) & (self.ordered | ~self.levels), self.inverse_diagonal, 1.0)
         if overlaps.max() < _MILD_OVERLAP:
             return overlaps
         if self.ordered:

@@ -133,7 +133,7 @@ class Moments:
         present = columns[(self.products.diagonal()[columns] > 0) | (scales[columns] > 0)]
         cholesky = Cholesky.of(self.products, present, most=self.rows, ordered=False)
         weights = self.response - cholesky.solve(self.products @ self.response)
-        free = cholesky.relations()[scales[cholesky.skipped] > 0]
+        free = cholesky.relations()[(scales[cholesky.skipped] > 0) | (cholesky.skipped == 0)]
         if not len(free):
             return np.asarray(weights)
         both = np.vstack([free, weights])

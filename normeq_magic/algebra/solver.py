@@ -13,7 +13,7 @@ from .cholesky import PIVOT_FLOOR, Cholesky
 from .moments import Moments
 from .rounding import Rounding
 from .solution import Solution
-from .thin import plus_diagonal, with_rows
+from .thin import Bordered, plus_diagonal, with_rows
 from .twofold import Twofold
 
 _MOST_ROUNDS = 14
@@ -84,7 +84,7 @@ class _Solver:
     """Each round factors the working columns, and replaces those that cost digits by their residuals."""
 
     def __init__(self, problem: Problem, aliases: dict[int, Array], ordered: bool) -> None:
-        self.ordered = ordered
+        self.ordered = ordered or not isinstance(problem.moments.products, Bordered)
         self.problem = problem
         self.gram = problem.moments.products
         self.basis = problem.moments.basis
@@ -108,9 +108,8 @@ class _Solver:
         for passes in range(1, _MOST_ROUNDS + 1):
             system = self._penalised()
             cholesky = Cholesky.of(system, self.active, self._floors(system), self._most_columns(), self.ordered)
-            if (
-                0 in cholesky.skipped[:1] and not self.ordered
-            ):  # the levels outweigh their baseline, and the constant must stay
+            # The recipes must keep to one order, and the constant must stay though the levels outweigh their baseline.
+            if not self.ordered and (cholesky.left_to_right or 0 in cholesky.skipped[:1]):
                 return _Solver(self.problem, self.aliases, ordered=True).run()
             suspects, relations, surplus = self._settle_aliases(cholesky, system)
             solution, shortfall, demand = self._round(cholesky, system, surplus, passes)

@@ -144,8 +144,8 @@ class LowRank(Thin):
         return super().__add__(other)
 
 
-def are_few(rows: int, width: int) -> bool:
-    return width >= LEAST_WIDTH and 4 * rows < width
+def are_few(rows: int, width: int, columns_per_row: int = 10) -> bool:
+    return width >= LEAST_WIDTH and columns_per_row * rows < width
 
 
 def on_both_sides(matrix: Any, change: Callable[[Array], Array]) -> Any:

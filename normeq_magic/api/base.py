@@ -1,7 +1,9 @@
 """What every result shares: how its work is run, and how it is shown."""
 
 import os
+import weakref
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
@@ -16,6 +18,9 @@ from ..errors import NormeqError
 from ..report import html, text
 from ..report.document import Document
 from ..version import __version__
+
+_MOST_LATEST = 3
+_latest: deque["weakref.ref[Displayed]"] = deque()
 
 
 @contextmanager
@@ -67,8 +72,16 @@ class Displayed(Versioned, ABC):
     def _document(self) -> Document: ...
 
     def _rendered(self, render: Callable[[Document], Value]) -> Value:
+        """A notebook keeps every result that it has shown, so all but the latest give up their samples of rows."""
+        if not any(shown() is self for shown in tuple(_latest)):
+            _latest.append(weakref.ref(self))
+        if len(_latest) > _MOST_LATEST and (older := _latest.popleft()()):
+            older._forget_rows()
         with working(self._width, "reporting", continuing=True):
             return render(self._document)
+
+    def _forget_rows(self) -> None:
+        """Drop what is large, and can be computed again."""
 
     def __repr__(self) -> str:
         return self._rendered(text.render)

@@ -31,6 +31,10 @@ class Comparison(Displayed):
     def fits(self) -> dict[str, Fit]:
         return dict(self._fits)
 
+    def _forget_rows(self) -> None:
+        for analysis in self._analyses.values():
+            analysis.forget_rows()
+
     def __getitem__(self, label: str) -> Fit:
         return self._fits[label]
 

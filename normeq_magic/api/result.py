@@ -63,6 +63,9 @@ class Fit(Predicting, Explaining, Exporting):
         _ = self._verdict
         return {name: value for name, value in vars(self).items() if name not in ("_residuals", "_influence")}
 
+    def _forget_rows(self) -> None:
+        self._analysis.forget_rows()
+
     def _by_term(self, values: Array, name: str) -> pd.Series:
         return pd.Series(values, self._terms.view(), name=name, copy=True)
 

@@ -50,7 +50,7 @@ class ResistantErrors(Covariance):
         if groups:
             products = scores.gram() * groups / (groups - 1) * (solution.rows - 1) / solution.df_resid
         else:
-            products = _as_lmrob(scores, solution.rows * (0.25 - mean_loss**2), solution.kept)
+            products = _as_lmrob(np.asarray(scores), solution.rows * (0.25 - mean_loss**2), solution.kept)
         effects = np.eye(len(products))
         effects[:, -1] = -drift / slope
         axes = solution.cholesky.orthonormal(np.eye(len(products)))

@@ -50,6 +50,10 @@ class Analysis:
         """What was computed holds rows and labels of its own, and can be computed again."""
         return Analysis, (self.training, self._folds)
 
+    def forget_rows(self) -> None:
+        for name in ("scan", "residuals", "excerpt", "context", "with_outliers"):
+            vars(self).pop(name, None)
+
     @property
     def cell(self) -> str:
         return self.training.changed().cell()

@@ -40,7 +40,7 @@ def generalised_vifs(moments: Moments, inverse: Array, kept: Array, spans: Seque
 
 def vifs(model: Model) -> list[tuple[float, int]]:
     """Centred, for every term."""
-    if are_few(model.rows, model.layout.breadth):  # every column is a combination of the others
+    if are_few(model.rows, model.layout.breadth, 2):  # every column is a combination of the others
         return [(np.nan, span.size) for span in model.layout.spans]
     if model.formula.intercept and model.solution.penalty is None:
         return generalised_vifs(model.white, model.solution.centred_inverse(), model.kept, model.layout.spans)

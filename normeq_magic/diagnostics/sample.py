@@ -90,6 +90,9 @@ class Sample:
 
     @staticmethod
     def joined(samples: Sequence["Sample"]) -> "Sample":
+        if len(samples) == 1:
+            return samples[0]
+
         def whole(*parts: Any) -> Any:
             first = parts[0]
             if isinstance(first, dict):

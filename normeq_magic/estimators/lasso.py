@@ -45,7 +45,7 @@ class Lasso(Estimator):
     @classmethod
     def asked_for(cls, options: Options) -> Estimator | None:
         if options.lasso and not find_spec("sklearn"):
-            raise NormeqError("--lasso needs scikit-learn.", 'Install it with pip install "normeq_magic[lasso]".')
+            raise NormeqError("--lasso needs scikit-learn.", 'Install it with pip install "normeq_magic[sklearn]".')
         if options.lasso == "auto":
             return cls(None, chosen=True)
         return cls(options.lasso, chosen=False) if options.lasso else None

@@ -17,6 +17,8 @@ from ..summaries import Array, merge
 from ..wording import count, trimmed
 from .base import Estimate, Estimator
 
+_FIRM = 1e-6  # of the rows' weight: a penalty from which Cholesky keeps every column, and is the quicker way
+
 
 class Ridge(Estimator):
     name = "ridge"
@@ -47,7 +49,7 @@ class Ridge(Estimator):
             raise NormeqError(f"{count(data.rows, 'row')} cannot show which λ is best.", "Give it, as in --ridge 1.")
         tuned = Ridge(penalty, self.chosen)
         scales = ridge_scales(data.moments, intercept)
-        if are_few(data.rows, layout.width):
+        if are_few(data.rows, layout.width, 2):
             return Estimate(tuned, data, RidgePath.of(data.white, scales, intercept).solution(penalty))
         return Estimate(tuned, *data.solved(penalty * scales**2))
 
@@ -56,7 +58,7 @@ class Ridge(Estimator):
         penalty = _best_penalty(training.merged(USUAL_FOLDS), intercept) if self.chosen else None
         penalty = penalty or self.penalty
         total = training.total
-        if total.white.rows < len(whole.gram):
+        if are_few(total.white.rows, len(whole.gram)) or penalty < _FIRM * total.weighted.weight:
             return np.asarray(_path(total, intercept).residual_weights(np.array([penalty]))[0])
         scales = ridge_scales(total.weighted, intercept)
         slopes = total.white.slopes(np.flatnonzero([intercept, *scales[1:]]), penalty * scales**2)

@@ -9,7 +9,7 @@ from scipy.linalg import null_space, orth, solve_triangular
 from scipy.special import fdtrc, stdtr, stdtrit
 
 from ..algebra.aliases import STORAGE_NOISE
-from ..algebra.cholesky import PIVOT_FLOOR, Cholesky
+from ..algebra.cholesky import PIVOT_FLOOR, Cholesky, submatrix
 from ..algebra.matrix import Matrix, units
 from ..algebra.moments import Moments
 from ..algebra.thin import LEAST_WIDTH, LowRank, on_both_sides, unpadded
@@ -168,7 +168,11 @@ class Inference:
         """For distances along orthonormal directions (columns) among the scaled working coefficients."""
         if not self.variance > 0 or not len(distances):
             return np.nan
-        variances, axes = np.linalg.eigh(directions.T @ self._scaled_covariance @ directions)
+        used = np.flatnonzero(directions.any(axis=1))
+        covariance = self._scaled_covariance
+        if len(used) < LEAST_WIDTH:
+            covariance, directions = submatrix(covariance, used), directions[used]
+        variances, axes = np.linalg.eigh(directions.T @ covariance @ directions)
         if not variances[0] > _LOST * max(variances[-1], 1):  # as with fewer clusters than restrictions
             return np.nan
         return float(((distances @ axes / np.sqrt(self.variance)) ** 2 / variances).sum())
@@ -216,7 +220,6 @@ class Inference:
         """Where they are few, the distance to them is far cheaper than the many directions that they leave."""
         kept = self.model.kept
         norms = self.solution.cholesky.norms
-        fit = self.solution.fitted_weights
         scaled = (combinations * norms)[:, kept].T
         count = len(kept) - len(combinations)
 
@@ -225,16 +228,28 @@ class Inference:
             return np.linalg.qr(scaled, "complete")[0][:, len(combinations) :]
 
         if self.variance > 0 and count >= max(LEAST_WIDTH, len(combinations)):
-            blind = len(self._middle.skipped) if self._middle else 0
-            if blind > len(combinations):  # as with fewer clusters than restrictions
-                return _Wald(np.nan, count, directions)
-            if not blind:
-                axes = np.zeros(combinations.shape)
-                axes[:, kept] = np.linalg.qr(scaled)[0].T / norms[kept]
-                pulls = self._precision_times(axes)
-                left = fit - np.linalg.solve(pulls @ axes.T, pulls @ fit) @ axes
-                return _Wald(float(self._precision_times(left) @ left), count, directions)
-        return _Wald(self._chi_square(directions(), (fit * norms)[kept] @ directions()), count, directions)
+            axes = np.zeros(combinations.shape)
+            axes[:, kept] = np.linalg.qr(scaled)[0].T / norms[kept]
+            return _Wald(self._distance_to(axes), count, directions)
+        fit = (self.solution.fitted_weights * norms)[kept]
+        return _Wald(self._chi_square(directions(), fit @ directions()), count, directions)
+
+    def _distance_to(self, axes: Array) -> float:
+        """χ² from the fit to the nearest combination of these. Where there is no variance, the two must agree."""
+        left = self.solution.fitted_weights
+        if self._middle and (blind := len(self._middle.skipped)):
+            if blind > len(axes):  # as with fewer clusters than restrictions
+                return np.nan
+            certain = self._middle.relations() @ self.solution.gram
+            certain /= np.linalg.norm((certain / self.solution.cholesky.norms)[:, self.model.kept], axis=1)[:, None]
+            before, sizes, turns = np.linalg.svd(certain @ axes.T)
+            if sizes[-1] ** 2 < _LOST:
+                return np.nan
+            left = left - (certain @ left @ before / sizes) @ turns[:blind] @ axes
+            axes = turns[blind:] @ axes
+        pulls = self._precision_times(axes)
+        left = left - np.linalg.solve(pulls @ axes.T, pulls @ left) @ axes
+        return float(self._precision_times(left) @ left)
 
     @cached_property
     def _middle(self) -> Cholesky | None:

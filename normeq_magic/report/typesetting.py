@@ -34,6 +34,8 @@ def without_empty_columns(table: Table) -> Table:
 
 def set_table(table: Table, medium: Medium) -> list[Table]:
     """Until it fits: its closing text goes under each row, its bars go, and it continues in further tables."""
+    if not table.rows:
+        return []
     table = _aligned(without_empty_columns(table), medium)
     for narrowed in (_with_notes, without_bars):
         if len(table.columns) <= 2 or sum(_widths(table, medium)) <= medium.room:

@@ -50,6 +50,11 @@ class SearchedAnalysis(Analysis):
         """Without the sample, which holds the table's other columns."""
         return SearchedAnalysis, (self.training, self.record, None), {"trial": self.trial}
 
+    def forget_rows(self) -> None:
+        super().forget_rows()
+        if "trial" in vars(self):
+            self._pending = None
+
     @cached_property
     def trial(self) -> HeldOut | None:
         return hold_out(*self._pending) if self._pending and self.model.request.options.cv else None

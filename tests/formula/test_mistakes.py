@@ -24,7 +24,7 @@ def refusal(data, formula, **options):
         ("y ~ x - nope", "nope", "no column `nope`"),
         ("y ~ Log(x)", "Log", "Did you mean log?"),
         ("y ~ sin(x)", "sin", "Did you mean np.sin?"),
-        ("y ~ factor(k)", "factor", "C(x)"),
+        ("y ~ factor(k)", "factor", "C(k)"),
         ("y ~ x + y", "y", "both sides"),
         ("y ~ x +", "+", "ends too soon"),
         ("y ~ log(x", "(", "never closed"),

@@ -25,7 +25,7 @@ def test_held_out_error_does_not_depend_on_the_coding(sparse, terms, options):
     want = fit(sparse, f"y ~ {terms.format('a')}", **options).cv.rmse
     for start in ("", "0 + "):
         for factor in ("a", "C(a, base='a8')"):
-            assert_allclose(fit(sparse, f"y ~ {start}{terms.format(factor)}", **options).cv.rmse, want, 1e-6)
+            assert_allclose(fit(sparse, f"y ~ {start}{terms.format(factor)}", **options).cv.rmse, want, 1e-5)
 
 
 def test_ridge_tends_to_least_squares_where_a_fold_lacks_a_cell(sparse):

@@ -39,7 +39,7 @@ def test_lags_leads_and_differences(seed):
 @pytest.mark.parametrize(
     "clock",
     [
-        lambda t: pd.to_datetime(t, format="%Y"),
+        lambda t: pd.to_datetime(t.astype(str), format="%Y"),
         lambda t: pd.Timestamp("2001-01-31") + (t - 1990).map(pd.offsets.MonthEnd),
         lambda t: (t // 4 + 1500).astype(str) + "Q" + (t % 4 + 1).astype(str),
         lambda t: (t // 12 + 1850) * 100 + t % 12 + 1,

@@ -120,8 +120,11 @@ def parts_of_response(review: Review, columns: list[TableColumn], tolerance: flo
         return set()
     values = np.array([each.values[review.residuals.sample.ranks] for each in columns])
     values = values[:, np.isfinite(values).all(axis=0)]
-    logs = np.log(np.where(values.min(axis=1, initial=np.inf, keepdims=True) > 0, values, 1))
-    return {columns[position].name for scale in (values, logs) for position in _needed_for_last(scale, tolerance)}
+    positive = np.flatnonzero(values.min(axis=1, initial=np.inf) > 0)
+    parts = list(_needed_for_last(values, tolerance))
+    if len(columns) - 1 in positive:
+        parts += positive[list(_needed_for_last(np.log(values[positive]), tolerance))].tolist()
+    return {columns[position].name for position in parts}
 
 
 def _needed_for_last(values: Array, tolerance: float) -> Iterator[int]:

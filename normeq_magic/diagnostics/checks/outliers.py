@@ -219,6 +219,8 @@ def masked_block(review: Review) -> Culprits | None:
     if sizes is None or not (apart := _beyond_the_gap(sizes)).any():
         return None
     far = sizes > min(_threshold(review), sizes[apart].min() * (1 - 1e-9))
+    if far.all():
+        return None
     if residuals.groups is not None and 3 * len(np.unique(residuals.groups[residuals.sample.ranks[far]])) < far.sum():
         return None  # a group that differs, as groups do
     rest = residuals.only(np.flatnonzero(~far), model)
