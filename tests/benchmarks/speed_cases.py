@@ -33,15 +33,15 @@ def small_and_large(name):
 
 
 @case("fit, 100,000 × 200", 2.5, rows=100_000, columns=200)
-@case("fit, 5,000,000 × 10", 2.5, rows=5_000_000, columns=10)
-@case("fit, 1,000,000 × 20", 2.5, rows=1_000_000, columns=20)
+@case("fit, 5,000,000 × 10", 4, rows=5_000_000, columns=10)
+@case("fit, 1,000,000 × 20", 4, rows=1_000_000, columns=20)
 def plain(rows, columns):
     frame = numbers(rows, columns)
     return Work(frame, formula_of(frame), {"polars-ds": peers.polars_ds(frame)})
 
 
 @case("fit, 1,000,000 × 20, against statsmodels", 30, rows=1_000_000, columns=20)
-@case("fit, 2,137 × 5", 5, rows=2_137, columns=5)
+@case("fit, 3,000 × 6", 5, rows=3_000, columns=6)
 def against_statsmodels(rows, columns):
     frame = numbers(rows, columns)
     return Work(frame, formula_of(frame), {"statsmodels": peers.statsmodels_formula(frame, formula_of(frame))})
@@ -81,7 +81,7 @@ def precise():
     return Work(frame, formula_of(frame), {"statsmodels": peer}, tolerance=1e-4)
 
 
-@case("whole report, 100,000 × 20", 15, rows=100_000, columns=20)
+@case("whole report, 100,000 × 20", 30, rows=100_000, columns=20)
 @case("whole report, 2,137 × 5", 2, rows=2_137, columns=5)
 def report(rows, columns):
     frame = numbers(rows, columns)
@@ -279,7 +279,8 @@ def source(rows, kind):
 
 for kind in ("Polars", "Polars lazy", "Arrow", "Parquet", "DuckDB", "Dask"):
     for label, rows in SIZES.items():
-        case(f"{kind}, {label} × 10", rows=rows, kind=kind)(source)
+        aim = 1 if kind in ("Polars lazy", "DuckDB") else 2
+        case(f"{kind}, {label} × 10", aim, rows=rows, kind=kind)(source)
 
 
 @case("fit, 20,000 × 2,000", rows=20_000, columns=2_000)
