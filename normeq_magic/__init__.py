@@ -10,6 +10,7 @@ from .api import Comparison, Fit, Groups, JournalTable, LoadedFit, compare, fit,
 from .diagnostics.finding import Finding
 from .errors import NormeqError
 from .version import __version__
+lazy from .notebook import extension, showing
 
 __all__ = [
     "Comparison",
@@ -28,18 +29,12 @@ __all__ = [
 
 
 def load_ipython_extension(shell: Any) -> None:
-    from .notebook import extension
-
     extension.load(shell)
 
 
 def unload_ipython_extension(shell: Any) -> None:
-    from .notebook import extension
-
     extension.unload(shell)
 
 
 if "IPython" in sys.modules:  # results show alike with and without the extension
-    from .notebook.showing import attach
-
-    attach(sys.modules["IPython"].get_ipython())
+    showing.attach(sys.modules["IPython"].get_ipython())

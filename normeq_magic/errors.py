@@ -17,7 +17,7 @@ class Place(NamedTuple):
     start: int
     stop: int
 
-    def part(self, start: int, stop: int) -> "Place":
+    def part(self, start: int, stop: int) -> Place:
         """A stretch inside this one, counted from its start."""
         return Place(self.text, self.start + start, self.start + stop)
 

@@ -46,7 +46,7 @@ def _number(wanted: str, allowed: Callable[[float], bool]) -> Callable[[Any], fl
     def read(value: Any) -> float:
         try:
             number = math.nan if isinstance(value, bool) else float(value)
-        except (TypeError, ValueError, OverflowError):
+        except TypeError, ValueError, OverflowError:
             number = math.nan
         if not (math.isfinite(number) and allowed(number)):
             raise ValueError(wanted)
@@ -80,7 +80,7 @@ def _square_matrix(value: Any) -> Array:
     wanted = "a square, symmetric matrix of finite numbers"
     try:
         matrix = np.array(value, dtype=float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(wanted) from None
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or not np.isfinite(matrix).all():
         raise ValueError(wanted)

@@ -9,6 +9,8 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
 
+lazy from tqdm import tqdm
+
 DELAY = 1.0
 _REFRESH = 0.2
 _MOMENT = 0.2  # between work that has only just ended and the next
@@ -108,8 +110,6 @@ def begin(total: int | None, unit: str) -> None:
 def advance(done: int) -> None:
     """Report how many units the current pass has finished."""
     if (bar := _current.get()) and (now := time.monotonic()) >= bar.due:
-        from tqdm import tqdm  # most fits end before they need it
-
         bar.due = now + _REFRESH
         bar.screen = bar.screen or open_screen()
         large = (bar.total or done) >= 10_000

@@ -5,12 +5,11 @@ dicts and tuples merge entry by entry, None is nothing, and any other class defi
 """
 
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-Summary = TypeVar("Summary")
 
 
 def merge(earlier: Any, later: Any) -> Any:
@@ -19,7 +18,7 @@ def merge(earlier: Any, later: Any) -> Any:
     if isinstance(earlier, dict):
         return {key: merge(earlier.get(key), later.get(key)) for key in earlier | later}
     if isinstance(earlier, tuple):
-        merged = map(merge, earlier, later)
+        merged = map(merge, earlier, later, strict=True)
         return type(earlier)(*merged) if hasattr(earlier, "_fields") else tuple(merged)
     return earlier + later
 
@@ -31,5 +30,5 @@ class Extent:
     least: Any
     greatest: Any
 
-    def __add__(self, other: "Extent") -> "Extent":
+    def __add__(self, other: Extent) -> Extent:
         return Extent(min(self.least, other.least), max(self.greatest, other.greatest))

@@ -10,14 +10,12 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import scipy.linalg  # noqa: F401  (SciPy's BLAS must be loaded before the controller looks)
 from threadpoolctl import ThreadpoolController
 
 _MOST_WORKERS = 4  # beyond this the interpreter lock and memory bandwidth leave no gain
-Item = TypeVar("Item")
-Output = TypeVar("Output")
 
 _lock = threading.Lock()
 _holders: Counter[int] = Counter()  # how deep each thread is in the limit
@@ -30,8 +28,7 @@ def blas() -> Any:
 
 
 def workers() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, _MOST_WORKERS)
+    return min(os.process_cpu_count() or 1, _MOST_WORKERS)
 
 
 def _set_threads(counts: dict[Any, int]) -> None:
@@ -66,7 +63,7 @@ def single_threaded_blas() -> Iterator[None]:
                 _set_threads({lib: n for lib, n in _counts_before.items() if not _holders or _counts_by_thread(lib)})
 
 
-def map_in_order(work: Callable[[Item], Output], items: Iterable[Item]) -> Iterator[Output]:
+def map_in_order[Item, Output](work: Callable[[Item], Output], items: Iterable[Item]) -> Iterator[Output]:
     """Like `map`, on a few threads, never more than a few items ahead of the consumer."""
     count = workers()
     pool = ThreadPoolExecutor(count, thread_name_prefix="normeq")

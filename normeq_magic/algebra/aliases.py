@@ -67,7 +67,9 @@ class Noise:
         degree = self.provenance.degree
         family = (degree > 0) & np.array([own <= inputs[column] for own in inputs])
         family[0] = True
-        return np.where(family, min(1.0, self.spreads[column] / self.sizes[column]) ** (degree[column] - 1), 1.0)
+        return np.asarray(
+            np.where(family, min(1.0, self.spreads[column] / self.sizes[column]) ** (degree[column] - 1), 1.0)
+        )
 
 
 def in_kept_columns(aliases: Mapping[int, Array], width: int) -> tuple[Array, Array]:

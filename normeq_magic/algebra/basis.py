@@ -37,7 +37,7 @@ class Exact(NamedTuple):
     high: Matrix
     low: Matrix
 
-    def less(self, columns: Array, offsets: Iterable[tuple[int, Array]]) -> "Exact":
+    def less(self, columns: Array, offsets: Iterable[tuple[int, Array]]) -> Exact:
         """With each offset taken from its column, which is among these."""
         high = self.high.densified(columns)
         nothing = np.zeros(len(high))
@@ -120,7 +120,7 @@ class Basis:
         shifted[..., 0] += weights @ self.shift
         return self.from_shifted(shifted)
 
-    def replacing(self, columns: Array, combinations: Array) -> "Basis":
+    def replacing(self, columns: Array, combinations: Array) -> Basis:
         """Replace columns by combinations of working columns, each with weight 1 on itself."""
         replaced = np.union1d(self.replaced, columns)
         grown = replace(self, replaced=replaced)
@@ -135,7 +135,7 @@ class Basis:
         changes[np.searchsorted(replaced, columns)] = self.to_shifted(others)
         return replace(grown, recipes=Twofold(high, low) + changes)
 
-    def restoring(self, columns: Array) -> "Basis":
+    def restoring(self, columns: Array) -> Basis:
         """Stop replacing these columns."""
         staying = ~np.isin(self.replaced, columns)
         if self.recipes is None or not staying.any():
@@ -145,12 +145,12 @@ class Basis:
     def _weights_on(self, columns: Array) -> Array:
         """What each recipe takes from these columns, other than from its own."""
         assert self.recipes is not None
-        return np.where(self.replaced[:, None] == columns, 0, self.recipes.high[:, columns])
+        return np.asarray(np.where(self.replaced[:, None] == columns, 0, self.recipes.high[:, columns]))
 
     def draws_on(self, columns: Array) -> bool:
         return self.precise and bool(self._weights_on(columns).any())
 
-    def eliminating(self, columns: Array, relations: Array) -> "Basis":
+    def eliminating(self, columns: Array, relations: Array) -> Basis:
         """Rewrite the recipes without these columns, by the relations that make each from the others."""
         assert self.recipes is not None
         recipes = self.recipes - self._weights_on(columns) @ relations

@@ -30,7 +30,7 @@ class Batch:
     accurate: Array  # the groups for which all of it holds
 
     @classmethod
-    def of(cls, products: Array, before_centring: Array | None = None) -> "Batch":
+    def of(cls, products: Array, before_centring: Array | None = None) -> Batch:
         """By sweeping the predictors, which is Cholesky's elimination carried on to the inverse."""
         least = _LEAST_PIVOT * np.einsum("iig->ig", products)
         if before_centring is not None:
@@ -52,7 +52,7 @@ class Batch:
 
     def leverage(self, columns: Array, groups: Array) -> Array:
         mixed = (np.einsum("ij,ij->j", line.take(groups, axis=1), columns[:-1]) for line in self.inverse)
-        return np.asarray(sum(map(np.multiply, mixed, columns)))
+        return np.asarray(sum(map(np.multiply, mixed, columns, strict=False)))
 
     def sandwich(self, middle: Array) -> Array:
         return np.asarray(np.einsum("ijg,jlg->ilg", np.einsum("ijg,jkg->ikg", self.inverse, middle), self.inverse))

@@ -74,7 +74,7 @@ class Cholesky:
     @staticmethod
     def of(
         gram: Array, columns: Array, floors: Array | float = PIVOT_FLOOR, most: int | None = None, ordered: bool = True
-    ) -> "Cholesky":
+    ) -> Cholesky:
         """Unless it is `ordered`, any column of a relation may be the one that is skipped."""
         norms = np.sqrt(np.maximum(gram.diagonal(), 0))
         norms[norms == 0] = 1
@@ -188,7 +188,7 @@ class _LevelsFirst(Cholesky):
     ordered: bool  # if not, the levels count as earlier than every other column
 
     @staticmethod
-    def attempt(gram: Bordered, columns: Array, norms: Array, floors: Array, ordered: bool) -> "_LevelsFirst | None":
+    def attempt(gram: Bordered, columns: Array, norms: Array, floors: Array, ordered: bool) -> _LevelsFirst | None:
         """If `ordered`, None unless the result is sure to be that of working from left to right."""
         inside = gram.places[columns] < 0
         if 2 * np.count_nonzero(inside) <= len(columns):
@@ -282,7 +282,7 @@ class KnownInverse(Cholesky):
     whole: Any  # in the matrix's own units and numbering
 
     @classmethod
-    def having(cls, inverse: Any, kept: Array, norms: Array) -> "KnownInverse":
+    def having(cls, inverse: Any, kept: Array, norms: Array) -> KnownInverse:
         return cls(kept, kept[:0], norms, np.zeros((0, 0)), np.zeros((0, len(kept))), inverse)
 
     @cached_property

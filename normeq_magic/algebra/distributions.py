@@ -22,14 +22,14 @@ class Quantiles:
     exact: bool = True
 
     @classmethod
-    def of(cls, values: Array, limit: float, counts: Array | None = None) -> "Quantiles":
+    def of(cls, values: Array, limit: float, counts: Array | None = None) -> Quantiles:
         return cls([(values, counts)], limit, values.min(), values.max())._bounded()
 
-    def __add__(self, other: "Quantiles") -> "Quantiles":
+    def __add__(self, other: Quantiles) -> Quantiles:
         least, greatest = min(self.least, other.least), max(self.greatest, other.greatest)
         return Quantiles(self.pieces + other.pieces, self.limit, least, greatest, self.exact and other.exact)._bounded()
 
-    def _bounded(self) -> "Quantiles":
+    def _bounded(self) -> Quantiles:
         if sum(len(values) for values, _ in self.pieces) <= self.limit:
             return self
         values, running = self._ranked()
@@ -67,14 +67,14 @@ class Quadrature:
     size: int
 
     @classmethod
-    def of(cls, values: Array, size: int, counts: Array | None = None) -> "Quadrature":
+    def of(cls, values: Array, size: int, counts: Array | None = None) -> Quadrature:
         return cls(values[0], values - values[0], np.ones(len(values)) if counts is None else counts, size)._reduced()
 
-    def __add__(self, other: "Quadrature") -> "Quadrature":
+    def __add__(self, other: Quadrature) -> Quadrature:
         points = np.concatenate([self.points, other.points + (other.origin - self.origin)])
         return Quadrature(self.origin, points, np.concatenate([self.weights, other.weights]), self.size)._reduced()
 
-    def _reduced(self) -> "Quadrature":
+    def _reduced(self) -> Quadrature:
         centres, spreads = self.recurrence()
         points, vectors = np.linalg.eigh(np.diag(centres) + np.diag(spreads, -1))
         return Quadrature(self.origin, points, vectors[0] ** 2 * self.weights.sum(), self.size)

@@ -10,6 +10,8 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from scipy.sparse import bmat, csr_array, diags, hstack
+lazy from scipy.sparse.csgraph import connected_components
 
 from ..summaries import Array
 from ..threads import map_in_order
@@ -56,8 +58,6 @@ class Effects:
     @cached_property
     def _crossed(self) -> Any:
         """The first factor's levels by all the others'."""
-        from scipy.sparse import hstack
-
         tables = [self.tables[0, factor] for factor in range(1, len(self.weights))]
         if self._dense:
             tables = [table.toarray() for table in tables] or [np.zeros((len(self._shares), 0))]
@@ -65,8 +65,6 @@ class Effects:
 
     @cached_property
     def _among_others(self) -> Any:
-        from scipy.sparse import bmat, diags
-
         def block(row: int, column: int) -> Any:
             if row == column:
                 return diags(self.weights[row])
@@ -194,7 +192,7 @@ class Effects:
             shares = (
                 new / np.count_nonzero(own) * reciprocal(own) for new, own in zip(added, self.weights, strict=True)
             )
-            return np.asarray(sum(map(np.take, shares, groups)))
+            return np.asarray(sum(map(np.take, shares, groups, strict=True)))
         diagonal, mixed, others = self._inverse
         places = [levels + start for levels, start in zip(rest, self._starts, strict=False)]
         variances = diagonal[first]
@@ -240,9 +238,6 @@ def _by_rows(entries: Any) -> Any:
 
 def _connected(table: Any, present: Array) -> Parts:
     """Each row of the table joins its columns. Where a fifth of the rows connect them all, the rest are spared."""
-    from scipy.sparse import csr_array
-    from scipy.sparse.csgraph import connected_components
-
     filled = np.diff(table.indptr) > 0
     leaders = table.indices.take(table.indptr[:-1], mode="clip")
     for rows in (len(filled) // 5, len(filled)):

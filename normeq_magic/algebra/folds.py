@@ -17,7 +17,7 @@ def shuffled_folds(first: int, count: int, folds: int) -> Array:
     """Folds for `count` consecutive rows. Each run of `folds` rows is dealt out from a random start."""
     runs = np.arange(first // folds, (first + count) // folds + 1)
     rotations = (np.arange(folds)[:, None] + np.arange(folds)).astype(np.int8 if folds < 64 else np.int16) % folds
-    return rotations.take(_scrambled(runs, folds), axis=0).reshape(-1)[first % folds :][:count]
+    return np.asarray(rotations.take(_scrambled(runs, folds), axis=0).reshape(-1)[first % folds :][:count])
 
 
 def fold_at(positions: Array, folds: int) -> Array:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from scipy.sparse import coo_array
 
 from ..summaries import Array
 from .matrix import Matrix, product
@@ -21,7 +22,7 @@ class Crossing:
     shape: tuple[int, int]
     loose: int  # entries since equal ones were last added up
 
-    def __add__(self, other: "Crossing") -> "Crossing":
+    def __add__(self, other: Crossing) -> Crossing:
         both = Crossing(self.pieces + other.pieces, self.shape, self.loose + other.loose)
         if both.loose < max(_LOOSE_PAIRS, 4 * len(self.pieces[0][0])):
             return both
@@ -29,9 +30,8 @@ class Crossing:
         return Crossing([(table.row, table.col, table.data)], self.shape, 0)
 
     def entries(self) -> Any:
-        from scipy.sparse import coo_array
-
-        rows, columns = (np.concatenate([piece[side] for piece in self.pieces]) for side in (0, 1))
+        rows = np.concatenate([piece[0] for piece in self.pieces])
+        columns = np.concatenate([piece[1] for piece in self.pieces])
         weights = np.concatenate([np.ones(len(own)) if given is None else given for own, _, given in self.pieces])
         return coo_array((weights, (rows, columns)), shape=self.shape)
 
@@ -41,7 +41,7 @@ class LevelSums(NamedTuple):
     crossings: dict[tuple[int, int], Crossing]
 
     @classmethod
-    def of(cls, matrix: Matrix, weights: Array | None, groups: Sequence[Array], sizes: Sequence[int]) -> "LevelSums":
+    def of(cls, matrix: Matrix, weights: Array | None, groups: Sequence[Array], sizes: Sequence[int]) -> LevelSums:
         short = [own.astype(np.int32) for own in groups] if len(groups) > 1 else []
         crossings = {
             (first, second): Crossing(

@@ -16,7 +16,7 @@ class Slot(NamedTuple):
     columns: Array
     values: Array | None = None  # None: all ones
 
-    def lagged(self, rows: int, scale: Array) -> "Slot":
+    def lagged(self, rows: int, scale: Array) -> Slot:
         """The entries of so many rows before, times a scale that must be zero where there is no such row."""
         values = None if self.values is None else np.roll(self.values, rows)
         return Slot(np.roll(self.columns, rows), product(values, scale))
@@ -50,19 +50,19 @@ class Matrix:
     levels: range | None = None  # the columns of a factor with most of them, which has the last slot to itself
 
     @classmethod
-    def of(cls, columns: Array) -> "Matrix":
+    def of(cls, columns: Array) -> Matrix:
         return cls(columns, np.arange(len(columns)), (), len(columns))
 
     def __len__(self) -> int:
         return int(self.dense.shape[1])
 
-    def __getitem__(self, rows: slice | Array) -> "Matrix":
+    def __getitem__(self, rows: slice | Array) -> Matrix:
         slots = tuple(Slot(c[rows], None if v is None else v[rows]) for c, v in self.slots)
         dense = self.dense[:, rows] if isinstance(rows, slice) else self.dense.take(rows, axis=1)
         return Matrix(dense, self.at, slots, self.width, self.levels)
 
     @staticmethod
-    def joined(blocks: Sequence["Matrix"]) -> "Matrix":
+    def joined(blocks: Sequence[Matrix]) -> Matrix:
         slots = tuple(
             Slot(
                 np.concatenate([slot.columns for slot in same]),
@@ -72,13 +72,13 @@ class Matrix:
         )
         return replace(blocks[0], dense=np.concatenate([block.dense for block in blocks], axis=1), slots=slots)
 
-    def scaled(self, by_row: Array | None) -> "Matrix":
+    def scaled(self, by_row: Array | None) -> Matrix:
         if by_row is None:
             return self
         slots = tuple(Slot(columns, product(values, by_row)) for columns, values in self.slots)
         return Matrix(self.dense * by_row, self.at, slots, self.width, self.levels)
 
-    def densified(self, columns: Array) -> "Matrix":
+    def densified(self, columns: Array) -> Matrix:
         """A copy in which these columns are dense too, and have left their slots."""
         added = np.setdiff1d(columns, self.at) if self.slots else self.at[:0]
         if not len(added):
@@ -142,7 +142,7 @@ class Matrix:
         levels = np.bincount(columns, product(values, values), self.width + 1)
         return Bordered(border[:-1], rows[:-1, :-1], levels[:-1].astype(float))
 
-    def cross(self, other: "Matrix") -> Array:
+    def cross(self, other: Matrix) -> Array:
         """Zᵀ·other, for a matrix of the same rows and layout."""
         total = np.zeros((self.width + 1, self.width + 1))
         total[self.at, :-1] = other.against(self.dense)

@@ -36,9 +36,9 @@ class Moments:
     products: Array
     basis: Basis
     rows: int
-    recentred: "Moments | None" = None  # the same rows about a better centre, where variances would cancel
+    recentred: Moments | None = None  # the same rows about a better centre, where variances would cancel
 
-    def __add__(self, other: "Moments") -> "Moments":
+    def __add__(self, other: Moments) -> Moments:
         return Moments(self.products + other.products, self.basis, self.rows + other.rows)
 
     @property
@@ -71,7 +71,7 @@ class Moments:
         """√(Σ w·(x − x̄)² / Σ w), and 0 for a column that does not vary."""
         products = self._near_centre
         squares = products.diagonal() - products[0] ** 2 / self.weight
-        return np.sqrt(np.where(squares > _CANCELLED * products.diagonal(), squares, 0) / self.weight)
+        return np.asarray(np.sqrt(np.where(squares > _CANCELLED * products.diagonal(), squares, 0) / self.weight))
 
     @cached_property
     def sizes(self) -> Array:
@@ -145,7 +145,7 @@ class Moments:
             weights -= lstsq(slopes[:-1].T, slopes[-1], lapack_driver="gelsy")[0] @ free
         return np.asarray(weights)
 
-    def without_noise_of(self, before: "Moments") -> "Moments":
+    def without_noise_of(self, before: Moments) -> Moments:
         """A column of which a subtraction from those moments left only rounding error is zero."""
         real = self.products.diagonal() > PIVOT_FLOOR * before.products.diagonal()
         real[[0, -1]] = True
@@ -168,7 +168,7 @@ class Moments:
         relations = plain.unshifted(cholesky.relations())
         return -self.basis.from_original(minimum_norm(coefficients, cholesky.kept, cholesky.skipped, relations))
 
-    def with_unseen_levels(self, residual_weights: Array, factors: Factors, shares: Array, held: "Moments") -> Array:
+    def with_unseen_levels(self, residual_weights: Array, factors: Factors, shares: Array, held: Moments) -> Array:
         """The same fits to these rows, with predictions for the held-out ones that do not depend on the coding.
 
         A level that these rows lack has their average level's effect. What they leave open of an interaction

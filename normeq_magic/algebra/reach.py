@@ -20,7 +20,7 @@ class Reach:
     least: Array
     greatest: Array
 
-    def __add__(self, other: "Reach") -> "Reach":
+    def __add__(self, other: Reach) -> Reach:
         return Reach(np.minimum(self.least, other.least), np.maximum(self.greatest, other.greatest))
 
 
@@ -36,11 +36,11 @@ class Outermost:
     shifted: Matrix
 
     @classmethod
-    def of(cls, shifted: Matrix) -> "Outermost":
+    def of(cls, shifted: Matrix) -> Outermost:
         ends = [end for values in _numbers(shifted) for end in (values.argmin(), values.argmax())]
         return cls(shifted[np.unique([0, *ends])])
 
-    def __add__(self, other: "Outermost") -> "Outermost":
+    def __add__(self, other: Outermost) -> Outermost:
         return Outermost.of(Matrix.joined([self.shifted, other.shifted]))
 
 

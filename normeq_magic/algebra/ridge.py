@@ -38,7 +38,7 @@ class RidgePath:
     alignments: Array  # the response's cross-product with each direction
 
     @classmethod
-    def of(cls, moments: Moments, scales: Array, intercept: bool) -> "RidgePath":
+    def of(cls, moments: Moments, scales: Array, intercept: bool) -> RidgePath:
         columns = np.flatnonzero(scales)
         scales = scales[columns]
         if (rows := moments.few_rows(intercept)) is not None:

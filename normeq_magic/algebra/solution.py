@@ -40,7 +40,7 @@ class Solution:
     @classmethod
     def found_otherwise(
         cls, moments: Moments, residual_weights: Array, cholesky: Cholesky, penalty: Array, error: float
-    ) -> "Solution":
+    ) -> Solution:
         """A penalised fit that the solver did not make. No column is an alias in it."""
         width = len(residual_weights)
         return cls(

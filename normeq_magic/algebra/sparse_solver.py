@@ -4,6 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+lazy from scipy.sparse import diags
+lazy from scipy.sparse.csgraph import reverse_cuthill_mckee
+lazy from scipy.sparse.linalg import splu
 
 from ..summaries import Array
 
@@ -58,8 +61,6 @@ class SparseSystem:
 
     def _steps_worth_taking(self, columns: int) -> float:
         """By the band that a good order gives the matrix, which holds all the fill of its factor."""
-        from scipy.sparse.csgraph import reverse_cuthill_mckee
-
         place = np.argsort(reverse_cuthill_mckee(self.matrix, symmetric_mode=True))
         rows, others = self.matrix.nonzero()
         widths = np.zeros(len(place))
@@ -67,9 +68,6 @@ class SparseSystem:
         return float(widths @ widths / (_STEP_COST * (self.matrix.nnz * columns + _LEAST_STEP_ENTRIES)))
 
     def finish(self, iteration: Iteration) -> bool:
-        from scipy.sparse import diags
-        from scipy.sparse.linalg import splu
-
         steps = self._steps_worth_taking(len(iteration.limits))
         converged = iteration.run(self.matrix.dot, lambda right: right * self.scales, int(min(steps, MOST_STEPS)))
         if converged or steps > MOST_STEPS:

@@ -29,7 +29,7 @@ class Thin(NDArrayOperatorsMixin, ABC):
         """vectors @ self"""
 
     @abstractmethod
-    def scaled(self, factor: float) -> "Thin": ...
+    def scaled(self, factor: float) -> Thin: ...
 
     def __len__(self) -> int:
         return len(self.diagonal())
@@ -99,7 +99,7 @@ class Bordered(Thin):
         found[..., self.border] = vectors @ self.border_rows.T
         return np.asarray(found)
 
-    def scaled(self, factor: float) -> "Bordered":
+    def scaled(self, factor: float) -> Bordered:
         return Bordered(self.border, self.border_rows * factor, self.levels * factor)
 
     def __add__(self, other: Any) -> Any:
@@ -130,7 +130,7 @@ class LowRank(Thin):
     def after(self, vectors: Array) -> Array:
         return np.asarray(vectors * self.levels + vectors @ self.left.T @ self.right)
 
-    def scaled(self, factor: float) -> "LowRank":
+    def scaled(self, factor: float) -> LowRank:
         return LowRank(self.levels * factor, self.left * factor, self.right)
 
     @classmethod

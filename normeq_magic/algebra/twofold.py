@@ -28,11 +28,11 @@ class Twofold:
     __array_ufunc__ = None  # so that `array + Twofold` comes here
 
     @classmethod
-    def of(cls, value: Any) -> "Twofold":
+    def of(cls, value: Any) -> Twofold:
         return value if isinstance(value, Twofold) else cls(value)
 
     @classmethod
-    def normalised(cls, high: Any, low: Any) -> "Twofold":
+    def normalised(cls, high: Any, low: Any) -> Twofold:
         return cls(*_two_sum(high, low))
 
     @cached_property
@@ -43,17 +43,17 @@ class Twofold:
         return leading, self.high - leading
 
     @cached_property
-    def _powers(self) -> dict[int, "Twofold"]:
+    def _powers(self) -> dict[int, Twofold]:
         """Those found so far: a polynomial then costs one product for each term."""
         return {}
 
-    def __getitem__(self, where: Any) -> "Twofold":
+    def __getitem__(self, where: Any) -> Twofold:
         return Twofold(self.high[where], None if self.low is None else self.low[where])
 
-    def __neg__(self) -> "Twofold":
+    def __neg__(self) -> Twofold:
         return Twofold(-self.high, None if self.low is None else -self.low)
 
-    def __add__(self, other: Any) -> "Twofold":
+    def __add__(self, other: Any) -> Twofold:
         other = Twofold.of(other)
         high, low = _two_sum(self.high, other.high)
         lows = [part for part in (self.low, other.low) if part is not None]
@@ -61,13 +61,13 @@ class Twofold:
 
     __radd__ = __add__
 
-    def __sub__(self, other: Any) -> "Twofold":
+    def __sub__(self, other: Any) -> Twofold:
         return self + -Twofold.of(other)
 
-    def __rsub__(self, other: Any) -> "Twofold":
+    def __rsub__(self, other: Any) -> Twofold:
         return -self + Twofold.of(other)
 
-    def __mul__(self, other: Any) -> "Twofold":
+    def __mul__(self, other: Any) -> Twofold:
         other = Twofold.of(other)
         (a1, a2) = self._halves
         (b1, b2) = other._halves
@@ -84,16 +84,16 @@ class Twofold:
 
     __rmul__ = __mul__
 
-    def __truediv__(self, other: Any) -> "Twofold":
+    def __truediv__(self, other: Any) -> Twofold:
         other = Twofold.of(other)
         quotient = self.high / other.high
         correction = (self - other * quotient).high / other.high
         return Twofold(quotient, np.where(np.isfinite(correction), correction, 0.0))
 
-    def __rtruediv__(self, other: Any) -> "Twofold":
+    def __rtruediv__(self, other: Any) -> Twofold:
         return Twofold.of(other) / self
 
-    def __pow__(self, exponent: int) -> "Twofold":
+    def __pow__(self, exponent: int) -> Twofold:
         if exponent == 1:
             return self
         if exponent not in self._powers:

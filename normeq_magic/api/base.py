@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import Any, Concatenate, Self
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from ..report.document import Document
 from ..version import __version__
 
 _MOST_LATEST = 3
-_latest: deque["weakref.ref[Displayed]"] = deque()
+_latest: deque[weakref.ref[Displayed]] = deque()
 
 
 @contextmanager
@@ -34,12 +34,9 @@ def working(width: int | None = None, doing: str = "", continuing: bool = False)
             raise NormeqError("There is not enough memory for this work.", hint) from None
 
 
-Result = TypeVar("Result", bound="Displayed")
-Arguments = ParamSpec("Arguments")
-Value = TypeVar("Value")
-
-
-def work(method: Callable[Concatenate[Result, Arguments], Value]) -> Callable[Concatenate[Result, Arguments], Value]:
+def work[Result: Displayed, **Arguments, Value](
+    method: Callable[Concatenate[Result, Arguments], Value],
+) -> Callable[Concatenate[Result, Arguments], Value]:
     """For a result's method that computes."""
 
     @wraps(method)
@@ -71,7 +68,7 @@ class Displayed(Versioned, ABC):
     @abstractmethod
     def _document(self) -> Document: ...
 
-    def _rendered(self, render: Callable[[Document], Value]) -> Value:
+    def _rendered[Value](self, render: Callable[[Document], Value]) -> Value:
         """A notebook keeps every result that it has shown, so all but the latest give up their samples of rows."""
         if not any(shown() is self for shown in tuple(_latest)):
             _latest.append(weakref.ref(self))

@@ -45,7 +45,7 @@ def compare(data: Any, formulas: Mapping[str, str] | Sequence[str], **options: A
     return _called(data, labelled, options).compared()
 
 
-def _called(data: Any, formulas: Mapping[str, str], options: dict[str, Any]) -> "Call":
+def _called(data: Any, formulas: Mapping[str, str], options: dict[str, Any]) -> Call:
     if not all(isinstance(formula, str) for formula in formulas.values()):
         raise NormeqError("The data comes first, and then the formula as text.", 'Write fit(df, "y ~ a + b").')
     caller = sys._getframe(2)

@@ -62,7 +62,7 @@ class Explaining(Displayed):
             )
         try:
             given = np.array(response, float).reshape(-1)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             given = np.zeros(0)
         if not len(given):
             raise NormeqError("inverse() takes a number, or a list of them.")
@@ -83,7 +83,7 @@ class Explaining(Displayed):
             table.insert(0, "response", value)
             return table
 
-        return pd.concat(map(inverted, given.tolist(), targets.tolist()), ignore_index=True)
+        return pd.concat(map(inverted, given.tolist(), targets.tolist(), strict=True), ignore_index=True)
 
 
 def _on_the_left_scale(values: Array, analysis: Analysis) -> Array:

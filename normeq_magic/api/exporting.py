@@ -14,6 +14,7 @@ from ..storage.restoring import Restored
 from ..storage.saving import plain_fit
 from .base import Displayed, work
 from .views import SourceCode
+lazy from ..translation import translate
 
 Target = str | os.PathLike[str]
 STATISTICS = ("df_resid", "sigma", "rsquared", "rsquared_adj", "rsquared_within", "aic", "bic")
@@ -35,8 +36,6 @@ class Exporting(Displayed):
     @work
     def code(self, language: str = "statsmodels") -> SourceCode:
         """For "statsmodels" or "r", source text that reproduces the fit. For "sql", an expression that predicts."""
-        from ..translation import translate
-
         return SourceCode(translate(self._analysis.training, language))
 
     @work

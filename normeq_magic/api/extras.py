@@ -22,11 +22,10 @@ from ..report.predictions import Predictions, compared_predictions, predictions_
 from ..report.teaching import descent_document, steps_document
 from ..sources.base import SourceError
 from ..wording import code
+lazy from ..translation import translate
 
 
 def _code(analysis: Analysis) -> list[Element]:
-    from ..translation import translate
-
     def translated(language: str) -> Element:
         try:
             return Snippet(translate(analysis.training, language).strip())
@@ -92,7 +91,7 @@ class Extras:
             hint = "Bind the result with --out g, and take a group's fit from g.fits[group]."
             raise NormeqError(f"{typed} is for one fit, and --by makes many.", hint)
 
-    def additions(self, analysis: Analysis) -> "Additions":
+    def additions(self, analysis: Analysis) -> Additions:
         """A plot or view that the fit cannot have gives a note: a suggested cell keeps the options, and must run."""
         obstacles = {name: plots.obstacle(analysis, name) for name in plots.spelt_out(analysis, self.plots or ())}
         return Additions(

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from matplotlib.figure import Figure
 
 from ..diagnostics.analysis import Analysis
 from ..diagnostics.spread_of_groups import differences
@@ -19,9 +20,6 @@ from ..summaries import Array
 from .base import Displayed, work, working
 from .extras import Extras
 from .result import Fit
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 class Groups(Displayed):
@@ -80,7 +78,7 @@ class Groups(Displayed):
         return differences(self._fits)
 
     @work
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         if not (painters := forests(self._fits, self._table)):
             raise NormeqError("The groups have no coefficient in common to draw.")
         return plots.sheet(painters)

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from functools import cached_property
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from matplotlib.figure import Figure
 
 from ..diagnostics.analysis import Analysis
 from ..diagnostics.checks import CHECKS
@@ -29,9 +30,6 @@ from .exporting import Exporting
 from .extras import Additions
 from .predicting import Predicting
 from .views import CrossValidation, Descent, Steps
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 class Fit(Predicting, Explaining, Exporting):
@@ -224,14 +222,14 @@ class Fit(Predicting, Explaining, Exporting):
         return Descent(self._model, rate, epochs)
 
     @work
-    def plot(self, *names: str | Sequence[str]) -> "Figure":
+    def plot(self, *names: str | Sequence[str]) -> Figure:
         """The report's plots, or those named, as for --plots."""
         chosen = plots.read_names(word for name in names for word in ([name] if isinstance(name, str) else name))
         chosen = chosen or plots.usual(self._analysis) or ["residuals"]
         plots.check_drawable(self._analysis, chosen)
         return plots.figure(self._analysis, chosen)
 
-    def summary(self) -> "Fit":
+    def summary(self) -> Fit:
         """The fit is its own summary; this serves the habit from statsmodels."""
         return self
 

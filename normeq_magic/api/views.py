@@ -1,8 +1,9 @@
 """The smaller results that a fit hands out."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
+lazy from matplotlib.figure import Figure
 
 from ..design.passes import Data
 from ..diagnostics.analysis import Analysis
@@ -15,9 +16,6 @@ from ..report.document import Document
 from ..report.teaching import descent_document, steps_document
 from ..wording import number, r_squared
 from .base import Displayed, Versioned, working
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 def _kept_names(model: Model) -> list[str]:
@@ -80,7 +78,7 @@ class Descent(Displayed):
         self.outcome: str = path.outcome
         self.converged = path.outcome == "converged"
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         return plots.descent_figure(self._path)
 
     @property

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from scipy.linalg import block_diag
+lazy from scipy.sparse import csr_array
 
 from ..algebra.matrix import Matrix, Slot
 from ..design.adjustments import groups_in
@@ -151,8 +152,6 @@ def _for_each(contrasts: Array, matrices: Array) -> Array:
 
 def _by_cluster(matrix: Matrix, clusters: Array, groups: int) -> Array:
     """ZᵀZ for each cluster, as one sparse product in which each cluster has columns of its own."""
-    from scipy.sparse import csr_array
-
     rows = len(matrix)
     side = matrix.width + 1
 
@@ -161,7 +160,7 @@ def _by_cluster(matrix: Matrix, clusters: Array, groups: int) -> Array:
         values = np.column_stack([np.ones(rows) if slot.values is None else slot.values for slot in slots])
         return csr_array((values.ravel(), columns.ravel(), np.arange(rows + 1) * len(slots)), shape=(rows, width))
 
-    entries = [*map(Slot, matrix.at, matrix.dense), *matrix.slots]
+    entries = [*map(Slot, matrix.at, matrix.dense, strict=True), *matrix.slots]
     apart = sparse(entries, clusters.astype(np.intp) * side, groups * side).T
     total = (apart @ sparse([*matrix.slots], 0, side)).toarray() if matrix.slots else np.zeros((groups * side, side))
     total[:, matrix.at] += apart @ matrix.dense.T

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+lazy from scipy.sparse import csr_array
 
 from ..algebra.matrix import Matrix, product
 from ..sources.columns import as_coded
@@ -32,17 +33,15 @@ class ClusterSums:
     width: int
 
     @classmethod
-    def of(cls, matrix: Matrix, errors: Array | None, clusters: Array, count: int) -> "ClusterSums":
+    def of(cls, matrix: Matrix, errors: Array | None, clusters: Array, count: int) -> ClusterSums:
         dense = np.array([np.bincount(clusters, product(column, errors), count) for column in matrix.dense])
         sparse = None
         for columns, values in matrix.slots:
-            from scipy.sparse import csr_array
-
             sums = csr_array((product(values, errors), (clusters, columns)), shape=(count, matrix.width + 1))
             sparse = merge(sparse, sums)
         return cls(dense, matrix.at, sparse, matrix.width)
 
-    def __add__(self, other: "ClusterSums") -> "ClusterSums":
+    def __add__(self, other: ClusterSums) -> ClusterSums:
         return ClusterSums(self.dense + other.dense, self.at, merge(self.sparse, other.sparse), self.width)
 
     def gram(self) -> Array:
@@ -62,7 +61,7 @@ class _KeyedSums:
     pieces: list[tuple[Array, Matrix]]
     loose: int
 
-    def __add__(self, other: "_KeyedSums") -> "_KeyedSums":
+    def __add__(self, other: _KeyedSums) -> _KeyedSums:
         both = _KeyedSums(self.pieces + other.pieces, self.loose + other.loose)
         if both.loose < max(_LOOSE_ROWS, 2 * len(self.pieces[0][0])) or self.pieces[0][1].slots:
             return both

@@ -64,7 +64,7 @@ class Nesting:
     owners: Array | None
 
     @classmethod
-    def within(cls, block: Block, clusters: Sequence[Array]) -> dict[Any, "Nesting"]:
+    def within(cls, block: Block, clusters: Sequence[Array]) -> dict[Any, Nesting]:
         """For each absorbed factor and way of clustering."""
         found = {}
         for factor, (levels, own) in enumerate(zip(block.design.factors, groups_in(block.values), strict=True)):
@@ -75,7 +75,7 @@ class Nesting:
                 found[factor, way] = cls(owners if not len(owners) or (owners[own] == theirs).all() else None)
         return found
 
-    def __add__(self, other: "Nesting") -> "Nesting":
+    def __add__(self, other: Nesting) -> Nesting:
         if self.owners is None or other.owners is None:
             return Nesting(None)
         differ = (self.owners != other.owners) & (self.owners >= 0) & (other.owners >= 0)

@@ -32,7 +32,7 @@ _BLOCK_ROWS = (8192, 65536)  # smaller blocks lose more to the interpreter lock 
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    design: "Design"
+    design: Design
     rows: Rows
     first: int  # how many rows in use come before it
     shifted: Matrix  # the user's columns, each less a constant
@@ -72,7 +72,7 @@ class Block:
         return np.asarray(self.first + np.cumsum(self.counts) - self.counts, np.int64)
 
     @property
-    def single(self) -> "Block":
+    def single(self) -> Block:
         """With each row standing for itself alone."""
         if self.counts is None:
             return self
@@ -232,7 +232,7 @@ class Design:
             exact = exact and exact.less(columns, adjustment.offsets(rows, values))
         return shifted, exact
 
-    def new_rows(self, rows: Rows) -> "NewRows":
+    def new_rows(self, rows: Rows) -> NewRows:
         values = self._groups(rows)
         if self.absorption and not (joined := self.absorption.connects(groups_in(values))).all():
             raise NormeqError(

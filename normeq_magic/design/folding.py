@@ -32,7 +32,7 @@ class FoldMoments:
     weighted: Moments  # to score on
     sums: Array  # of the weighted, shifted columns: exactly 0 for a level that the fold lacks
 
-    def __add__(self, other: "FoldMoments") -> "FoldMoments":
+    def __add__(self, other: FoldMoments) -> FoldMoments:
         white = self.white + other.white
         weighted = white if self.weighted is self.white else self.weighted + other.weighted
         return FoldMoments(white, weighted, self.sums + other.sums)
@@ -48,7 +48,7 @@ class Folding:
     boundaries: Array | None = None  # in time, where rows that share a time must stay together
 
     @classmethod
-    def of(cls, data: Data, wanted: int, least_training: int = 0) -> "Folding | None":
+    def of(cls, data: Data, wanted: int, least_training: int = 0) -> Folding | None:
         survey = data.design.survey
         if survey.groups:  # a group or period that is held out whole leaves nothing to estimate its effect from
             count = min(wanted, data.rows // _LEAST_HELD_OUT)
@@ -59,7 +59,7 @@ class Folding:
         return cls(count, data.rows, "shuffled" if survey.clusters is None else "clusters") if count > 1 else None
 
     @classmethod
-    def _forward(cls, data: Data, wanted: int, least: int) -> "Folding | None":
+    def _forward(cls, data: Data, wanted: int, least: int) -> Folding | None:
         """The first stretch trains alone, so where the rows allow it holds twice the least that a fit needs."""
         timeline = data.design.survey.timeline
         count = min(wanted, data.rows // least - 1, max(data.rows // (2 * least) - 1, 2))
@@ -74,7 +74,7 @@ class Folding:
         if self.scheme == "shuffled":
             return shuffled_folds(block.first, len(block), self.count) + 1
         if self.scheme == "clusters":
-            return (shuffled_folds(0, len(survey.clusters or ()), self.count) + 1).take(block.clusters)
+            return np.asarray((shuffled_folds(0, len(survey.clusters or ()), self.count) + 1).take(block.clusters))
         if survey.time and self.boundaries is not None:
             return np.searchsorted(self.boundaries, readings(block.rows.column(survey.time)))
         return np.asarray(block.ranks * (self.count + 1) // self.rows)
@@ -134,7 +134,7 @@ class Folds:
     addends: Sequence[FoldMoments | None] = ()  # if any, fewer sums that make the same total
 
     @classmethod
-    def of(cls, data: Data, folding: Folding, parts: dict[int, FoldMoments]) -> "Folds":
+    def of(cls, data: Data, folding: Folding, parts: dict[int, FoldMoments]) -> Folds:
         """Where each cluster or period has a level of its own, holding it out leaves nothing to predict it by."""
         layout = data.design.layout
         folds = cls(folding, parts, layout.factors)
@@ -155,7 +155,7 @@ class Folds:
     def total(self) -> FoldMoments:
         return reduce(merge, self.addends or self.parts.values())  # type: ignore[return-value]
 
-    def splits(self) -> Iterator["Split"]:
+    def splits(self) -> Iterator[Split]:
         """Many folds are first added up in stretches, so that the work does not grow with their square."""
         order = sorted(self.parts)
         step = math.isqrt(len(order)) if len(order) > 2 * USUAL_FOLDS else 1
@@ -170,7 +170,7 @@ class Folds:
                 ]
                 yield Split(fold, replace(self, parts=training, addends=addends), self.parts[fold].weighted)
 
-    def merged(self, most: int) -> "Folds":
+    def merged(self, most: int) -> Folds:
         """With neighbours joined until there are no more than this."""
         runs = itertools.groupby(enumerate(sorted(self.parts)), lambda entry: entry[0] * most // len(self.parts))
         parts = {number: reduce(operator.add, (self.parts[fold] for _, fold in run)) for number, run in runs}

@@ -26,7 +26,7 @@ class History:
     """It holds only the columns that lags need, and all their rows, whatever --where keeps."""
 
     def __init__(
-        self, source: Source, lags: Sequence[Node], time: Node, panel: Node | None, earlier: "History | None" = None
+        self, source: Source, lags: Sequence[Node], time: Node, panel: Node | None, earlier: History | None = None
     ) -> None:
         """With an `earlier` one, these are new rows, and what they lack is looked up there."""
         self.lags = lags
@@ -59,7 +59,7 @@ class History:
         size = trimmed(timeline.step / _MICROSECONDS[unit], 2)
         return f"{size} {unit}{'s' * (size != '1')}"
 
-    def extended(self, new: Source) -> "History":
+    def extended(self, new: Source) -> History:
         return History(new, self.lags, self.time, self.panel, self)
 
     def _places(self, values: Values) -> tuple[Array, Array]:

@@ -140,7 +140,7 @@ class Layout:
         """How many rows of its cross-products have to be held."""
         return self.width - (self._long_factor.size if self._long_factor else 0)
 
-    def with_instruments(self, levels: Mapping[Node, Levels], learnt: Mapping[Node, Any]) -> "Layout":
+    def with_instruments(self, levels: Mapping[Node, Levels], learnt: Mapping[Node, Any]) -> Layout:
         """The exogenous columns, then the instruments', then the instrumented ones."""
         formula = self.formula
         given = [span for span in self.spans if span.term not in formula.instrumented]
@@ -148,12 +148,12 @@ class Layout:
         instruments = spans_of(replace(formula, terms=terms), levels, learnt)[len(given) :]
         return self._of([*given, *instruments, *(span for span in self.spans if span not in given)])
 
-    def part(self, numbers: Sequence[int]) -> tuple["Layout", Array]:
+    def part(self, numbers: Sequence[int]) -> tuple[Layout, Array]:
         """Some of its terms, coded as they are here, and which of its columns theirs are."""
         spans = [self.spans[number] for number in numbers]
         return self._of(spans), np.concatenate([[0], *(span.columns for span in spans), [self.width - 1]])
 
-    def _of(self, spans: list[Span]) -> "Layout":
+    def _of(self, spans: list[Span]) -> Layout:
         starts = itertools.accumulate((span.size for span in spans), initial=1)
         placed = [replace(span, start=start) for span, start in zip(spans, starts, strict=False)]
         return Layout(replace(self.formula, terms=tuple(span.term for span in spans)), placed)

@@ -56,7 +56,7 @@ class Seen:
     most: float
 
     @classmethod
-    def of(cls, column: Column, most: float = np.inf, repeats: Array | None = None) -> "Seen":
+    def of(cls, column: Column, most: float = np.inf, repeats: Array | None = None) -> Seen:
         if span := _compact_range(column):
             counts = np.bincount(np.subtract(column, span.start, dtype=np.intp), repeats)
             return cls(pd.RangeIndex(span), counts, None, most)
@@ -68,7 +68,7 @@ class Seen:
     def labels(self) -> pd.Index:
         return self.candidates[self.counts > 0]
 
-    def __add__(self, other: "Seen") -> "Seen":
+    def __add__(self, other: Seen) -> Seen:
         if np.count_nonzero(self.counts) > self.most:
             return self
         declared = _wider_order(self.declared, other.declared)
@@ -80,7 +80,7 @@ class Seen:
         counts = np.concatenate([each.counts[each.counts > 0] for each in (self, other)])
         return Seen(pd.Index(labels), np.bincount(codes, counts), declared, self.most)
 
-    def _on_one_range(self, other: "Seen") -> "Seen | None":
+    def _on_one_range(self, other: Seen) -> Seen | None:
         both = (self.candidates, other.candidates)
         if not all(isinstance(own, pd.RangeIndex) and own.step == 1 for own in both):
             return None
@@ -93,11 +93,11 @@ class Seen:
             counts[own.start - start : own.stop - start] += seen.counts
         return Seen(pd.RangeIndex(start, stop), counts, None, self.most)
 
-    def sizes(self, levels: "Levels") -> Array:
+    def sizes(self, levels: Levels) -> Array:
         """How many rows each of these levels has."""
         return np.bincount(levels.of_labels(self.labels), self.counts[self.counts > 0], len(levels))
 
-    def ordered(self, node: Node) -> "Levels":
+    def ordered(self, node: Node) -> Levels:
         if self.declared is not None:
             labels = self.declared[self.declared.isin(self.labels)]
         elif self.labels.inferred_type in ("mixed", "mixed-integer"):

@@ -108,7 +108,7 @@ class Data:
     least_weight: float
     outermost: Outermost | None  # where the source could go
     considered: int  # rows of the table that --where keeps
-    instrumented_from: "Data | None" = None
+    instrumented_from: Data | None = None
 
     @property
     def design(self) -> Design:
@@ -119,11 +119,11 @@ class Data:
         return self.moments.rows
 
     @property
-    def observed(self) -> "Data":
+    def observed(self) -> Data:
         """The same rows with their predictors as they were measured, and any instruments beside them."""
         return self.instrumented_from or self
 
-    def using(self, **changes: Any) -> "Data":
+    def using(self, **changes: Any) -> Data:
         return replace(self, reader=replace(self.reader, design=replace(self.design, **changes)))
 
     def gather(self, task: Task, lead: int = 0, gradient: bool = False) -> Any:
@@ -148,7 +148,7 @@ class Data:
             used = self.design.sift(self.source.table).positions
         return used if self.source.order is None else np.asarray(self.source.order[used])
 
-    def transformed(self, transform: RowTransform) -> "Data":
+    def transformed(self, transform: RowTransform) -> Data:
         """With one more transform of the rows, after the others."""
         data = self.using(transforms=(*self.design.transforms, transform), basis=self.moments.basis)
 
@@ -162,7 +162,7 @@ class Data:
             white = replace(white, recentred=centred.transformed(transform).white)
         return replace(data, white=white, log_determinant=self.log_determinant + log_determinant)
 
-    def solved(self, penalty: Array | None = None, in_order: bool = False) -> tuple["Data", Solution]:
+    def solved(self, penalty: Array | None = None, in_order: bool = False) -> tuple[Data, Solution]:
         """The least-squares solution, and these rows in its working columns. `in_order`, the later alias goes."""
         design = self.design
         layout = design.layout

@@ -51,7 +51,7 @@ class Request:
     @classmethod
     def parse(
         cls, source: Source, formulas: Sequence[Place], options: Options, namespace: Mapping[str, Any]
-    ) -> "Request":
+    ) -> Request:
         scope = Scope(source.names, source.index_names, namespace)
         with placeholders_explained():
             expressions = {
@@ -70,7 +70,7 @@ class Request:
             options = replace(options, expect=_expectations_as_meant(options.expect, scope))
         return cls(parsed, options, expressions)
 
-    def changed(self, old: Formula, new: Formula, **changes: Any) -> "Request":
+    def changed(self, old: Formula, new: Formula, **changes: Any) -> Request:
         """With one formula replaced and some options changed. An expression is given as a node."""
         nodes = {name: value for name, value in changes.items() if isinstance(value, Node)}
         changes |= {name: node.text for name, node in nodes.items()}

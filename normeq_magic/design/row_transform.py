@@ -20,11 +20,11 @@ class ConsecutiveRows(NamedTuple):
     matrix: Matrix
     values: dict[str, Array]  # what the transforms need of each row, such as its "weights" and its "steps" in time
 
-    def then(self, later: "ConsecutiveRows") -> "ConsecutiveRows":
+    def then(self, later: ConsecutiveRows) -> ConsecutiveRows:
         values = {name: np.concatenate([own, later.values[name]]) for name, own in self.values.items()}
         return ConsecutiveRows(Matrix.joined([self.matrix, later.matrix]), values)
 
-    def last(self, rows: int) -> "ConsecutiveRows":
+    def last(self, rows: int) -> ConsecutiveRows:
         return ConsecutiveRows(self.matrix[-rows:], {name: own[-rows:] for name, own in self.values.items()})
 
 

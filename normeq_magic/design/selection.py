@@ -77,10 +77,10 @@ class Rows:
         """In the block."""
         return np.asarray(self._of(np.arange(len(self.values.table)) if self.matching is None else self.matching))
 
-    def narrowed(self, chosen: Array) -> "Rows":
+    def narrowed(self, chosen: Array) -> Rows:
         return Rows(self.values, chosen if self.kept is None else self.kept[chosen], {}, self.matching, self.counted_by)
 
-    def exactly(self) -> "Rows":
+    def exactly(self) -> Rows:
         return Rows(Values(self.values.table, self.values.state, exact=True), self.kept)
 
     def last(self, count: int) -> RawRows:

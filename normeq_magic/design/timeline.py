@@ -73,7 +73,7 @@ class Gaps:
     wanders: bool = False  # small differences between the gaps add up, so that rows cannot be put on one grid
 
     @classmethod
-    def of(cls, times: Array) -> "Gaps":
+    def of(cls, times: Array) -> Gaps:
         gaps = np.diff(times)
         if not len(gaps):
             return cls(times[0], times[0], np.inf, {})
@@ -85,7 +85,7 @@ class Gaps:
             return replace(found, wanders=bool((np.diff(places) != np.rint(gaps.astype(float) / grid[0])).any()))
         return found
 
-    def __add__(self, other: "Gaps") -> "Gaps":
+    def __add__(self, other: Gaps) -> Gaps:
         between = other.first - self.last
         sizes = None
         if self.sizes is not None and other.sizes is not None and len(self.sizes) <= _MOST_GAP_SIZES:
@@ -133,7 +133,7 @@ class Timeline:
     skipped: int = 0
 
     @classmethod
-    def of(cls, gaps: dict[str, Gaps]) -> "Timeline":
+    def of(cls, gaps: dict[str, Gaps]) -> Timeline:
         least = gaps["elapsed"].least
         grids = {clock: grid for clock, found in gaps.items() if (grid := found.grid())}
         if not grids:

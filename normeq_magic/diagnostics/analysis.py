@@ -152,7 +152,7 @@ class Analysis:
         return np.asarray(self.model.coefficients * deviations[self.model.reported] / spread)
 
     @cached_property
-    def with_outliers(self) -> "Analysis | None":
+    def with_outliers(self) -> Analysis | None:
         """The fit that --outliers replaced."""
         return Analysis(self.training.refit(outliers=None)) if self.model.survey.selection.fences else None
 

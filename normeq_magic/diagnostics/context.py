@@ -150,7 +150,7 @@ class Context:
         if not isinstance(cells, Coded) or cells.declared or not len(cells.labels):
             return cells
         first = [plain(label) for label in cells.labels[cells.codes[:5]]]
-        dated = not np.isnat([WrittenDates(first).instants(day_first) for day_first in (False, True)]).all()
+        dated = not all(np.isnat(WrittenDates(first).instants(day_first)).all() for day_first in (False, True))
         with suppress(NormeqError):
             if dated or any(spelling.digits and not spelling.bare for spelling in spellings_of(first)):
                 cells = Values(read_text(source, [column(name)], None)[0].table, State())[column(name)]

@@ -34,7 +34,7 @@ class Points:
     least_squares: bool
 
     @classmethod
-    def of(cls, analysis: Analysis) -> "Points":
+    def of(cls, analysis: Analysis) -> Points:
         sample = analysis.scan.sample.as_plotted(analysis.model)
         extremes = analysis.scan.extremes
         rows = sample

@@ -17,11 +17,11 @@ class Axis(NamedTuple):
     size: int
 
     @classmethod
-    def around(cls, centre: float, spread: float) -> "Axis":
+    def around(cls, centre: float, spread: float) -> Axis:
         return cls(centre - _REACH * spread, spread / _CELLS_PER_SD, 2 * _REACH * _CELLS_PER_SD)
 
     @classmethod
-    def between(cls, low: float, high: float, size: int) -> "Axis":
+    def between(cls, low: float, high: float, size: int) -> Axis:
         return cls(low, (high - low) / size, size)
 
     def cells(self, values: Array) -> Array:
@@ -40,18 +40,18 @@ class Density:
     counts: Array  # by row of the grid, then by column
 
     @classmethod
-    def of(cls, x: Array, y: Array, across: Axis, up: Axis, copies: Array | None = None) -> "Density":
+    def of(cls, x: Array, y: Array, across: Axis, up: Axis, copies: Array | None = None) -> Density:
         width = across.size + 2
         counts = np.bincount(up.cells(y) * width + across.cells(x), copies, width * (up.size + 2))
         return cls(across, up, counts.reshape(-1, width)[1:-1, 1:-1])
 
-    def __add__(self, other: "Density") -> "Density":
+    def __add__(self, other: Density) -> Density:
         return Density(self.across, self.up, self.counts + other.counts)
 
     def at(self, x: Array, y: Array) -> Array:
         return np.asarray(np.pad(self.counts, 1)[self.up.cells(y), self.across.cells(x)])
 
-    def coarsened(self, least_width: float, least_height: float) -> "Density":
+    def coarsened(self, least_width: float, least_height: float) -> Density:
         """With cells joined until they are about this large."""
         axes = []
         counts = self.counts

@@ -27,7 +27,7 @@ class Neighbours:
     last: float
     products: float
 
-    def __add__(self, other: "Neighbours") -> "Neighbours":
+    def __add__(self, other: Neighbours) -> Neighbours:
         return Neighbours(self.first, other.last, self.products + other.products + self.last * other.first)
 
 
@@ -40,7 +40,7 @@ class TestSums(NamedTuple):
     curves_gram: Array
 
     @classmethod
-    def of(cls, block: Block, z: Array, scaled_fit: Array) -> "TestSums":
+    def of(cls, block: Block, z: Array, scaled_fit: Array) -> TestSums:
         """The working columns times `scaled_fit` are the fitted values, about standardised."""
         fitted = block.extended.matrix.times(scaled_fit)
         square = fitted * fitted

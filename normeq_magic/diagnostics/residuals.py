@@ -50,7 +50,7 @@ class Residuals:
     within: Within | None = None
 
     @classmethod
-    def of(cls, sample: Sample, model: Model) -> "Residuals":
+    def of(cls, sample: Sample, model: Model) -> Residuals:
         stride = len(sample) // max(_ENOUGH_ROWS, _ENOUGH_ROWS_PER_COLUMN * model.layout.width)
         independent = model.supports("independent rows")
         if stride > 1 and independent:
@@ -101,7 +101,7 @@ class Residuals:
         """Σ (e / (1 − h))² over these rows."""
         return float(np.sum(self.left_out[rows] ** 2))
 
-    def adding(self, columns: Array) -> "Residuals":
+    def adding(self, columns: Array) -> Residuals:
         return self.extended(self.unexplained(self.whitened(columns)))
 
     def whitened(self, columns: Array) -> Array:
@@ -118,7 +118,7 @@ class Residuals:
         new /= np.sqrt(np.maximum(np.einsum("ij,ij->i", columns, columns), 1e-300))[:, None]
         return np.asarray(new)
 
-    def extended(self, new: Array) -> "Residuals":
+    def extended(self, new: Array) -> Residuals:
         """With the `unexplained` parts of some columns added to the model."""
         products = new @ new.T
         units = Cholesky.of(products, np.flatnonzero(products.diagonal() > _NOTHING_NEW)).orthonormal(new)
@@ -133,7 +133,7 @@ class Residuals:
         """The model's whitened columns, and the directions added."""
         return np.vstack([self.sample.white.to_array()[self.cholesky.kept], self.added])
 
-    def only(self, chosen: Array, model: Model) -> "Residuals":
+    def only(self, chosen: Array, model: Model) -> Residuals:
         """With the fit made again on these rows."""
         rest = replace(Residuals.of(self.sample[chosen], model), groups=self.groups, times=self.times)
         return rest.extended(rest.unexplained(self.added[:, chosen])) if len(self.added) else rest
@@ -143,7 +143,7 @@ class Residuals:
         """From the model's working coefficients to those of least squares on these rows."""
         return self.cholesky.solve(self.sample.white.against(self.sample.errors[None])[0])
 
-    def dependence(self, directions: Array, after: "Residuals | None" = None) -> float:
+    def dependence(self, directions: Array, after: Residuals | None = None) -> float:
         """How many times larger the variance along these directions is than if the rows were independent.
 
         Groups are judged by what is left `after` fitting them. Time is not, since a curve soaks up wandering errors.
@@ -160,6 +160,6 @@ class Residuals:
             factor = max(factor, (1 + memory) / (1 - memory))
         return float(max(factor, 1))
 
-    def without(self, ranks: Array) -> "Residuals":
+    def without(self, ranks: Array) -> Residuals:
         """Giving a row a column of its own is the same as leaving it out."""
         return self.extended(self.unexplained((ranks[:, None] == self.sample.ranks).astype(float)))

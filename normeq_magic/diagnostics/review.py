@@ -33,7 +33,7 @@ class Review:
     left: Residuals | None = None  # by them
 
     @classmethod
-    def of(cls, analysis: Analysis) -> "Review":
+    def of(cls, analysis: Analysis) -> Review:
         return cls(analysis, Trials(analysis))
 
     @property

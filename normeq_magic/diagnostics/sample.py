@@ -33,7 +33,7 @@ class Sample:
     variables: dict[Node, Array]  # numbers, or positions among the levels
 
     @classmethod
-    def bare(cls, block: Block, model: Model) -> "Sample":
+    def bare(cls, block: Block, model: Model) -> Sample:
         """A block's rows, without their variables."""
         statistics = RowStatistics(model.solution)
         ranks = block.ranks
@@ -45,10 +45,10 @@ class Sample:
         return cls(ranks, block.rows.labels, fitted, residuals, errors, block.leverage(model.solution), *rows, {})
 
     @classmethod
-    def of(cls, block: Block, model: Model) -> "Sample":
+    def of(cls, block: Block, model: Model) -> Sample:
         return cls.bare(block.single, model).kept(block, model, None)
 
-    def kept(self, block: Block, model: Model, chosen: Array | None) -> "Sample":
+    def kept(self, block: Block, model: Model, chosen: Array | None) -> Sample:
         """The chosen rows of its block, or all of them, with their variables."""
         rows = block.rows if chosen is None else block.rows.narrowed(chosen)
         levels = model.survey.levels
@@ -58,12 +58,12 @@ class Sample:
         }
         return replace(self if chosen is None else self[chosen], variables=variables)
 
-    def at(self, block: Block, model: Model, places: Array) -> "Sample":
+    def at(self, block: Block, model: Model, places: Array) -> Sample:
         """Some of the rows that its block stands for."""
         chosen = places if block.counts is None else np.searchsorted(self.ranks, block.first + places, "right") - 1
         return replace(self.kept(block, model, chosen), ranks=block.first + places)
 
-    def as_plotted(self, model: Model) -> "Sample":
+    def as_plotted(self, model: Model) -> Sample:
         """A resistant fit gives its outliers no error at all, and the plots must show them."""
         if model.supports("leave-one-out"):
             return self
@@ -80,7 +80,7 @@ class Sample:
     def weights(self) -> Array | None:
         return self.values.get("weights")
 
-    def __getitem__(self, rows: Array) -> "Sample":
+    def __getitem__(self, rows: Array) -> Sample:
         def part(value: Any) -> Any:
             if isinstance(value, dict):
                 return {key: values[rows] for key, values in value.items()}
@@ -89,7 +89,7 @@ class Sample:
         return Sample(*map(part, vars(self).values()))
 
     @staticmethod
-    def joined(samples: Sequence["Sample"]) -> "Sample":
+    def joined(samples: Sequence[Sample]) -> Sample:
         if len(samples) == 1:
             return samples[0]
 
@@ -101,7 +101,11 @@ class Sample:
                 return first.append(list(parts[1:]))
             return Matrix.joined(parts) if isinstance(first, Matrix) else np.concatenate(parts)
 
-        return samples[0] if len(samples) == 1 else Sample(*map(whole, *(vars(sample).values() for sample in samples)))
+        return (
+            samples[0]
+            if len(samples) == 1
+            else Sample(*map(whole, *(vars(sample).values() for sample in samples), strict=True))
+        )
 
 
 def _variables_of(model: Model) -> list[Node]:
@@ -140,7 +144,7 @@ def extreme_rows(errors: Array, leverage: Array, fitted: Array) -> Array:
 class Extremes:
     pieces: list[Sample]
 
-    def __add__(self, other: "Extremes") -> "Extremes":
+    def __add__(self, other: Extremes) -> Extremes:
         both = Extremes(self.pieces + other.pieces)
         return both if len(both.pieces) < 32 else Extremes([both.pruned()])
 

@@ -30,7 +30,7 @@ class Tally(NamedTuple):
     outside_unit: int  # fitted values beyond 0 to 1
 
     @classmethod
-    def of(cls, rows: Sample, response: Array, counts: Array | None) -> "Tally":
+    def of(cls, rows: Sample, response: Array, counts: Array | None) -> Tally:
         def total(values: Array) -> Any:
             return product(values, counts).sum().item()
 

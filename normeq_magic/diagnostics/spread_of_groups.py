@@ -12,7 +12,7 @@ _ROUNDS = 20
 
 def differences(fits: GroupFits) -> pd.DataFrame:
     """A row for each coefficient."""
-    rows = map(_cochran, fits.estimates.T, np.where(fits.comparable, fits.errors, np.nan).T, fits.df.T)
+    rows = map(_cochran, fits.estimates.T, np.where(fits.comparable, fits.errors, np.nan).T, fits.df.T, strict=True)
     return pd.DataFrame(rows, fits.names, ["groups", "common", "statistic", "pvalue"])
 
 

@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from typing import ClassVar
 
 import numpy as np
+lazy from sklearn.linear_model import lars_path, lasso_path
 
 from ..algebra.cholesky import Cholesky
 from ..algebra.moments import Moments
@@ -82,7 +83,7 @@ class _Problem:
     spectrum: RidgePath
 
     @classmethod
-    def of(cls, white: Moments, weighted: Moments, intercept: bool) -> "_Problem":
+    def of(cls, white: Moments, weighted: Moments, intercept: bool) -> _Problem:
         spectrum = RidgePath.of(white, ridge_scales(weighted, intercept), intercept)
         roots = np.sqrt(spectrum.eigenvalues)
         shrink = np.sqrt(len(roots) / weighted.weight)  # scikit-learn divides by the rows that it is given
@@ -102,8 +103,6 @@ class _Problem:
 
     def solved(self, penalty: float) -> Array:
         """Coordinate descent finishes what the path began, since aliased columns can throw the path off."""
-        from sklearn.linear_model import lasso_path
-
         [start] = self._standardised(np.array([penalty]))
         if penalty >= self.largest_penalty:
             return self._in_own_units(start)
@@ -119,8 +118,6 @@ class _Problem:
 
     def _standardised(self, penalties: Array) -> Array:
         """The path is straight between its knots."""
-        from sklearn.linear_model import lars_path
-
         columns = self.x.shape[1]
         if penalties.min() >= self.largest_penalty:
             return np.zeros((len(penalties), columns))

@@ -56,7 +56,7 @@ class Ridge(Estimator):
     def fit_moments(self, training: Folds, whole: Solution, intercept: bool) -> Array:
         """One fold alone cannot choose a penalty, so there the whole fit's stands in."""
         penalty = _best_penalty(training.merged(USUAL_FOLDS), intercept) if self.chosen else None
-        penalty = penalty or self.penalty
+        penalty = penalty or self.given["ridge"]
         total = training.total
         if are_few(total.white.rows, len(whole.gram)) or penalty < _FIRM * total.weighted.weight:
             return np.asarray(_path(total, intercept).residual_weights(np.array([penalty]))[0])

@@ -194,7 +194,7 @@ def _nudged(rows: Rows, variable: Variable, spread: float, components: Sequence[
 
 def _without_jumps(above: Any, at: Any, below: Any) -> tuple[Any, Any]:
     if isinstance(at, list):
-        return tuple(map(list, zip(*map(_without_jumps, above, at, below), strict=True)))  # type: ignore[return-value]
+        return tuple(map(list, zip(*map(_without_jumps, above, at, below, strict=True), strict=True)))  # type: ignore[return-value]
     up = above - at
     down = at - below
     above = np.where(abs(up) > _JUMP * abs(down), at + down, above)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from scipy.optimize import brentq
 
 from ..errors import NormeqError
 from ..summaries import Array
@@ -19,8 +20,6 @@ Band = Callable[[Array], Array]
 
 def invert(band: Band, target: float, low: float, high: float, critical: float) -> pd.DataFrame:
     """A row for each crossing between `low` and `high`, or else for the nearest beyond them."""
-    from scipy.optimize import brentq  # slow to import
-
     span = high - low
     along = np.concatenate([low - span * _BEYOND[::-1], np.linspace(low, high, _INSIDE), high + span * _BEYOND])
     if low > 0:  # towards zero too, where a logarithm ends

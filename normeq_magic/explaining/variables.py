@@ -54,7 +54,7 @@ class Variable:
             if like.dtype == bool and value in (False, True):
                 return np.array([value], bool)
             return np.array([value], None if isinstance(value, int) else float)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise NormeqError(f"{code(self.name)} holds {kind_of(like)}s, so it cannot be {value!r}.") from None
 
 

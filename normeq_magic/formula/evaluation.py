@@ -79,7 +79,7 @@ class Values:
                 raise NormeqError(message, _hint_for_call(node), node.place) from error
         return self._known[node.key]
 
-    def assuming(self, assumed: Mapping[Node, Any]) -> "Values":
+    def assuming(self, assumed: Mapping[Node, Any]) -> Values:
         """The same rows, with these values for some expressions."""
         values = Values(self.table, self.state)
         values._assumed = {**self._assumed, **assumed}

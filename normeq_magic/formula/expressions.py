@@ -124,7 +124,7 @@ class _Reader:
         self.place = span(tokens)
         self.names: list[tuple[Token, bool]] = []  # with whether @ marks it as the notebook's
         texts = ["", *(token.text for token in tokens), ""]
-        self.source = " ".join(map(self._python, tokens, texts, texts[2:]))
+        self.source = " ".join(map(self._python, tokens, texts, texts[2:], strict=False))
 
     def _python(self, token: Token, before: str, after: str) -> str:
         if token.kind not in ("name", "quoted"):
@@ -145,9 +145,9 @@ class _Reader:
                 hint = "Give one expression. Join conditions with and, and leave commas out of numbers."
                 raise NormeqError("A comma was not expected here.", hint, self.place)
             return self.node(tree, usage)
-        except (SyntaxError, UnicodeError):
+        except SyntaxError, UnicodeError:
             raise self._unreadable() from None
-        except (RecursionError, MemoryError):
+        except RecursionError, MemoryError:
             raise NormeqError("This expression is too long.", "Add it to the data as a column.", self.place) from None
 
     def _unreadable(self) -> NormeqError:
@@ -203,7 +203,7 @@ class _Reader:
             case ast.BoolOp(op, values):
                 return self._operation(op, *(self.node(value, "number") for value in values))
             case ast.Compare(left, ops, others) if all(type(op) in _OPERATORS for op in ops):
-                parts = list(map(self._comparison, ops, [left, *others], others))
+                parts = list(map(self._comparison, ops, [left, *others], others, strict=False))
                 return parts[0] if len(parts) == 1 else self._operation(ast.And(), *parts)
             case ast.Attribute(owner, name):
                 return self._opaque(Node("attribute", name, (self.node(owner, _OWNER_USAGE.get(name, "auto")),)))

@@ -1,6 +1,5 @@
 """Run pandas' or the user's own code on columns, and refuse it where a row's value depends on other rows."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -21,9 +20,6 @@ _ACROSS_ROWS = {
     "cummax", "cummin", "cumsum", "cumprod", "rolling", "expanding", "ewm", "groupby",
 }  # fmt: skip
 _IN_PANDAS = {"and": "&", "or": "|", "not": "~", "negative": "-", "positive": "+"}
-
-# Long whole numbers with gaps are handed over as objects. Users have no say in that, yet pandas 2 warns them of it.
-warnings.filterwarnings("ignore", "Downcasting", FutureWarning, __name__)
 
 
 class _Trial(NamedTuple):

@@ -1,8 +1,9 @@
 """Private copies of the notebook's functions and objects, with what they read, so that later edits miss the fit."""
 
 import io
+import operator
 import pickle
-from types import FunctionType
+from types import FunctionType, LazyImportType
 from typing import Any
 
 import cloudpickle
@@ -17,6 +18,11 @@ _UNSEEN_READS = {"globals", "eval", "exec", "query"}  # cloudpickle copies only 
 
 class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
     shared: list[Any]
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, LazyImportType):
+            return operator.getitem, ([value.resolve()], 0)
+        return super().reducer_override(value)
 
     def persistent_id(self, value: Any) -> int | None:
         if isinstance(value, pd.DataFrame):

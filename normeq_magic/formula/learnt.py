@@ -7,6 +7,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+lazy from scipy.interpolate import BSpline
 
 from ..algebra.distributions import Quadrature, Quantiles
 from ..algebra.twofold import Twofold
@@ -135,8 +136,6 @@ class Splines:
         return _numbered(len(self.knots) - self.degree - 2)
 
     def __call__(self, values: Array | Twofold) -> list[Array]:
-        from scipy.interpolate import BSpline  # slow to import, and few fits need it
-
         all_but_first = np.eye(len(self.knots) - self.degree - 1)[:, 1:]
         return list(BSpline(self.knots, all_but_first, self.degree)(rounded(values)).T.copy())
 
@@ -154,8 +153,6 @@ class NaturalSplines:
 
     @cached_property
     def spline(self) -> Any:
-        from scipy.interpolate import BSpline
-
         all_but_first = np.eye(len(self.knots) - 4)[:, 1:]
         bends = BSpline(self.knots, all_but_first, 3)(self.knots[[0, -1]], nu=2)
         return BSpline(self.knots, all_but_first @ np.linalg.qr(bends.T, "complete")[0][:, 2:], 3)

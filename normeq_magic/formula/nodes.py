@@ -41,7 +41,7 @@ class Node:
 
     kind: NodeKind
     value: Any
-    args: tuple["Node", ...] = ()
+    args: tuple[Node, ...] = ()
     keywords: dict[str, Any] = field(default_factory=dict)  # nodes for a call, plain values otherwise
     usage: Usage = "auto"
     text: str = ""  # as it could be typed in a formula
@@ -69,17 +69,17 @@ class Node:
         return str(self.value) if self.kind == "column" and self.text == quoted(self.value) else self.text
 
     @property
-    def children(self) -> tuple["Node", ...]:
+    def children(self) -> tuple[Node, ...]:
         return (*self.args, *self.keywords.values()) if self.kind == "call" else self.args
 
-    def walk(self) -> Iterator["Node"]:
+    def walk(self) -> Iterator[Node]:
         """Inner nodes first."""
         for child in self.children:
             yield from child.walk()
         yield self
 
     @cached_property
-    def columns(self) -> tuple["Node", ...]:
+    def columns(self) -> tuple[Node, ...]:
         return tuple(dict.fromkeys(node for node in self.walk() if node.kind == "column"))
 
     @cached_property
@@ -87,7 +87,7 @@ class Node:
         return frozenset(node.value for node in self.columns)
 
     @cached_property
-    def lags(self) -> tuple["Node", ...]:
+    def lags(self) -> tuple[Node, ...]:
         return tuple(node for node in self.walk() if node.kind == "lag")
 
     @property
@@ -108,7 +108,7 @@ class Node:
         return frozenset[str]().union(*(node.inputs for node in inside if node.handles_gaps))
 
     @cached_property
-    def needed(self) -> tuple["Node", ...]:
+    def needed(self) -> tuple[Node, ...]:
         """The columns without which it never has a value. One side can settle an `and` or an `or`."""
         if self.kind == "column":
             return (self,)
@@ -118,7 +118,7 @@ class Node:
         return tuple(dict.fromkeys(column for column in columns if column.value not in self.guarded))
 
     @property
-    def as_power(self) -> tuple["Node", float]:
+    def as_power(self) -> tuple[Node, float]:
         """Base and exponent; the exponent of anything but a power is 1."""
         if self.kind == "operator" and self.value == "**" and self.args[1].kind == "constant":
             return self.args[0], self.args[1].value

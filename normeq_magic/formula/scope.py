@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from types import ModuleType
+from types import LazyImportType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -110,16 +110,21 @@ class Scope:
     def holds(self, name: str) -> bool:
         return name in self.namespace or name in _ALWAYS
 
+    def _held(self, name: str) -> Any:
+        """A `lazy import` is carried out when Python reads its name, and not when its namespace is looked into."""
+        value = self.namespace.get(name)
+        return value.resolve() if isinstance(value, LazyImportType) else value
+
     def is_special(self, name: str) -> bool:
-        own = self.namespace.get(name)
+        own = self._held(name)
         return name in SPECIAL or (name in YIELDING and (own is np.diff or not callable(own)))
 
     def outside(self, name: str, place: Place, called: bool) -> Any:
         """A function or value that is not a column."""
         if name in FUNCTIONS and called:
             return FUNCTIONS[name]
-        if self.holds(name) and (not called or callable(self.namespace.get(name))):
-            return self.namespace[name] if name in self.namespace else _ALWAYS[name]
+        if self.holds(name) and (not called or callable(self._held(name))):
+            return self._held(name) if name in self.namespace else _ALWAYS[name]
         if name in _FROM_PYTHON and (called or name != "round"):
             return np.round if name == "round" else getattr(builtins, name)
         if not called:

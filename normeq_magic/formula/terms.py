@@ -54,11 +54,11 @@ class Formula:
     def components(self) -> list[Node]:
         return components_of(self.terms)
 
-    def adding(self, term: Term) -> "Formula":
+    def adding(self, term: Term) -> Formula:
         terms = tuple(sorted((*self.terms, term), key=len))
         return replace(self, terms=terms, right=f"{self.right} + {term_text(term)}".removeprefix("1 + "))
 
-    def without(self, dropped: list[Term]) -> "Formula":
+    def without(self, dropped: list[Term]) -> Formula:
         terms = tuple(term for term in self.terms if term not in dropped)
         left = replace(self, terms=terms, instrumented=tuple(term for term in self.instrumented if term in terms))
         if len(terms) > _SPELT_OUT:
@@ -66,7 +66,7 @@ class Formula:
         parts = [*([] if self.intercept else ["0"]), *(term_text(t) for t in terms if t not in self.instrumented)]
         return replace(left, right=" + ".join(parts) or "1", idle=())
 
-    def replacing(self, nodes: Mapping[Node, Node]) -> "Formula":
+    def replacing(self, nodes: Mapping[Node, Node]) -> Formula:
         """With these components in the place of those."""
         terms = [term for term in self.terms if any(node in nodes for node in term)]
         formula = self.without(terms)

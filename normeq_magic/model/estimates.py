@@ -5,6 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 from scipy.special import stdtr, stdtrit
+lazy from scipy.interpolate import CubicSpline
+lazy from scipy.stats import studentized_range
 
 from ..summaries import Array
 
@@ -36,8 +38,6 @@ def unclaimed(name: str, taken: Iterable[str] = ()) -> str:
 
 def _tukey(sizes: Array, family: int, df: float, level: float) -> tuple[Array, float]:
     """Each p-value is a double integral. Where that has no digits left, Bonferroni's bound stands in."""
-    from scipy.interpolate import CubicSpline
-    from scipy.stats import studentized_range
 
     def bound(t: Array) -> Array:
         return np.asarray(family * (family - 1) * stdtr(df, -t))

@@ -51,7 +51,7 @@ class Training:
             wider = wider.sorted_by(source.order)
         return replace(self.data, source=wider)
 
-    def refit(self, formula: Formula | None = None, **changes: Any) -> "Training":
+    def refit(self, formula: Formula | None = None, **changes: Any) -> Training:
         """What the user would get from this change, on the same data."""
         request = self.changed(formula, **changes)
         formula = formula or self.model.formula

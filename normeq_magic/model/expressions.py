@@ -31,7 +31,7 @@ def estimate(text: str, inference: Inference) -> pd.DataFrame:
     try:
         trees = getattr(ast.parse(f"[{source}]", mode="eval").body, "elts", [])
         found = np.array([_with_gradient(tree, inference) for tree in trees])
-    except (SyntaxError, RecursionError, ArithmeticError):
+    except SyntaxError, RecursionError, ArithmeticError:
         trees = []
     if not trees:
         hint = f"Use the names in params, numbers, + - * / ^ and {', '.join(_FUNCTIONS)}, as in -a / (2 * b)."

@@ -58,7 +58,7 @@ def parse_statements(text: str, model: Model) -> list[Statement]:
         statements = [
             statement for tree in getattr(trees, "elts", ()) for statement in _chain(tree, model.layout.width)
         ]
-    except (SyntaxError, ArithmeticError, ValueError, RecursionError):
+    except SyntaxError, ArithmeticError, ValueError, RecursionError:
         statements = []
     if not statements:
         hint = "Compare sums of coefficients and numbers, with commas between, as in a = 0, b = 2 * c or a > 0."

@@ -133,7 +133,7 @@ class Inference:
     def margins(self, working: Matrix, level: float, noise: Array | float = 0.0) -> Array:
         """Half the interval at each row: for the mean, or with a new row's own variance for that row."""
         variances = self.mean_variances(working)
-        df = self.model.covariance.df_by_row(working, np.fmin.reduce(self.coefficient_df, initial=self.df))
+        df = self.model.covariance.df_by_row(working, float(np.fmin.reduce(self.coefficient_df, initial=self.df)))
         if np.any(df != self.df):  # Welch's, for the sum of two variances
             share = np.where(variances > 0, variances / (variances + noise), 0)
             df = np.minimum(1 / (share**2 / np.fmax(df, 1) + (1 - share) ** 2 / self.df), np.fmax(df, self.df))

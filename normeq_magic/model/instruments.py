@@ -64,7 +64,7 @@ class Instruments:
         self.slopes = self.stages.slopes(self.stages.response, self.chosen)
 
     @classmethod
-    def of(cls, training: Training) -> "Instruments | None":
+    def of(cls, training: Training) -> Instruments | None:
         estimator = training.model.estimator
         return cls(training, estimator) if isinstance(estimator, TwoStage) else None
 

@@ -32,7 +32,7 @@ class Retransformation:
     target: Node  # what it goes back to
 
     @classmethod
-    def of(cls, response: Node) -> "Retransformation | None":
+    def of(cls, response: Node) -> Retransformation | None:
         curved = response.kind == "function" and (response.value in LOG_BASES or response.value is np.sqrt)
         node = inner = response.args[0] if curved else response
         while node.kind != "column":
@@ -47,7 +47,7 @@ class Retransformation:
         return cls(response.value if curved else None, inner, node)
 
     @classmethod
-    def required(cls, response: Node) -> "Retransformation":
+    def required(cls, response: Node) -> Retransformation:
         if (back := cls.of(response)) is None:
             raise NormeqError(
                 f"{code(response.label)} cannot be taken back to the units of one column.",
@@ -56,7 +56,7 @@ class Retransformation:
         return back
 
     @classmethod
-    def idle(cls, response: Node) -> "Retransformation":
+    def idle(cls, response: Node) -> Retransformation:
         """One that stays on this scale."""
         return cls(None, response, response)
 
@@ -68,7 +68,7 @@ class Retransformation:
         if self.function in LOG_BASES:
             return np.asarray(LOG_BASES[self.function] ** np.where(residuals > limit, 0, residuals))
         squares = residuals**2 * (self.function is np.sqrt)
-        return np.where(squares > (2 * limit) ** 2, 0, squares)  # a square grows less fast
+        return np.asarray(np.where(squares > (2 * limit) ** 2, 0, squares))  # a square grows less fast
 
     def undo(self, values: Any, correction: float | None = None) -> Any:
         """Values of the inner expression: its mean with a correction, and otherwise a quantile."""

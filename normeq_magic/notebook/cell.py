@@ -41,7 +41,7 @@ class Outline(NamedTuple):
     masked: str
 
     @classmethod
-    def of(cls, typed: str, names: str = NOTHING) -> "Outline":
+    def of(cls, typed: str, names: str = NOTHING) -> Outline:
         kept = f"{names}|{_QUOTED}"
         text = re.sub(f"({kept})|{_IGNORED}", lambda match: match[1] or " " * len(match[0]), typed)
         masked = []
@@ -54,7 +54,7 @@ class Outline(NamedTuple):
                 depth += 1
         return cls(text, "".join(masked))
 
-    def part(self, start: int, stop: int | None = None) -> "Outline":
+    def part(self, start: int, stop: int | None = None) -> Outline:
         return Outline(self.text[start:stop], self.masked[start:stop])
 
     def trimmed(self, start: int, stop: int) -> Place:
@@ -73,7 +73,7 @@ class Outline(NamedTuple):
 
         return list(filter(is_flag, _DASHED.finditer(self.masked, start, stop)))
 
-    def without_semicolons(self) -> "Outline":
+    def without_semicolons(self) -> Outline:
         """Those that close a line, that is."""
         text = list(self.text)
         masked = list(self.masked)

@@ -56,7 +56,7 @@ def _python_start(before: str) -> int:
 
 
 def completions(shell: Any, text: str, offset: int) -> Iterator[Completion]:
-    """Stands in for the completer's own method, since a matcher in IPython 7 is shown only one line of the cell."""
+    """Stands in for the completer's own method, which would complete no Python inside a cell magic."""
     fragment, words = offer(text[:offset], shell.user_ns)
     if not words:
         start = _python_start(text[:offset])

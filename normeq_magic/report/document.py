@@ -42,7 +42,7 @@ class Heading(NamedTuple):
 
 
 class Row(NamedTuple):
-    cells: Sequence["Cell"]  # in a short row, the last cell takes the rest
+    cells: Sequence[Cell]  # in a short row, the last cell takes the rest
     muted: bool = False
     ruled: bool = False
     note: str = ""  # a line under the row
@@ -57,14 +57,14 @@ class Table:
     def headed(self) -> bool:
         return any(column.title for column in self.columns)
 
-    def own_cells(self, row: Row) -> Sequence["Cell"]:
+    def own_cells(self, row: Row) -> Sequence[Cell]:
         """The row's cells that keep to one column."""
         return row.cells if len(row.cells) == len(self.columns) else row.cells[:-1]
 
-    def column(self, position: int) -> list["Cell"]:
+    def column(self, position: int) -> list[Cell]:
         return [cells[position] for cells in map(self.own_cells, self.rows) if position < len(cells)]
 
-    def only(self, positions: Sequence[int]) -> "Table":
+    def only(self, positions: Sequence[int]) -> Table:
         """These columns. A cell that takes the rest of its row still does."""
         rows = []
         for row in self.rows:
@@ -76,7 +76,7 @@ class Table:
 
 class Collapsed(NamedTuple):
     summary: str
-    blocks: Sequence["Element"]
+    blocks: Sequence[Element]
     badge: Text | None = None  # leads the summary
     open_lines: int = 0  # if any, it starts open, and scrolls beyond so many lines
 

@@ -102,7 +102,7 @@ def _each_group(fits: GroupFits) -> Collapsed:
         return number(estimate, digits_for(estimate, error)) + f" ({number(error)})" * bool(error > 0)
 
     rows = [
-        Row([code(text), f"{size:,}", *map(cell, estimates[:_MOST_COLUMNS], errors), r_squared(rsquared)])
+        Row([code(text), f"{size:,}", *map(cell, estimates[:_MOST_COLUMNS], errors, strict=False), r_squared(rsquared)])
         for text, size, estimates, errors, rsquared in zip(
             fits.levels.texts[:_MOST_ROWS], fits.rows, fits.estimates, fits.errors, fits.rsquared, strict=False
         )

@@ -76,7 +76,7 @@ class Choice:
             other.terms = first.terms  # a start that spares most of the steps
             other.twins = first.twins
             other.improve(candidates)
-        errors = list(map(self._error, problem.scales, searches))
+        errors = list(map(self._error, problem.scales, searches, strict=True))
         best = int(np.nan_to_num(errors, nan=np.inf).argmin())
         self.scale = problem.scales[best]
         self.stepwise = searches[best]

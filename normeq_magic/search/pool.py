@@ -25,7 +25,7 @@ class Shape:
     text: str  # as it stands alone
     guarded: str  # clipped, where a wild value would do more harm
     columns: tuple[int, ...]
-    simpler: "Shape | None" = None
+    simpler: Shape | None = None
 
 
 @dataclass(frozen=True, eq=False)

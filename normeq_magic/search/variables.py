@@ -33,7 +33,7 @@ class Variable:
     is_date: bool = False
     is_time: bool = False  # every new row lies beyond the rows fitted
 
-    def of_rows(self, rows: Array) -> "Variable":
+    def of_rows(self, rows: Array) -> Variable:
         return replace(self, values=self.values[rows])
 
 
@@ -108,10 +108,8 @@ class Reader:
 
 def _in_step(values: Array, response: Array) -> bool:
     """Whether the response only ever rises with it, or only falls, as with a rounded, rescaled or logged copy."""
-    if (
-        len(values) < _LEAST_COPIED or not abs(np.corrcoef(values, response)[0, 1]) > 0.3
-    ):  # which spares most columns the sorting
-        return False
+    if len(values) < _LEAST_COPIED or not abs(np.corrcoef(values, response)[0, 1]) > 0.3:
+        return False  # which spares most columns the sorting
     distinct = min(len(np.unique(values)), len(np.unique(response)))
     steps = (np.diff(signed[np.lexsort([signed, values])]) for signed in (response, -response))
-    return distinct >= _LEAST_COPIED and min((each < 0).sum() for each in steps) <= _OUT_OF_ORDER * distinct
+    return distinct >= _LEAST_COPIED and min(int((each < 0).sum()) for each in steps) <= _OUT_OF_ORDER * distinct

@@ -22,7 +22,7 @@ class Errors(NamedTuple):
     residuals: Array
     leverage: Array
 
-    def changed(self, directions: Array, response: Array, sign: int) -> "Errors":
+    def changed(self, directions: Array, response: Array, sign: int) -> Errors:
         """With these orthonormal columns (rows) added to the fit, or for a sign of -1, taken from it."""
         own = np.einsum("ij,ij->j", directions, directions)
         return Errors(self.residuals - sign * (directions @ response) @ directions, self.leverage + sign * own)

@@ -2,7 +2,6 @@
 
 import importlib
 import os
-import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -27,16 +26,8 @@ _FOREIGN = {
     ("pyarrow", "Dataset"): ("files", "Dataset", "arrow"),
     ("duckdb", "DuckDBPyRelation"): ("queries", "DuckDBRelation", "arrow"),
     ("dask", "DataFrame"): ("dask", "DaskFrame", "dask"),
-    ("dask_expr", "DataFrame"): ("dask", "DaskFrame", "dask"),
 }
 _PATHS = ("files", "ParquetFiles", "arrow")
-# Our class -> the library, its first version that will do, the fault of earlier ones, and a way round it.
-_OLDEST = {
-    "PolarsQuery": ("polars", "1.37", "cannot stream a query, or may cut it short without an error", ".collect()"),
-    "DuckDBRelation": ("duckdb", "1.5", "lacks the call that streams a relation", ".df()"),
-    "DaskFrame": ("dask", "2024.8", "lacks the calls that fit a frame on its workers", ".compute()"),
-}
-_OLDEST_ARROW = ("pyarrow", "16", "lacks the calls that read this data", "")
 
 
 def open_source(data: Any) -> Source:
@@ -80,20 +71,8 @@ def exact_frame(data: Any) -> pd.DataFrame:
     return frame
 
 
-def _require(library: str, oldest: str, fault: str, loading: str) -> None:
-    def numbers(version: str) -> list[int]:
-        return list(map(int, re.findall(r"\d+", version)))
-
-    if numbers(version := importlib.import_module(library).__version__) < numbers(oldest):
-        otherwise = f", or load the data first with {loading}" if loading else ""
-        raise NormeqError(f"{library} {version} {fault}.", f'Run pip install "{library}>={oldest}"{otherwise}.')
-
-
 def _foreign(data: Any, module: str, name: str, extra: str) -> Source:
     try:
-        if name in _OLDEST:
-            _require(*_OLDEST[name])
-        _require(*_OLDEST_ARROW)
         reader = getattr(importlib.import_module(f"{__name__}.{module}"), name)
     except ImportError as error:
         raise NormeqError(

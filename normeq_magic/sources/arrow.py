@@ -58,7 +58,7 @@ class Contents(NamedTuple):
     ranges: dict[str, range]  # levels of which pandas stores only the ends
 
     @classmethod
-    def of(cls, schema: pa.Schema, count_rows: Callable[[], int]) -> "Contents":
+    def of(cls, schema: pa.Schema, count_rows: Callable[[], int]) -> Contents:
         index = (schema.pandas_metadata or {}).get("index_columns", [])
         levels = [name for name in schema.names if name in index]
         names = [name for name in schema.names if name not in index and not name.startswith(_UNNAMED_LEVELS)]

@@ -11,7 +11,7 @@ import pandas as pd
 
 from .. import progress
 from ..errors import NormeqError
-from ..summaries import Array, Summary, merge
+from ..summaries import Array, merge
 from ..threads import map_in_order
 from ..wording import code
 from .raw_rows import INDEX, RawRows
@@ -39,7 +39,7 @@ class Source(ABC):
     keys_by_file: Mapping[str, Mapping[str, Any]] = {}  # Parquet files in the order read, with their folders' columns
 
     @abstractmethod
-    def read(self, part_rows: int) -> Generator[RawRows, None, None]:
+    def read(self, part_rows: int) -> Generator[RawRows]:
         """The selected columns, part by part. Sources with parts of their own may ignore the size."""
 
     @abstractmethod
@@ -47,7 +47,7 @@ class Source(ABC):
         """A few rows that show the columns' types and rough sizes."""
 
     @abstractmethod
-    def excerpt(self, names: Sequence[str], positions: Array) -> "Source":
+    def excerpt(self, names: Sequence[str], positions: Array) -> Source:
         """Some rows, in memory. Any of these columns can be selected, and a faulty one fails then."""
 
     def stored(self, names: Iterable[str]) -> list[str]:
@@ -91,7 +91,7 @@ class Source(ABC):
         names = [name for name in self.names if name in self.selected]
         return vars(self) | {"names": names, "index_names": [name for name in self.selected if name not in names]}
 
-    def fold(
+    def fold[Summary](
         self, task: Callable[[int, RawRows], Summary], part_rows: int = PART_ROWS, threads: bool = True
     ) -> Summary:
         """Merge, in row order, the task's summary of each numbered part."""
@@ -124,7 +124,7 @@ def convert(part: RawRows, conversions: Sequence[Conversion]) -> RawRows:
     return part
 
 
-def summarise_part(
+def summarise_part[Summary](
     task: Callable[[int, RawRows], Summary], number: int, part: RawRows, conversions: Sequence[Conversion]
 ) -> Summary:
     with np.errstate(all="ignore"):  # rows that give NaN or infinity are counted, not warned about

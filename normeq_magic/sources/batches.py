@@ -49,10 +49,10 @@ def _copied(table: pa.Table, positions: Array) -> pa.Table:
 
 class ArrowStream(Stream):
     @abstractmethod
-    def tables(self, names: Sequence[str], size: int) -> Generator[tuple[str, pa.Table], None, None]:
+    def tables(self, names: Sequence[str], size: int) -> Generator[tuple[str, pa.Table]]:
         """These columns, at most `size` rows at a time, each table with the place that it comes from."""
 
-    def parts(self) -> Generator[Part, None, None]:
+    def parts(self) -> Generator[Part]:
         """The selected columns as they are stored. No part is empty."""
         first_row = 0
         with closing(self.tables(self.selected, part_size(self.selected))) as tables:
@@ -73,11 +73,11 @@ class ArrowStream(Stream):
                 progress.advance(first_row)
         return ArrowPieces(pieces, self, pd.Index(positions[positions < first_row]))
 
-    def read(self, part_rows: int) -> Generator[RawRows, None, None]:
+    def read(self, part_rows: int) -> Generator[RawRows]:
         with closing(self.parts()) as parts:
             yield from map(self.types.conformed, parts)
 
-    def _samples(self) -> Generator[Part, None, None]:
+    def _samples(self) -> Generator[Part]:
         with closing(self.parts()) as parts:
             for place, table in parts:
                 yield Part(place, thinned(table))

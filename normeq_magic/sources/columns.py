@@ -13,6 +13,7 @@ import pandas as pd
 from ..errors import NormeqError
 from ..summaries import Array
 from ..wording import code
+lazy from .arrow_arrays import unpacked
 
 Kind = Literal["number", "date", "duration", "text"]
 Column = Any
@@ -39,7 +40,7 @@ class Coded:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def __getitem__(self, rows: slice | Array) -> "Coded":
+    def __getitem__(self, rows: slice | Array) -> Coded:
         return Coded(self.codes[rows], self.labels, self.declared)
 
     @property
@@ -49,17 +50,17 @@ class Coded:
 
     def spread(self, by_label: Any, missing: Any) -> Array:
         """A value for each row, from a value for each label."""
-        return np.append(np.asarray(by_label), missing).take(self.codes)
+        return np.asarray(np.append(np.asarray(by_label), missing).take(self.codes))
 
-    def compact(self) -> "Coded":
+    def compact(self) -> Coded:
         """Without the labels that no row has, unless their order was declared."""
         return self if self.declared else self._keeping(self.label_counts() > 0)
 
-    def pruned(self) -> "Coded":
+    def pruned(self) -> Coded:
         """Without the labels that no row has. Blank ones stay, to show why a row is missing."""
         return self._keeping((self.label_counts() > 0) | blanks(self.labels))
 
-    def _keeping(self, kept: Array) -> "Coded":
+    def _keeping(self, kept: Array) -> Coded:
         return self if kept.all() else Coded(self.spread(kept.cumsum() - 1, -1), self.labels[kept], self.declared)
 
     def label_counts(self) -> Array:
@@ -74,8 +75,6 @@ def kind_of(column: Column) -> Kind:
 
 
 def from_arrow(array: Any, name: str) -> Column:
-    from .arrow_arrays import unpacked  # PyArrow is optional
-
     values = unpacked(array, name)
     return from_series(values, name) if isinstance(values, pd.Series) else values
 

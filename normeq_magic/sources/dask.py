@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import NormeqError
-from ..summaries import Array, Summary, merge
+from ..summaries import Array, merge
 from .base import PART_ROWS, Conversion, Source, summarise_part
 from .columns import from_series
 from .memory import PandasFrame
@@ -156,7 +156,7 @@ class _Partitions:
         self.divisions = optimised.divisions
         self.shuffled = any("shuffle" in str(key) for key in self.graph)
 
-    def each(self, work: Callable[[int], Callable[[pd.DataFrame], Any]]) -> Generator[Any, None, None]:
+    def each(self, work: Callable[[int], Callable[[pd.DataFrame], Any]]) -> Generator[Any]:
         """A result for each partition. The first usually suffices, so they are computed in growing batches."""
         start = 0
         while start < len(self.keys):
@@ -193,10 +193,10 @@ class DaskFrame(Stream):
         chosen = [positions_within(positions, *part) for part in zip(starts, lengths, strict=False)]
         return PandasFrame(pd.concat(partitions.each(lambda number: methodcaller("take", chosen[number]))))
 
-    def read(self, part_rows: int) -> Generator[RawRows, None, None]:
+    def read(self, part_rows: int) -> Generator[RawRows]:
         raise TypeError("The partitions stay on the workers: use fold.")
 
-    def _samples(self) -> Generator[Part, None, None]:
+    def _samples(self) -> Generator[Part]:
         samples = self._partitions.each(lambda number: partial(_or_refusal, _sample, self.selected, number))
         yield from (_raised(sample) for sample in samples if sample is not None)
 
@@ -214,7 +214,7 @@ class DaskFrame(Stream):
     def _job(self, task: Callable[[int, RawRows], Any]) -> bytes:
         return _Job(task, self.selected, self.types, self.conversions).packed()
 
-    def fold(
+    def fold[Summary](
         self, task: Callable[[int, RawRows], Summary], part_rows: int = PART_ROWS, threads: bool = True
     ) -> Summary:
         graph, leaves = self._mapped(partial(_or_refusal, _summary), task)

@@ -114,7 +114,7 @@ class ParquetFiles(ArrowStream):
         for file in self.files:
             _check_has(file.path, [*file.stored, *file.keys, *file.ranges], self.selected)
 
-    def tables(self, names: Sequence[str], size: int) -> Generator[tuple[str, pa.Table], None, None]:
+    def tables(self, names: Sequence[str], size: int) -> Generator[tuple[str, pa.Table]]:
         for file in self.files:
             with self.watch.unchanged([file.path]), _reading_file(file.path):
                 for table in regrouped(file.tables(names, size), size):
@@ -147,13 +147,13 @@ class Dataset(ArrowStream):
         for path, names in stored.items():
             _check_has(path, names, [name for name in in_files if f"/{name}=" not in path])
 
-    def tables(self, names: Sequence[str], size: int) -> Generator[tuple[str, pa.Table], None, None]:
+    def tables(self, names: Sequence[str], size: int) -> Generator[tuple[str, pa.Table]]:
         names = [name for name in names if name not in self.ranges]
         with self.watch.unchanged(self.paths), reading("The dataset"):
             try:
                 for table in regrouped(with_ranges(self._scan(names, size), self.ranges), size):
                     yield "the dataset", table
-            except (OSError, pa.ArrowException):
+            except OSError, pa.ArrowException:
                 self._blame_file(names)
                 raise
 

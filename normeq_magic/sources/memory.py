@@ -56,7 +56,7 @@ class InMemory(Source):
     def head(self) -> RawRows:
         return self.table.spaced(64)
 
-    def read(self, part_rows: int) -> Generator[RawRows, None, None]:
+    def read(self, part_rows: int) -> Generator[RawRows]:
         for start in range(0, len(self.table), part_rows):
             yield self.table.rows(start, start + part_rows)
 
@@ -89,9 +89,7 @@ class PandasFrame(InMemory):
 
     def _column(self, name: str) -> Column:
         series = self._own_rows(in_native_order(self.in_pandas(name)))
-        # Under copy-on-write, our shallow copy makes pandas copy before the next edit.
-        edited_in_place = pd.__version__.startswith("2.") and pd.options.mode.copy_on_write is not True
-        return from_series(series.copy() if edited_in_place else series, name)
+        return from_series(series, name)  # our shallow copy of the frame makes pandas copy before the next edit
 
     def __getstate__(self) -> dict[str, Any]:
         examples = {name: _of_same_type(self.in_pandas(name)) for name in self.selected}

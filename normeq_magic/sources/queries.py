@@ -6,7 +6,9 @@ from contextlib import closing
 from typing import Any
 
 import pyarrow as pa
+lazy import polars as pl
 
+from ..errors import NormeqError
 from .arrow import in_declared_order, polars_to_arrow, with_wide_integers
 from .batches import ArrowStream, part_size, regrouped
 from .stream import Checksums, Part, check_same, checksums, reading
@@ -32,12 +34,12 @@ class Query(ArrowStream):
         """A query may hold a whole table, and a result that is kept needs none."""
         return self._only_selected() | {"query": None} if self._kept else vars(self)
 
-    def tables(self, names: Sequence[str], size: int) -> Generator[tuple[str, pa.Table], None, None]:
+    def tables(self, names: Sequence[str], size: int) -> Generator[tuple[str, pa.Table]]:
         with reading("The query's result"):
             for table in regrouped(self.batches(names, size), size):
                 yield _RESULT, table
 
-    def parts(self) -> Generator[Part, None, None]:
+    def parts(self) -> Generator[Part]:
         if self._kept:
             yield from self._kept
             return
@@ -60,12 +62,13 @@ class PolarsQuery(Query):
     remedy = "sort the query by a unique key, or .collect() it, or .sink_parquet() it and fit the file"
 
     def __init__(self, query: Any) -> None:
+        if int(pl.__version__.partition(".")[0]) < 2:  # no extra installs Polars, so no requirement holds it to this
+            message = f"Polars {pl.__version__} may cut a streamed query short without an error."
+            raise NormeqError(message, 'Run pip install "polars>=2", or load the data first with .collect().')
         self.query = query.clone()
         self.names = query.collect_schema().names()
 
     def batches(self, names: Sequence[str], size: int) -> Iterator[pa.Table]:
-        import polars as pl
-
         chosen = self.query.select(pl.nth(list(map(self.names.index, names))))  # Polars reads some names as patterns
         return map(polars_to_arrow, chosen.collect_batches(chunk_size=size))
 

@@ -22,7 +22,7 @@ class RawRows:
     window: slice
 
     @classmethod
-    def of(cls, columns: Mapping[Any, Column], index: pd.Index) -> "RawRows":
+    def of(cls, columns: Mapping[Any, Column], index: pd.Index) -> RawRows:
         return cls(columns, index, slice(0, len(index), 1))
 
     def __getstate__(self) -> dict[str, Any]:
@@ -45,18 +45,18 @@ class RawRows:
     def labels(self) -> pd.Index:
         return self.index[self.window]
 
-    def rows(self, start: int, stop: int, step: int = 1) -> "RawRows":
+    def rows(self, start: int, stop: int, step: int = 1) -> RawRows:
         span = range(self.window.start, self.window.stop, self.window.step)[start:stop:step]
         return RawRows(self.columns, self.index, slice(span.start, span.stop, span.step))
 
-    def spaced(self, count: int) -> "RawRows":
+    def spaced(self, count: int) -> RawRows:
         """About `count` rows, evenly spread."""
         return self.rows(0, len(self), max(1, len(self) // count))
 
-    def take(self, rows: Array) -> "RawRows":
+    def take(self, rows: Array) -> RawRows:
         return RawRows.of({key: self[key][rows] for key in self.columns}, self.labels[rows])
 
-    def adding(self, columns: Mapping[Hashable, Column]) -> "RawRows":
+    def adding(self, columns: Mapping[Hashable, Column]) -> RawRows:
         """With more columns. Only for a table whose window is all of its rows."""
         return replace(self, columns={**self.columns, **columns})
 

@@ -112,7 +112,7 @@ def check_same(earlier: Checksums | None, now: Checksums, place: str, remedy: st
 def reading(what: str, hint: str = "") -> Iterator[None]:
     try:
         yield
-    except (NormeqError, MemoryError):
+    except NormeqError, MemoryError:
         raise
     except Exception as error:  # each library has its own family of errors
         raise SourceError(f"{what} could not be read: {str(error).strip() or type(error).__name__}", hint) from error
@@ -123,7 +123,7 @@ class Stream(Source):
     _head: RawRows
 
     @abstractmethod
-    def _samples(self) -> Generator[Part, None, None]:
+    def _samples(self) -> Generator[Part]:
         """A few rows of each part that has any."""
 
     def _prepare(self) -> None:

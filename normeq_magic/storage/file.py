@@ -6,7 +6,7 @@ import os
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +18,6 @@ from ..wording import code
 FORMAT = "normeq_magic model"
 VERSION = 1
 Record = dict[str, Any]
-Built = TypeVar("Built")
 
 
 def write(path: str | os.PathLike[str], record: Record) -> None:
@@ -36,13 +35,13 @@ def write(path: str | os.PathLike[str], record: Record) -> None:
         raise NormeqError(f"{code(path)} could not be written: {error.strerror}.") from error
 
 
-def read(path: str | os.PathLike[str], build: Callable[[Record], Built]) -> Built:
+def read[Built](path: str | os.PathLike[str], build: Callable[[Record], Built]) -> Built:
     name = code(path)
     try:
         content = json.loads(Path(path).expanduser().read_bytes())
     except OSError as error:
         raise NormeqError(f"{name} could not be read: {error.strerror}.") from error
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise NormeqError(f"{name} is damaged, or is no saved model: it is not valid JSON.") from None
     if not isinstance(content, dict) or content.get("format") != FORMAT:
         raise NormeqError(f"{name} is not a model that normeq_magic saved.")

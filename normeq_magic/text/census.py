@@ -22,7 +22,7 @@ class Evidence:
     rows: int
     examples: tuple[str, ...]  # exactly as they are stored
 
-    def __add__(self, other: "Evidence") -> "Evidence":
+    def __add__(self, other: Evidence) -> Evidence:
         return Evidence(self.rows + other.rows, tuple(dict.fromkeys(self.examples + other.examples))[:_MOST_EXAMPLES])
 
 
@@ -30,7 +30,7 @@ class Evidence:
 class Distinct:
     labels: frozenset[str]
 
-    def __add__(self, other: "Distinct") -> "Distinct":
+    def __add__(self, other: Distinct) -> Distinct:
         return self if len(self.labels) >= MOST_DISTINCT else Distinct(self.labels | other.labels)
 
 
@@ -83,7 +83,9 @@ def cell_traits(labels: list[str]) -> dict[str, Array]:
 
     def having(test: Callable[[Spelling, str], Any]) -> Array:
         """The test sees one label of each shape, so it may tell 0 from other digits, but no more."""
-        return np.array([bool(test(spellings[places[i]], labels[i].strip())) for i in one_of_each], bool)[places]
+        return np.asarray(
+            np.array([bool(test(spellings[places[i]], labels[i].strip())) for i in one_of_each], bool)[places]
+        )
 
     traits = {name: having(test) for name, test in _TESTS.items()}
     traits["aligned"] = traits["number"] & np.array([labels[i].endswith(" ") for i in one_of_each], bool)[places]

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -18,8 +17,6 @@ from ..wording import code, count
 from .census import Census, has_digits, take_census
 from .spelling import Numbers, plain
 from .text_column import Parser, TextColumn
-
-Typed = TypeVar("Typed", bound=Source)
 
 
 @dataclass(frozen=True)
@@ -66,7 +63,9 @@ class Conversion:
         return table.adding({(r.column.value, r.column.usage): r.apply(table[r.column.value]) for r in self.readings})
 
 
-def read_text(source: Typed, columns: Iterable[Node], where: Node | None) -> tuple[Typed, dict[Node, Reading]]:
+def read_text[Typed: Source](
+    source: Typed, columns: Iterable[Node], where: Node | None
+) -> tuple[Typed, dict[Node, Reading]]:
     """The source with its text columns typed by the rows that `where` keeps."""
     head = source.head()
     pending = [

@@ -116,10 +116,10 @@ class Numbers:
 
     def __call__(self, labels: Sequence[str]) -> Array:
         """NaN for whatever is not a number of this style."""
-        return np.array(list(map(float, map(self._digits, labels, spellings_of(labels)))))
+        return np.array(list(map(float, map(self._digits, labels, spellings_of(labels), strict=True))))
 
     def exactly(self, labels: Sequence[str]) -> list[Decimal]:
-        return list(map(Decimal, map(self._digits, labels, spellings_of(labels))))
+        return list(map(Decimal, map(self._digits, labels, spellings_of(labels), strict=True)))
 
     def _digits(self, text: str, spelling: Spelling) -> str:
         """The number as Python writes it."""

@@ -5,7 +5,7 @@ import math
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping
-from typing import Any, ClassVar, Literal, NamedTuple, TypeVar
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,6 @@ from ..wording import code, listing
 from .recipe import Recipe
 
 Type = Literal["float", "int", "other number", "bool", "text", "date", "duration"]
-Entry = TypeVar("Entry")
 _NUMBERS: dict[str, Type] = {"float64": "float", "int64": "int", "bool": "bool"}
 _NUMPY_FUNCTIONS = ((np.where, "np.where"), (np.clip, "clip"), (np.round, "round"))
 _DAY = pd.Timedelta(days=1)
@@ -91,7 +90,7 @@ class Script(ABC):
             used.add("np")
         return [text for name, text in self.definitions.items() if name in used]
 
-    def look_up(self, table: Mapping[str, Entry], name: str) -> Entry:
+    def look_up[Entry](self, table: Mapping[str, Entry], name: str) -> Entry:
         if name not in table:
             raise self.unknown(name, f"These have: {listing(table)}.")
         return table[name]

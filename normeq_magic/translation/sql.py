@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.linalg import eigvalsh_tridiagonal
+lazy from scipy.interpolate import BSpline
 
 from ..design.filling import Filled, Recoded
 from ..design.layout import Coding, Span
@@ -141,7 +142,7 @@ def _split(node: Node, label: str) -> list[Any]:
 
     try:
         return parts(ast.parse(label, mode="eval").body)
-    except (ValueError, SyntaxError):
+    except ValueError, SyntaxError:
         raise refusal(node, "it combines labels that are neither text nor numbers") from None
 
 
@@ -167,7 +168,6 @@ def _orthogonal(x: str, polynomials: Polynomials, weights: Array) -> str:
 
 def _piecewise(x: str, splines: Splines | NaturalSplines, weights: Array) -> str:
     """A polynomial from each knot on. Beyond the ends, a natural spline is straight."""
-    from scipy.interpolate import BSpline
 
     def piece(start: float, degree: int) -> str:
         taylor = [spline(start, nu=order) / math.factorial(order) for order in range(degree + 1)]

@@ -25,5 +25,5 @@ def test_older_reports_give_up_their_rows_and_can_still_be_shown():
         growth = -held_after(4) + held_after(4)
     finally:
         tracemalloc.stop()
-    assert growth < frame.memory_usage().sum() * (1 if pd.__version__ >= "3" else 4)  # pandas 2 needs copies
+    assert growth < frame.memory_usage().sum()
     assert shown[0]._repr_html_() == shown[-1]._repr_html_()

@@ -160,8 +160,6 @@ def test_an_edit_that_keeps_the_sums(line, library, edit):
     }
     model = fit(library(arrays), "y ~ x", **{"a cluster": {"cluster": "c"}, "a time": {"time": "t"}}.get(edit, {}))
     EDITS[edit](arrays)
-    if pd.__version__ < "3" and library is not pl.DataFrame:  # the columns were copied
-        return
     with pytest.raises(NormeqError, match="has changed"):
         _ = model.resid
 

@@ -127,13 +127,11 @@ def test_a_workbook(frame):
         fit(book, "y ~ x")
 
 
-def test_old_libraries_are_refused(frame, monkeypatch):
+def test_a_polars_that_may_cut_a_query_short_is_refused(frame, monkeypatch):
     monkeypatch.setattr(pl, "__version__", "1.36.1")
-    monkeypatch.setattr(duckdb, "__version__", "1.4.3")
     assert fit(pl.from_pandas(frame), "y ~ x").nobs == 60
-    for source, floor in ((pl.from_pandas(frame).lazy(), "polars>=1.37"), (duckdb.from_df(frame), "duckdb>=1.5")):
-        with pytest.raises(NormeqError, match=floor):
-            fit(source, "y ~ x")
+    with pytest.raises(NormeqError, match=r"polars>=2"):
+        fit(pl.from_pandas(frame).lazy(), "y ~ x")
 
 
 @pytest.mark.parametrize("form", ["csv", "parquet"])

@@ -34,7 +34,7 @@ class _Overlap:
     cholesky: Cholesky
 
     @classmethod
-    def of(cls, model: Model, spans: list[Span]) -> "_Overlap":
+    def of(cls, model: Model, spans: list[Span]) -> _Overlap:
         columns = np.append(0, np.intersect1d(np.concatenate([span.columns for span in spans]), model.kept))
         if np.array_equal(columns, model.kept) and model.solution.passes == 1:
             return cls(model, spans, model.solution.cholesky)

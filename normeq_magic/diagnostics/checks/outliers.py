@@ -57,7 +57,7 @@ class _Removal:
     pulls: Array  # each row's share of the change in the reported coefficients
 
     @classmethod
-    def of(cls, review: Review, rows: Sample) -> "_Removal":
+    def of(cls, review: Review, rows: Sample) -> _Removal:
         """A row that the rest could not be fitted without, such as the last of its level, stays in."""
         design = rows.white.to_array().T
         solution = review.model.solution
@@ -186,7 +186,7 @@ def _chance(review: Review, loads: Array, rows: Sample) -> Array:
 def _sizes(changes: Array, estimates: Array, chance: Array) -> Array:
     """Of moves, in units of what chance does. One that leaves the estimate much the same must be twice as large."""
     sizes = np.nan_to_num(np.abs(changes) / chance)
-    return np.where((np.abs(changes) > _NOTICEABLE * np.abs(estimates)) | (sizes > 2), sizes, 0)
+    return np.asarray(np.where((np.abs(changes) > _NOTICEABLE * np.abs(estimates)) | (sizes > 2), sizes, 0))
 
 
 def _slopes(review: Review) -> Array:

@@ -29,7 +29,7 @@ class Grouping:
     z: Array  # the standardised residuals
 
     @classmethod
-    def of(cls, review: Review, residuals: Residuals, node: Node | None) -> "Grouping":
+    def of(cls, review: Review, residuals: Residuals, node: Node | None) -> Grouping:
         values = _values(residuals.sample, node)[residuals.free]
         edges = None if node in review.model.survey.levels else _edges(values)
         return cls(node, edges, values, residuals.standardised)

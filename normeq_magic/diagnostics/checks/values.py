@@ -198,7 +198,7 @@ def capped_response(review: Review) -> Results:
             continue
         values, counts = np.unique(each.ranked, return_counts=True)
         for end, beside, side in ((-1, counts[-6:-1], "above"), (0, counts[1:6], "below")):
-            if counts[end] >= max(_CAPPED * len(each.ranked), _LEAST_PILE, 4 * beside.max()):
+            if counts[end] >= max(_CAPPED * len(each.ranked), _LEAST_PILE, 4 * int(beside.max())):
                 share = percent(counts[end] / len(each.ranked))
                 title = f"{code(each.name)} stops at {values[end]:.6g}, where {share} of the rows are"
                 evidence = f"If values {side} that were recorded as it, the slopes are too flat."

@@ -39,7 +39,7 @@ class _Diagnosis:
     coverage: float | None  # in the widest group; None where it is near enough
 
     @classmethod
-    def of(cls, review: Review) -> "_Diagnosis":
+    def of(cls, review: Review) -> _Diagnosis:
         groupings = unequal_groupings(review, review.residuals) if review.can_judge_residuals else []
         if not groupings:
             return cls([], None, None)

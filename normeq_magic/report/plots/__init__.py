@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
 from ...algebra.descent import Trajectory
 from ...diagnostics.analysis import Analysis
@@ -11,9 +10,7 @@ from ...wording import code
 from ..document import Picture
 from .panels import PLOTS as PLOTS
 from .panels import Painter, descent_painters, painters
-
-if TYPE_CHECKING:
-    from .canvas import Sheet
+lazy from .canvas import Sheet
 
 ALL = "all"  # every plot that the fit can have
 NAMES = (*PLOTS, ALL)
@@ -50,9 +47,7 @@ def check_drawable(analysis: Analysis, names: Sequence[str]) -> None:
             raise NormeqError(reason)
 
 
-def sheet(painters: Sequence[Painter], editable: bool = True) -> "Sheet":
-    from .canvas import Sheet
-
+def sheet(painters: Sequence[Painter], editable: bool = True) -> Sheet:
     return Sheet.of(painters, editable)
 
 
@@ -61,7 +56,7 @@ def png(painters: Callable[..., list[Painter]], *arguments: object) -> tuple[byt
     return sheet(painters(*arguments), editable=False).png()
 
 
-def figure(analysis: Analysis, names: Sequence[str]) -> "Sheet":
+def figure(analysis: Analysis, names: Sequence[str]) -> Sheet:
     return sheet(painters(analysis, spelt_out(analysis, names)))
 
 
@@ -74,7 +69,7 @@ def picture(analysis: Analysis, names: Sequence[str]) -> Picture:
     return Picture(partial(png, painters, analysis, names), alt, caption if sampled < rows else "")
 
 
-def descent_figure(path: Trajectory) -> "Sheet":
+def descent_figure(path: Trajectory) -> Sheet:
     return sheet(descent_painters(path))
 
 

@@ -17,6 +17,7 @@ from matplotlib.patches import Polygon
 from matplotlib.text import Text
 from matplotlib.transforms import Bbox, TransformedBbox
 from PIL import Image
+lazy from matplotlib import pyplot
 
 from ...diagnostics.density import Axis, Density
 from ...summaries import Array
@@ -50,7 +51,7 @@ class Sheet(Figure):
 
     @classmethod
     @matplotlib.rc_context(_STYLE)
-    def of(cls, painters: Sequence[Callable[["Panel"], None]], editable: bool) -> "Sheet":
+    def of(cls, painters: Sequence[Callable[[Panel], None]], editable: bool) -> Sheet:
         """A row of panels is laid out afresh if one of them lists more names than its height holds."""
         across = 2 if len(painters) == 4 else min(len(painters), 3)
         rows = [painters[start : start + across] for start in range(0, len(painters), across)]
@@ -59,7 +60,7 @@ class Sheet(Figure):
         return sheet if wanted == usual else cls._laid_out(rows, wanted, editable)[0]
 
     @classmethod
-    def _laid_out(cls, rows: Sequence[Sequence[Any]], heights: list[int], editable: bool) -> tuple["Sheet", list[int]]:
+    def _laid_out(cls, rows: Sequence[Sequence[Any]], heights: list[int], editable: bool) -> tuple[Sheet, list[int]]:
         """With the heights that the rows want."""
         cell = _WIDTH / max(len(rows[0]), 2)
         inches = (cell * len(rows[0]) / PIXELS_PER_INCH, sum(heights) / PIXELS_PER_INCH)
@@ -77,8 +78,6 @@ class Sheet(Figure):
 
     def show(self, warn: bool = True) -> None:
         """As pyplot shows its own figures: in the notebook, or in a window."""
-        from matplotlib import pyplot
-
         pyplot.figure(FigureClass=lambda **_: self)  # type: ignore[arg-type]
         pyplot.show()
 
@@ -114,7 +113,7 @@ def _thinned(scale: Scale, width: float) -> Scale:
         (places + scale.longest / 2 < width + _MARGINS[1] / 2) & (places - scale.longest / 2 > -_LINE)
     )
     kept = inside[:: int(np.ceil((scale.longest + _LINE / 2) / np.diff(places).min(initial=width)))]
-    return scale._replace(ticks=scale.ticks[kept], labels=[scale.labels[position] for position in kept])
+    return scale._replace(ticks=scale.ticks[kept], labels=[scale.labels[position] for position in kept.tolist()])
 
 
 class Panel:

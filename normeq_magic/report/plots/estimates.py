@@ -1,8 +1,6 @@
 """Plots of estimates with their intervals."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,9 +11,7 @@ from ...diagnostics.analysis import Analysis
 from ...explaining.variables import Variable, grid, levels_of
 from ...summaries import Array
 from .colours import BLUE
-
-if TYPE_CHECKING:
-    from .canvas import Panel
+lazy from .canvas import Panel
 
 _MOST_NAMED = 30
 _MOST_DRAWN = 300  # intervals; of more, evenly ranked ones

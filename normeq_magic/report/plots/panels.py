@@ -1,10 +1,8 @@
 """Which plots there are, and what each draws. A panel is given to them, so they need no matplotlib."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,9 +17,7 @@ from ...summaries import Array
 from ...wording import trimmed
 from . import estimates
 from .colours import BLUE, DISTINCT, FAINT, INK, ORANGE
-
-if TYPE_CHECKING:
-    from .canvas import Panel
+lazy from .canvas import Panel
 
 Painter = Callable[["Panel"], None]
 Need = Callable[[Analysis], str]  # gives what is lacking, or nothing
