@@ -47,7 +47,10 @@ class Rows:
         return len(self.values.table if self.kept is None else self.kept)
 
     def _of(self, column: Column) -> Column:
-        return column if self.kept is None else column[self.kept]
+        if self.kept is None:
+            return column
+        # The positions are known to be in range, and checking them would take as long as the copy.
+        return column.take(self.kept, mode="clip") if isinstance(column, np.ndarray) else column[self.kept]
 
     def column(self, node: Node) -> Column:
         return self._of(self.values[node])

@@ -80,7 +80,9 @@ class TableColumn:
 
     @cached_property
     def is_whole(self) -> bool:
-        return bool(len(self.ranked)) and not self.is_date and bool((self.ranked == self.ranked.round()).all())
+        if self.numbers is None or self.is_date or self.numbers[0] % 1 > 0:  # a glance spares most columns the sorting
+            return False
+        return bool(len(self.ranked) and (self.ranked == self.ranked.round()).all())
 
 
 class Context:
@@ -156,7 +158,7 @@ class Context:
                 cells = Values(read_text(source, [column(name)], None)[0].table, State())[column(name)]
         if dated and isinstance(cells, Coded):  # either reading of 02/01/1999 orders a monthly series
             times = WrittenDates(list(map(plain, cells.labels))).instants(day_first=False)
-            return cells if np.isnat(times).any() else pd.array(cells.spread(times, np.datetime64("NaT")))
+            return cells if np.isnat(times).any() else pd.array(cells.spread(times, np.datetime64("NaT", "us")))
         return cells
 
     @cached_property

@@ -24,6 +24,7 @@ from .base import Estimate, Estimator
 
 _GRID = np.geomspace(1, 1e-3, 100)  # of the least penalty that leaves no slope, as in scikit-learn
 _STEPS_PER_COLUMN = 8  # a column can leave the path and come back
+_ON_THE_PATH = 1.01  # at a minimum, no column pulls by more than the penalty
 _TOLERANCE = 1e-12
 _ACCEPTED_GAP = 1e-7  # of the response's squares: how far the objective may be from its least
 
@@ -102,7 +103,7 @@ class _Problem:
         return self._in_own_units(self._standardised(penalties))
 
     def solved(self, penalty: float) -> Array:
-        """Coordinate descent finishes what the path began, since aliased columns can throw the path off."""
+        """Coordinate descent finishes what the path began."""
         [start] = self._standardised(np.array([penalty]))
         if penalty >= self.largest_penalty:
             return self._in_own_units(start)
@@ -117,7 +118,7 @@ class _Problem:
         return self._in_own_units(slopes[:, 0])
 
     def _standardised(self, penalties: Array) -> Array:
-        """The path is straight between its knots."""
+        """For penalties from the largest down. The path is straight between its knots."""
         columns = self.x.shape[1]
         if penalties.min() >= self.largest_penalty:
             return np.zeros((len(penalties), columns))
@@ -131,7 +132,11 @@ class _Problem:
                 alpha_min=wanted.min(),
                 max_iter=_STEPS_PER_COLUMN * columns,
             )
-        return np.column_stack([np.interp(-wanted, -knots, slopes) for slopes in path])
+            found = np.column_stack([np.interp(-wanted, -knots, slopes) for slopes in path])
+            pulls = np.abs((self.y - found @ self.x.T) @ self.x).max(axis=1) / len(self.y)
+            if not (pulls <= _ON_THE_PATH * wanted).all():  # they have thrown it off, so descend from zero instead
+                found = lasso_path(self.x, self.y, alphas=wanted, tol=_ACCEPTED_GAP, max_iter=10_000)[1].T
+        return found
 
     def _in_own_units(self, standardised: Array) -> Array:
         spectrum = self.spectrum

@@ -51,7 +51,7 @@ class Effects:
         self._head = Rows(Values(training.data.source.head(), self.model.survey.state))
 
     @cached_property
-    def _samples(self) -> dict[str, list[pd.Series]]:
+    def _samples(self) -> dict[str, pd.Series]:
         variables = [self.variables[name] for name in self.variables.names]
         stride = max(self.model.rows // _SAMPLE_ROWS, 1)
 
@@ -60,12 +60,13 @@ class Effects:
             rows = block.rows.narrowed(np.searchsorted(block.ranks, places, "right") - 1)
             return {own.name: [own.values_in(rows)] for own in variables if own.levels is None}
 
-        return self.training.data.gather(sample)  # type: ignore[no-any-return]
+        found = self.training.data.gather(sample)
+        return {name: pd.concat(pieces) if pieces[1:] else pieces[0] for name, pieces in found.items()}
 
     def values_of(self, variable: Variable) -> pd.Series:
         if variable.levels is not None:
             return pd.Series(variable.levels)
-        return variable.values_in(self._rows) if self._rows else pd.concat(self._samples[variable.name])
+        return variable.values_in(self._rows) if self._rows else self._samples[variable.name]
 
     def scenario(self, settings: Settings, nudged: Variable | None = None) -> Scenario:
         assumed = {

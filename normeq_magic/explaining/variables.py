@@ -14,7 +14,7 @@ from ..errors import NormeqError, did_you_mean
 from ..formula.nodes import Node
 from ..formula.operators import CONDITIONS, as_date
 from ..model.fitted import Model
-from ..sources.columns import Coded, Column, as_series, from_series, kind_of
+from ..sources.columns import Coded, Column, as_series, from_series, kind_of, missing
 from ..sources.raw_rows import INDEX
 from ..summaries import Array
 from ..wording import code, names
@@ -32,8 +32,8 @@ class Variable:
     def values_in(self, rows: Rows) -> pd.Series:
         typed = (rows.values.single(node) for node in self.nodes)
         cells = min(typed, key=lambda cells: isinstance(cells, Coded))
-        series = as_series(cells if rows.kept is None else cells[rows.kept])
-        return series.replace([np.inf, -np.inf], np.nan).dropna()
+        cells = cells if rows.kept is None else cells[rows.kept]
+        return as_series(cells if (gaps := missing(cells)) is None else cells[~gaps])
 
     def settings(self, value: Any, like: Rows) -> dict[Node, Column]:
         """One row of each of its nodes, with this value."""
@@ -142,7 +142,7 @@ def levels_of(variable: Variable, values: pd.Series) -> list[Any] | None:
         return list(variable.levels)
     if values.dtype.kind not in "fiubMm":
         return list(Seen.of(from_series(values, variable.name)).ordered(variable.nodes[0]).labels)
-    if values.dtype.kind in "fiub" and variable.name != INDEX and values.isin([0, 1]).all():
+    if values.dtype.kind in "fiub" and variable.name != INDEX and np.isin(values.to_numpy(), (0, 1)).all():
         return [False, True] if values.dtype == bool else [0, 1]
     return None
 

@@ -1,6 +1,5 @@
 """Data that is read again for each pass. Its parts must agree with each other, and with what earlier passes saw."""
 
-import zlib
 from abc import abstractmethod
 from collections.abc import Generator, Hashable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -8,6 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+import xxhash
 
 from ..errors import NormeqError
 from ..summaries import Array
@@ -91,7 +91,7 @@ def checksum(column: Column) -> int:
         values = column.asi8
     else:  # pandas hashes the bits of whole numbers, and the digits of longer ones
         values = pd.util.hash_array(as_stored(column)) if is_long(column) else as_floats(column)
-    return zlib.crc32(np.ascontiguousarray(values).data)
+    return xxhash.xxh3_64_intdigest(np.ascontiguousarray(values).data)
 
 
 def checksums(table: RawRows) -> Checksums:

@@ -157,7 +157,7 @@ def test_unusual_numpy_types(dtype):
 
 @pytest.mark.parametrize("kind", ["objects", "text", "M8[s]", "period[D]", "zoned", "arrow"])
 def test_the_year_9999(kind):
-    days = np.datetime64("2020-01-01") + np.arange(ROWS) ** 2
+    days = np.datetime64("2020-01-01") + (np.arange(ROWS) ** 2).astype("m8[D]")
     days[-1] = np.datetime64("9999-12-31")
     seconds = pd.Series(days.astype("M8[s]"))
     cells = {
@@ -168,7 +168,7 @@ def test_the_year_9999(kind):
         "zoned": lambda: seconds.dt.tz_localize("UTC").dt.tz_convert("America/New_York"),
         "arrow": lambda: pd.arrays.ArrowExtensionArray(pa.array(days)),
     }
-    start = np.datetime64("2019-01-01") + np.arange(ROWS) % 7
+    start = np.datetime64("2019-01-01") + (np.arange(ROWS) % 7).astype("m8[D]")
     frame = BASE.assign(end=cells[kind](), start=start.astype("M8[ns]"))
     numbers = BASE.assign(end=(days - start[0]).view("i8"), start=np.arange(ROWS) % 7)
     for formula in ["y ~ end + start"] + ["y ~ I(end - start)"] * (kind != "zoned"):
@@ -182,5 +182,7 @@ def test_the_year_9999(kind):
 
 
 def test_nanoseconds_count():
-    frame = BASE.assign(t=np.datetime64("2020-01-01", "ns") + 7 * np.arange(ROWS), n=7 * np.arange(ROWS) / 86_400e9)
+    frame = BASE.assign(
+        t=np.datetime64("2020-01-01", "ns") + 7 * np.arange(ROWS, dtype="m8[ns]"), n=7 * np.arange(ROWS) / 86_400e9
+    )
     assert_allclose(fit(frame, "y ~ t").params, fit(frame, "y ~ n").params)
