@@ -63,6 +63,11 @@ class UntidyTableError(NormeqError):
     """Gaps have left too few rows, or labels have made too many columns."""
 
 
+def missing_library(need: str, extra: str) -> NormeqError:
+    hint = f'Install the extra normeq_magic[{extra}]: in a clone of the project, run pip install ".[{extra}]"'
+    return NormeqError(f"{need}, which is not installed.", hint)
+
+
 @contextmanager
 def data_called(name: str) -> Iterator[None]:
     """Remedies are written for a frame called df. Give them the user's name for it, so that they can be pasted."""

@@ -6,13 +6,17 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils import check_array, check_consistent_length, column_or_1d
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .api.entry import Call
-from .errors import NormeqError, whole
+from .errors import NormeqError, missing_library, whole
 from .summaries import Array
+
+try:
+    from sklearn.base import BaseEstimator, RegressorMixin
+    from sklearn.utils import check_array, check_consistent_length, column_or_1d
+    from sklearn.utils.validation import check_is_fitted, validate_data
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(str(missing_library("NormeqRegressor needs scikit-learn", "sklearn"))) from error
 
 _OWN_ESTIMATORS = ("ridge", "lasso", "resistant", "search")
 

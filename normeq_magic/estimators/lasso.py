@@ -16,7 +16,7 @@ from ..algebra.solution import Solution
 from ..design.folding import USUAL_FOLDS, Folding, Folds
 from ..design.passes import Data
 from ..design.row_transform import Feature
-from ..errors import NormeqError
+from ..errors import NormeqError, missing_library
 from ..options import Options
 from ..summaries import Array
 from ..wording import count, trimmed
@@ -47,7 +47,7 @@ class Lasso(Estimator):
     @classmethod
     def asked_for(cls, options: Options) -> Estimator | None:
         if options.lasso and not find_spec("sklearn"):
-            raise NormeqError("--lasso needs scikit-learn.", 'Install it with pip install "normeq_magic[sklearn]".')
+            raise missing_library("--lasso needs scikit-learn", "sklearn")
         if options.lasso == "auto":
             return cls(None, chosen=True)
         return cls(options.lasso, chosen=False) if options.lasso else None

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import NormeqError
+from ..errors import NormeqError, missing_library
 from ..wording import names
 from .base import Source
 from .columns import LONG
@@ -75,10 +75,7 @@ def _foreign(data: Any, module: str, name: str, extra: str) -> Source:
     try:
         reader = getattr(importlib.import_module(f"{__name__}.{module}"), name)
     except ImportError as error:
-        raise NormeqError(
-            f"This kind of data needs {error.name}, which is not installed.",
-            f'Install the extra normeq_magic[{extra}]: in a clone of the project, run pip install ".[{extra}]"',
-        ) from error
+        raise missing_library(f"This kind of data needs {error.name}", extra) from error
     with reading("The data"):
         source: Source = reader(data)
     return source
