@@ -7,7 +7,8 @@ from scipy.linalg import lapack
 
 from ..summaries import Array
 from .aliases import EPSILON
-from .cholesky import KnownInverse, submatrix
+from .cholesky import submatrix
+from .known_inverse import KnownInverse
 from .matrix import units
 from .moments import Moments
 from .solution import Solution

@@ -13,14 +13,14 @@ from ..algebra.cholesky import Cholesky
 from ..algebra.moments import Moments
 from ..algebra.ridge import RidgePath, ridge_scales
 from ..algebra.solution import Solution
-from ..design.folding import USUAL_FOLDS, Folding, Folds
+from ..design.folding import Folds
 from ..design.passes import Data
 from ..design.row_transform import Feature
 from ..errors import NormeqError, missing_library
-from ..options import Options
 from ..summaries import Array
-from ..wording import count, trimmed
-from .base import Estimate, Estimator
+from ..wording import trimmed
+from .base import Estimate
+from .penalised import Penalised
 
 _GRID = np.geomspace(1, 1e-3, 100)  # of the least penalty that leaves no slope, as in scikit-learn
 _STEPS_PER_COLUMN = 8  # a column can leave the path and come back
@@ -29,44 +29,33 @@ _TOLERANCE = 1e-12
 _ACCEPTED_GAP = 1e-7  # of the response's squares: how far the objective may be from its least
 
 
-class Lasso(Estimator):
+class Lasso(Penalised):
     name = "lasso"
     lacks: ClassVar[Mapping[Feature, str]] = dict.fromkeys(
         ("standard errors", "least squares", "normal equation"), "--lasso"
     )
-    errors = "none"
-    keeps_aliases = True
-
-    def __init__(self, penalty: float | None, chosen: bool) -> None:
-        self.penalty = penalty
-        self.chosen = chosen
-        if penalty is not None:
-            self.label = f"lasso, λ = {trimmed(penalty, 3)}{' (chosen)' * chosen}"
-            self.given = {"lasso": penalty}
-
-    @classmethod
-    def asked_for(cls, options: Options) -> Estimator | None:
-        if options.lasso and not find_spec("sklearn"):
-            raise missing_library("--lasso needs scikit-learn", "sklearn")
-        if options.lasso == "auto":
-            return cls(None, chosen=True)
-        return cls(options.lasso, chosen=False) if options.lasso else None
 
     def fit(self, data: Data) -> Estimate:
+        if not find_spec("sklearn"):
+            raise missing_library("--lasso needs scikit-learn", "sklearn")
         intercept = data.design.layout.formula.intercept
-        penalty = self.penalty
-        if penalty is None and (folding := Folding.of(data, USUAL_FOLDS)):
-            penalty = _best_penalty(Folds.of(data, folding, data.gather(folding.moments)), intercept)
-        if penalty is None:
-            raise NormeqError(f"{count(data.rows, 'row')} cannot show which λ is best.", "Give it, as in --lasso 1.")
+        penalty = self.penalty_for(data)
         slopes = _Problem.of(data.white, data.moments, intercept).solved(penalty)
         return Estimate(Lasso(penalty, self.chosen), data, _solution(data.white, slopes, intercept))
 
+    def best_penalty(self, folds: Folds, intercept: bool) -> float | None:
+        penalties = _GRID * (_Problem.of(folds.total.white, folds.total.weighted, intercept).largest_penalty or 1)
+        errors = []
+        for split in folds.splits():
+            total = split.training.total
+            slopes = _Problem.of(total.white, total.weighted, intercept).along(penalties)
+            errors.append(split.held_out.squares(split.extended(total.white.residual_weights(slopes, intercept))))
+        return float(penalties[np.sum(errors, axis=0).argmin()]) if errors else None
+
     def fit_moments(self, training: Folds, whole: Solution, intercept: bool) -> Array:
-        """One fold alone cannot choose a penalty, so there the whole fit's stands in."""
-        penalty = _best_penalty(training.merged(USUAL_FOLDS), intercept) if self.chosen else None
+        penalty = self.penalty_within(training, intercept)
         total = training.total
-        slopes = _Problem.of(total.white, total.weighted, intercept).along(np.array([penalty or self.penalty]))
+        slopes = _Problem.of(total.white, total.weighted, intercept).along(np.array([penalty]))
         return total.white.residual_weights(slopes[0], intercept)
 
     def reported(self, solution: Solution) -> Array:
@@ -143,17 +132,6 @@ class _Problem:
         slopes = np.zeros((*standardised.shape[:-1], len(spectrum.moments.products)))
         slopes[..., spectrum.columns] = standardised * self.unit / spectrum.scales
         return slopes
-
-
-def _best_penalty(folds: Folds, intercept: bool) -> float | None:
-    """The one with the least held-out error, and the largest of equals."""
-    penalties = _GRID * (_Problem.of(folds.total.white, folds.total.weighted, intercept).largest_penalty or 1)
-    errors = []
-    for split in folds.splits():
-        total = split.training.total
-        slopes = _Problem.of(total.white, total.weighted, intercept).along(penalties)
-        errors.append(split.held_out.squares(split.extended(total.white.residual_weights(slopes, intercept))))
-    return float(penalties[np.sum(errors, axis=0).argmin()]) if errors else None
 
 
 def _solution(white: Moments, slopes: Array, intercept: bool) -> Solution:

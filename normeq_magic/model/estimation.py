@@ -12,7 +12,6 @@ from ..design.request import Request
 from ..design.survey import Survey, carried_over, take_survey, used_columns
 from ..errors import NormeqError, did_you_mean
 from ..estimators import estimator_for
-from ..estimators.two_stage import TwoStage
 from ..formula.terms import Formula
 from ..sources.base import Source
 from ..sources.memory import InMemory
@@ -74,9 +73,8 @@ def estimate(source: Source, request: Request, only: Sequence[Formula] = ()) -> 
 def _fit(request: Request, snapshot: Source, source: Source, survey: Survey, layout: Layout) -> Training:
     options = request.options
     with blas_for(layout.breadth):
-        estimator = estimator_for(options)
+        estimator = estimator_for(options, layout)
         if layout.formula.instrumented:
-            estimator = TwoStage(layout)
             layout = layout.with_instruments(survey.levels, survey.state.transforms)
         data = prepared(source, survey, layout)
         for make in TRANSFORMS:

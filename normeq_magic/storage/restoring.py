@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from ..algebra.basis import Arithmetic, Basis
-from ..algebra.cholesky import KnownInverse
 from ..algebra.effects import Effects
+from ..algebra.known_inverse import KnownInverse
 from ..algebra.level_sums import Crossing, LevelSums
 from ..algebra.moments import Moments
 from ..algebra.reach import Reach
