@@ -24,6 +24,7 @@ from ..model.rows import RowStatistics
 from ..summaries import Array
 from .context import Context
 from .excerpt import Excerpt
+from .orders import Order, orders_in
 from .residual_tests import Test, run_tests
 from .residuals import Residuals
 from .scan import Scan, take_scan
@@ -51,7 +52,7 @@ class Analysis:
         return Analysis, (self.training, self._folds)
 
     def forget_rows(self) -> None:
-        for name in ("scan", "residuals", "excerpt", "context", "with_outliers"):
+        for name in ("scan", "residuals", "excerpt", "context", "orders", "with_outliers"):
             vars(self).pop(name, None)
 
     @property
@@ -78,6 +79,10 @@ class Analysis:
     @cached_property
     def context(self) -> Context:
         return Context(self.model, self.excerpt, self.scan.sample)
+
+    @cached_property
+    def orders(self) -> list[Order]:
+        return list(orders_in(self.context))
 
     @cached_property
     def tests(self) -> dict[str, Test]:

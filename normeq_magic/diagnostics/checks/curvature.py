@@ -32,7 +32,7 @@ def check(review: Review) -> Results:
         return
     trials = review.trials
     steps = _additions_in_turn(review)
-    if steps and still_wander(steps[-1].left, review.context):
+    if steps and still_wander(review, steps[-1].left):
         yield Skipped("errors that wander", ("coefficients", "predictions"))
         return
     before = trials.base.held_out_rmse if steps else 0.0

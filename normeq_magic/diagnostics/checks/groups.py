@@ -14,8 +14,8 @@ from ...summaries import Array
 from ...wording import code, count, goes, number
 from ..context import Context, TableColumn
 from ..finding import Finding, Passed, Remedy
+from ..orders import are_years, looks_like_time
 from ..review import FALSE_ALARMS, Results, Review
-from .time_order import are_years, looks_like_time
 
 TOO_SMALL = 1.25  # honest errors over the fit's own: a 95% interval then covers 88%
 _BEYOND_SPREAD = 1.15  # cluster errors over robust ones, so that unequal spread alone is not the cause
@@ -155,11 +155,10 @@ def _without_curves(z: Array, each: TableColumn, context: Context) -> Array:
 
 def _follows_time(review: Review, members: Array) -> bool:
     """Whether the groups are only stretches of one series, such as its years."""
-    times = review.residuals.times
-    dated = review.model.survey.time or any(looks_like_time(each) == "time" for each in review.context.columns)
-    if times is None or not dated:
+    if (times := review.residuals.times) is None:
         return False
-    return bool(np.count_nonzero(np.diff(members[np.argsort(times)])) < 1.2 * len(np.unique(members)))
+    dated = review.model.survey.time or any(looks_like_time(each) == "time" for each in review.context.columns)
+    return bool(dated and np.count_nonzero(np.diff(members[np.argsort(times)])) < 1.2 * len(np.unique(members)))
 
 
 def _cycles(review: Review, members: Array) -> bool:

@@ -10,12 +10,12 @@ from ...summaries import Array
 from ...wording import code, contrasted, number
 from ..context import TableColumn
 from ..finding import Finding, Passed, Remedy, Skipped
+from ..orders import looks_like_time
 from ..residuals import Residuals
 from ..review import FALSE_ALARMS, Results, Review
 from .leak import parts_of_response
 from .missing_terms import best_addition
 from .remedies import held_out_change
-from .time_order import looks_like_time
 
 _MOST_LEVELS = 30
 _MOST_GAPS = 0.2  # of the rows, which adding the column would lose

@@ -12,9 +12,10 @@ from ...summaries import Array
 from ...wording import code, goes, p_phrase
 from ..analysis import Analysis
 from ..finding import Aspect, Finding, Passed, Remedy
+from ..orders import Order, looks_like_time
 from ..review import Results, Review
 from .groups import TOO_SMALL
-from .time_order import DRIFTS_APART, Order, has_time, looks_like_time, strongest_order, wanders
+from .time_order import DRIFTS_APART, has_time, matters, strongest_order, wanders
 
 _WANDERS = 14  # n·(1 − ρ): a random walk stays below this 19 times in 20 (Dickey and Fuller)
 _GLARING = 0.5  # a Durbin–Watson of 1: no interval is vouched for beside it
@@ -22,22 +23,21 @@ _ROWS_PER_LAG = 8  # with more lags, Newey–West errors are themselves too smal
 
 
 def check(review: Review) -> Results:
-    context = review.context
-    order = strongest_order(context)
+    order = strongest_order(review)
     if order is None:
-        if has_time(context):
+        if has_time(review):
             yield Passed("Residuals do not follow one another in time.")
         return
-    rho = order.correlation(context.sample.errors)
+    rho = order.rho
     if review.raised("autocorrelation") or (review.raised("grouped-rows") and _within_groups(review, order)):
         return
     if _explained_already(review, order):
         return
-    memory = _memory(review, order, rho)
-    if not order.dated and (blocks := _blocks(review, order, rho, memory)) is not None:
+    memory = _memory(review, order)
+    if not order.dated and (blocks := _blocks(review, order, memory)) is not None:
         yield from blocks
         return
-    wandering = _wandering(review, order, rho)
+    wandering = _wandering(review, order)
     cured = not wandering and _cures(review, order, memory)
     along = "from row to row" if order.node is None else f"along {code(order.node.label)}"
     along += f" within {code(order.unit)}" * bool(order.unit)
@@ -86,15 +86,16 @@ def _explained_already(review: Review, order: Order) -> bool:
     if not review.raised("curvature", "influence", "reversal", "better-as-factor"):
         return False
     pairs = order.neighbours(left.sample.ranks)
-    return not order.matters(order.correlation(left.errors, pairs), len(pairs[0]))
+    return not matters(order, order.correlation(left.errors, pairs), len(pairs[0]))
 
 
-def _memory(review: Review, order: Order, rho: float) -> float:
+def _memory(review: Review, order: Order) -> float:
     """How alike neighbours' pulls on a coefficient are, at most: that of the errors times that of its column."""
-    return max((rho * order.correlation(part) for part in review.context.parts[review.context.slopes]), default=rho)
+    parts = review.context.parts[review.context.slopes]
+    return max((order.rho * order.correlation(part) for part in parts), default=order.rho)
 
 
-def _blocks(review: Review, order: Order, rho: float, memory: float) -> list[Finding] | None:
+def _blocks(review: Review, order: Order, memory: float) -> list[Finding] | None:
     """What there is to say where rows with no known time are sorted by a column, or harm no slope; else None."""
     context = review.context
     later, earlier = order.pairs
@@ -106,8 +107,8 @@ def _blocks(review: Review, order: Order, rho: float, memory: float) -> list[Fin
             members = each.coded.codes + 1
             errors -= (np.bincount(members, errors) / np.maximum(np.bincount(members), 1))[members]
             sorted_by.append(each.name)
-    explained = bool(sorted_by) and not order.matters(order.correlation(errors), len(later))
-    if rho < _GLARING:
+    explained = bool(sorted_by) and not matters(order, order.correlation(errors), len(later))
+    if order.rho < _GLARING:
         return [] if explained or (1 + memory) / (1 - memory) < TOO_SMALL**2 else None
     if not explained:
         return None
@@ -118,11 +119,10 @@ def _blocks(review: Review, order: Order, rho: float, memory: float) -> list[Fin
     return [Finding("autocorrelation", "note", title, evidence, affects=("intervals",), cause="a missing column")]
 
 
-def _wandering(review: Review, order: Order, rho: float) -> str:
+def _wandering(review: Review, order: Order) -> str:
     """A predictor that wanders as the response does, without the two keeping together."""
     context = review.context
     sample = context.sample
-
     later, earlier = order.pairs
 
     def drifts(values: Array, limit: float) -> bool:
@@ -186,7 +186,7 @@ def _remedies(review: Review, order: Order, memory: float | None) -> Iterator[Re
     trials = review.trials
     changes: dict[str, Any] = {"time": order.node} if order.node and not review.model.survey.time else {}
     tried = trials.attempt(ar1="auto", **changes)
-    if tried and tried.model.has_residuals and not order.matters(rho := tried.scan.tests.lag_one, tried.model.rows):
+    if tried and tried.model.has_residuals and not matters(order, rho := tried.scan.tests.lag_one, tried.model.rows):
         effects = [f"neighbours correlate at {round(rho, 2) + 0:.2f}", *_error_change(trials.base, tried)]
         yield trials.remedy(f"With AR(1) errors, {' and '.join(effects)}.", tried)
     if memory is None or (lags := int(1.5 * _reach_needed(min(memory, 0.999)))) > review.model.rows / _ROWS_PER_LAG:
