@@ -149,6 +149,14 @@ class Analysis:
         errors = self.inference.errors
         return np.where(errors > 0, errors, self.inference.unit_errors * np.sqrt(self.model.solution.variance))
 
+    def by_name(self, values: Array) -> dict[str, float]:
+        """One value for each coefficient. Two fits share names, and not positions."""
+        return dict(zip(self.model.names, values, strict=True))
+
+    @cached_property
+    def estimates(self) -> dict[str, float]:
+        return self.by_name(self.model.coefficients)
+
     @property
     def standardised_effects(self) -> Array:
         """SDs of the response for one SD of each reported column."""

@@ -117,7 +117,7 @@ def _side_effect(base: Analysis, tried: Analysis, outcome: str) -> str:
         return ""
     changed = {node for term in {*before.formula.terms} ^ {*after.formula.terms} for node in term}
     recoded = frozenset[str]().union(*(node.inputs for node in changed))
-    estimates = dict(zip(after.names, after.coefficients, strict=True))
+    estimates = tried.estimates
     errors = base.yardsticks
     moves = [(2.0, "")]
     for column, name, old, error in zip(before.reported, before.names, before.coefficients, errors, strict=True):

@@ -161,17 +161,15 @@ def outlier_section(analysis: Analysis) -> list[Element]:
     untrimmed = analysis.with_outliers
     if untrimmed is None or untrimmed.model.rows == model.rows:
         return []
-    everything = untrimmed.model
-    before = dict(zip(everything.names, everything.coefficients, strict=True))
     errors = analysis.inference.errors
     rows = []
     for name, after, error in list(zip(model.names, model.coefficients, errors, strict=True))[:30]:
-        old = before.get(name, np.nan)
+        old = untrimmed.estimates.get(name, np.nan)
         change = f"{number(100 * (after / old - 1), 2, signed=True)}%" if old and after / old > 0 else ""
         rows.append(
             Row([code(name), number(old, digits_for(old, error)), number(after, digits_for(after, error)), change])
         )
-    rows.append(Row(["Rows", f"{everything.rows:,}", f"{model.rows:,}", ""], ruled=True))
+    rows.append(Row(["Rows", f"{untrimmed.model.rows:,}", f"{model.rows:,}", ""], ruled=True))
     rows.append(Row(["R²", r_squared(untrimmed.inference.rsquared), r_squared(analysis.inference.rsquared), ""]))
     columns = [Heading("Term", "name"), Heading("With"), Heading("Without"), Heading("Change", "right")]
     return [Text("With and without the outliers", "heading"), Table(columns, rows)]

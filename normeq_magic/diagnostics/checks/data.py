@@ -101,13 +101,13 @@ def outliers_removed(review: Review) -> Results:
     if review.analysis.with_outliers is None:
         return
     model = review.model
-    everything = review.analysis.with_outliers.model
+    everything = review.analysis.with_outliers
     limits = " or ".join(
         f"{code(fences.response.label)} outside {trimmed(fences.low)} to {trimmed(fences.high)}"
         for fences in model.survey.selection.fences
     )
-    dropped = everything.rows - model.rows
-    before = dict(zip(everything.names, everything.coefficients, strict=True))
+    dropped = everything.model.rows - model.rows
+    before = everything.estimates
     if not dropped:
         yield Passed(f"No row has {limits}.")
         return

@@ -241,13 +241,13 @@ def _remedies(review: Review, worst: _Grouping, position: int) -> tuple[Remedy, 
     size = worst.column.distinct * (model.solution.dimension * (1 + (model.survey.selection.weights is not None))) ** 2
     kinds = ["CR2"] * (few and size < _QUICK_CR2) + ["classical"]
     tried = next(filter(None, (review.trials.attempt(cluster=cluster, cov=kind, lags=None) for kind in kinds)), None)
-    if tried is None or name not in tried.model.names:
+    if tried is None or name not in tried.estimates:
         return ()
     before = review.inference.errors[position]
     if review.trials.sampled:  # a sample's clusters are smaller, so its errors would promise too little
         change = f"goes from {number(before)} to about {number(before * worst.widening.max(), 2)}"
     else:
-        change = goes(before, tried.inference.errors[tried.model.names.index(name)])
+        change = goes(before, tried.by_name(tried.inference.errors)[name])
     clustered = Remedy(f"With errors clustered by {code(cluster.label)}, that of {code(name)} {change}.", tried.cell)
     errors = {} if crossed else {"cluster": group, "cov": tried.model.request.options.cov, "lags": None}
     absorbed = () if worst.column.modelled else _absorbed(review, group, name, errors)
@@ -260,11 +260,12 @@ def _cross(clusters: Array, members: Array) -> bool:
 
 def _absorbed(review: Review, group: Node, name: str, errors: dict[str, Any]) -> tuple[Remedy, ...]:
     """Offered where every slope can still be estimated."""
-    model = review.trials.base.model
+    base = review.trials.base
+    model = base.model
     formula = replace(model.formula, absorbed=(*model.formula.absorbed, group), intercept=True)
     tried = review.trials.attempt(formula, **errors)
-    if tried is None or name not in tried.model.names or len(tried.model.slopes) < len(model.slopes):
+    if tried is None or name not in tried.estimates or len(tried.model.slopes) < len(model.slopes):
         return ()
-    change = goes(*(fit.coefficients[fit.names.index(name)] for fit in (model, tried.model)))
+    change = goes(base.estimates[name], tried.estimates[name])
     outcome = f"Absorbing {code(group.label)} compares only rows that share it, and {code(name)} {change}."
     return (review.trials.remedy(outcome, tried),)

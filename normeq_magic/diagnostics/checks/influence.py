@@ -36,8 +36,8 @@ def check(review: Review) -> Results:
     tried = _without_rows(review, rows) if found.share == 1 else None
     before = model.coefficients[found.position]
     after = found.after
-    if tried and not review.trials.sampled and name in tried.model.names:
-        after = tried.model.coefficients[tried.model.names.index(name)]
+    if tried and not review.trials.sampled:
+        after = tried.estimates.get(name, after)
     many = (
         count(len(rows), "row")
         if found.share == 1
@@ -128,10 +128,10 @@ def _resistant(review: Review, found: Culprits, cost: float) -> tuple[Remedy, ..
     trials = review.trials
     name = review.model.names[found.position]
     tried = trials.attempt(resistant=True)
-    if tried is None or not tried.model.has_residuals or name not in tried.model.names:
+    if tried is None or not tried.model.has_residuals or name not in tried.estimates:
         return ()
     before = review.model.coefficients[found.position]
-    estimate = tried.model.coefficients[tried.model.names.index(name)]
+    estimate = tried.estimates[name]
     if abs(estimate - found.after) > abs(estimate - before) or tried.held_out_rmse > cost * trials.base.held_out_rmse:
         return ()
     return (trials.remedy(f"With {code('--resistant')}, {code(name)} goes {contrasted(before, estimate)}.", tried),)

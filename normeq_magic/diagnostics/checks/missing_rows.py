@@ -13,7 +13,7 @@ from ...wording import code, count, listing, names, percent
 from ..analysis import Analysis
 from ..finding import Finding, Passed, Remedy
 from ..review import FALSE_ALARMS, Results, Review
-from .remedies import r_squared_change, reverses_a_sign
+from .remedies import r_squared_change, reverses_a_sign, shared_slopes
 
 _MANY = 0.05  # of the rows
 _HANDFUL = 4  # rows, which count as many only from twice that share
@@ -143,11 +143,9 @@ def _filled(review: Review, gaps: dict[str, int]) -> tuple[Remedy, ...]:
 
 def _moves_the_others(base: Analysis, tried: Analysis) -> bool:
     """A filled column no longer holds its part fixed in the rows with gaps, which can bias the other slopes."""
-    after = dict(zip(tried.model.names, tried.model.coefficients, strict=True))
-    before = zip(base.model.names, base.model.coefficients, base.yardsticks, strict=True)
-    return any(
-        abs(after[name] - old) > 2 * error for name, old, error in before if name in after and name != "Intercept"
-    )
+    errors = base.by_name(base.yardsticks)
+    slopes = shared_slopes(base, tried)
+    return any(abs(tried.estimates[name] - base.estimates[name]) > 2 * errors[name] for name in slopes)
 
 
 def _lost(analysis: Analysis) -> int:

@@ -91,7 +91,7 @@ def _without(review: Review, columns: list[int]) -> tuple[Remedy, ...]:
     if tried is None:
         return ()
     model = review.trials.base.model
-    after = dict(zip(tried.model.names, tried.model.coefficients, strict=True))
+    after = tried.estimates
     moves = [
         (abs(after[name] - before) * spread, f"{code(name)} {goes(before, after[name])}")
         for name, before, spread in zip(

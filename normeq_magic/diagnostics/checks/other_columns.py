@@ -132,9 +132,9 @@ class _Search:
         estimate = before[worst] * left[worst]
         tried = self.review.trials.adding([(candidate.column.node,)])
         remedies: tuple[Remedy, ...] = ()
-        if tried and name in tried.model.names:
-            estimate = tried.model.coefficients[tried.model.names.index(name)]
-            turns &= estimate * np.sign(before[worst]) < -tried.yardsticks[tried.model.names.index(name)]
+        if tried and name in tried.estimates:
+            estimate = tried.estimates[name]
+            turns &= estimate * np.sign(before[worst]) < -tried.by_name(tried.yardsticks)[name]
             outcome = f"With {other}, {code(name)} goes {contrasted(model.coefficients[positions[worst]], estimate)}."
             remedies = (self.review.trials.remedy(outcome, tried),)
         return Finding(

@@ -12,6 +12,7 @@ from ..context import TableColumn
 from ..finding import Finding
 from ..review import Results, Review
 from ..verdict import ASPECTS
+from .remedies import shared_slopes
 
 _STAND_IN = re.compile(r"-?(9+[0-9]?|88+|77+)(\.9+)?|-[1-9]")  # as surveys and instruments write them
 _FAR = 3.5  # robust SDs from the median, for a value that does not look like a stand-in
@@ -82,16 +83,16 @@ def _stands_apart(piles: Array, sizes: Array, values: Array, counts: Array) -> b
 
 def _largest_change(base: Analysis, tried: Analysis) -> str:
     """Of a slope, or else of the spread, where either is worth a warning."""
-    estimates = dict(zip(tried.model.names, tried.model.coefficients, strict=True))
-    errors = dict(zip(tried.model.names, tried.yardsticks, strict=True))
+    errors = tried.by_name(tried.yardsticks)
+    unit_errors = base.by_name(base.inference.unit_errors)
     moves = []
-    model = base.model
-    for name, old, unit_error in zip(model.names, model.coefficients, base.inference.unit_errors, strict=True):
-        if name in estimates and name != "Intercept" and errors[name] > 0:
+    for name in shared_slopes(base, tried):
+        if errors[name] > 0:
+            old, new = base.estimates[name], tried.estimates[name]
             # Rows that lie on the others' line move it this much by chance (Hausman).
-            chance = np.sqrt(max(errors[name] ** 2 - unit_error**2 * tried.model.solution.variance, 0))
-            size = abs(estimates[name] - old) / max(errors[name], 3 * chance)
-            moves.append((size, f"{code(name)} goes {contrasted(old, estimates[name])}"))
+            chance = np.sqrt(max(errors[name] ** 2 - unit_errors[name] ** 2 * tried.model.solution.variance, 0))
+            size = abs(new - old) / max(errors[name], 3 * chance)
+            moves.append((size, f"{code(name)} goes {contrasted(old, new)}"))
     size, phrase = max(moves, default=(0, ""))
     if size > 1:
         return str(phrase)

@@ -24,16 +24,19 @@ def r_squared_change(base: Analysis, tried: Analysis) -> str:
 
 def error_change(base: Analysis, tried: Analysis, name: str) -> str:
     """What becomes of a coefficient's standard error; empty unless both fits have it."""
-    if name not in base.model.names or name not in tried.model.names:
+    if name not in base.estimates or name not in tried.estimates:
         return ""
-    return goes(*(fit.inference.errors[fit.model.names.index(name)] for fit in (base, tried)))
+    return goes(*(fit.by_name(fit.inference.errors)[name] for fit in (base, tried)))
+
+
+def shared_slopes(base: Analysis, tried: Analysis) -> list[str]:
+    return [name for name in base.estimates if name in tried.estimates and name != "Intercept"]
 
 
 def reverses_a_sign(base: Analysis, tried: Analysis) -> bool:
     """A fix that does so by dropping a term would only be undone by the next report's."""
-    before = dict(zip(base.model.names, base.model.coefficients / base.yardsticks, strict=True))
-    after = zip(tried.model.names, tried.model.coefficients / tried.yardsticks, strict=True)
-    return any(abs(t) > 2 and before.get(name, 0) * np.sign(t) < -2 for name, t in after if name != "Intercept")
+    before, after = (fit.by_name(fit.model.coefficients / fit.yardsticks) for fit in (base, tried))
+    return any(abs(after[name]) > 2 and before[name] * np.sign(after[name]) < -2 for name in shared_slopes(base, tried))
 
 
 def logged_response(review: Review, benefit: str = "", logged: Analysis | None = None) -> tuple[Remedy, ...]:

@@ -170,16 +170,15 @@ def _differenced(review: Review, order: Order) -> Iterator[Remedy]:
     formula = replace(formula.replacing(numbers), response=differenced(formula.response))
     unit = {"panel": column(order.unit, "raw")} if order.unit else {}
     tried = review.trials.attempt(formula, time=time, ar1=None, **unit)
-    kept = [
-        node
-        for node in numbers
-        if tried and node.label in review.model.names and numbers[node].label in tried.model.names
-    ]
-    if tried and kept and tried.model.rows > review.trials.base.model.rows / 2:
-        before = review.model.coefficients[review.model.names.index(kept[0].label)]
-        position = tried.model.names.index(numbers[kept[0]].label)
-        after = f"{goes(before, tried.model.coefficients[position])} ({p_phrase(tried.inference.pvalues[position])})"
-        yield review.trials.remedy(f"In differences, the slope of {code(kept[0].label)} {after}.", tried)
+    if tried is None or tried.model.rows <= review.trials.base.model.rows / 2:
+        return
+    before, after = review.analysis.estimates, tried.estimates
+    for node, difference in numbers.items():
+        if node.label in before and difference.label in after:
+            pvalue = tried.by_name(tried.inference.pvalues)[difference.label]
+            change = f"{goes(before[node.label], after[difference.label])} ({p_phrase(pvalue)})"
+            yield review.trials.remedy(f"In differences, the slope of {code(node.label)} {change}.", tried)
+            return
 
 
 def _remedies(review: Review, order: Order, memory: float | None) -> Iterator[Remedy]:
