@@ -101,11 +101,7 @@ class Sample:
                 return first.append(list(parts[1:]))
             return Matrix.joined(parts) if isinstance(first, Matrix) else np.concatenate(parts)
 
-        return (
-            samples[0]
-            if len(samples) == 1
-            else Sample(*map(whole, *(vars(sample).values() for sample in samples), strict=True))
-        )
+        return Sample(*map(whole, *(vars(sample).values() for sample in samples), strict=True))
 
 
 def _variables_of(model: Model) -> list[Node]:

@@ -31,6 +31,11 @@ def digits_for(estimate: float, error: float) -> int:
     return int(np.clip(math.floor(math.log10(abs(estimate))) - math.floor(math.log10(error)) + 2, 3, 12))
 
 
+def with_error(estimate: float, error: float) -> str:
+    """As in 63.1 (2.45)."""
+    return number(estimate, digits_for(estimate, error)) + f" ({number(error)})" * bool(error > 0)
+
+
 def interval_text(low: float, high: float, error: float, write: Writer) -> str:
     """Both ends to the same decimal place."""
     reach = max(abs(low), abs(high))
@@ -88,8 +93,8 @@ class Coefficients:
         spans = self._in_order()
         for index, span in enumerate(spans):
             if len(rows) >= _OPEN_ROWS and len(later := spans[index:]) > 2:
-                brief = [self._summary(s) if s.size > 1 else self._row(s.start, s) for s in later[:budget]]
-                folds.append(self._fold(count(len(later), "more term"), brief, len(later)))
+                lines = [self._summary(s) if s.size > 1 else self._row(s.start, s) for s in later[:budget]]
+                folds.append(self._fold(count(len(later), "more term"), lines, len(later)))
                 break
             if span.size > 1 and not any(column in self.positions for column in span.columns.tolist()):
                 rows.append(Row([code(span.label), f"dropped: {_ADDS_NOTHING}"], muted=True))

@@ -9,7 +9,7 @@ from ..design.levels import level_text
 from ..diagnostics.analysis import Analysis
 from ..explaining.averaging import Scenario
 from ..explaining.variables import Variable, Variables, levels_of
-from ..formula.nodes import Node
+from ..formula.unwrapping import unscaled
 from ..model.estimates import estimates_table
 from ..wording import brief, code, count, p_value, percent, rounded
 from .coefficients import MOST_TESTED, digits_for, interval_text
@@ -104,7 +104,7 @@ class _Lines:
         """Whether it enters only as itself, alone or times other variables."""
         spans = self.effects.variables.spans_of(variable)
         own = (node for span in spans for node in span.term if node.inputs & variable.nodes[0].inputs)
-        return all(_unscaled(node) in variable.nodes for node in own)
+        return all(unscaled(node) in variable.nodes for node in own)
 
     def table(self) -> Table:
         analysis = self.analysis
@@ -146,10 +146,6 @@ class _Lines:
         if np.isnan(found.estimate):
             return Row([name, "", "", "", pvalue, "the rows do not determine it"], muted=True)
         return Row([name, *_numbers(found), pvalue, reading])
-
-
-def _unscaled(node: Node) -> Node:
-    return node.args[0] if node.kind == "learnt" and node.value in ("center", "scale") else node
 
 
 def _value_text(value: object) -> str:

@@ -9,7 +9,7 @@ from ..design.selection import describe
 from ..model.by_group import GroupFits
 from ..wording import code, count, names, number, p_phrase, p_value, r_squared
 from . import plots
-from .coefficients import digits_for
+from .coefficients import with_error
 from .document import Collapsed, Document, Element, Heading, Picture, Row, Table, Text
 from .plots.estimates import forest
 from .plots.panels import Painter
@@ -98,13 +98,11 @@ def _summary(fits: GroupFits, differences: pd.DataFrame) -> Table:
 
 
 def _each_group(fits: GroupFits) -> Collapsed:
-    def cell(estimate: float, error: float) -> str:
-        return number(estimate, digits_for(estimate, error)) + f" ({number(error)})" * bool(error > 0)
-
+    shown = fits.estimates[:, :_MOST_COLUMNS]
     rows = [
-        Row([code(text), f"{size:,}", *map(cell, estimates[:_MOST_COLUMNS], errors, strict=False), r_squared(rsquared)])
+        Row([code(text), f"{size:,}", *map(with_error, estimates, errors, strict=False), r_squared(rsquared)])
         for text, size, estimates, errors, rsquared in zip(
-            fits.levels.texts[:_MOST_ROWS], fits.rows, fits.estimates, fits.errors, fits.rsquared, strict=False
+            fits.levels.texts[:_MOST_ROWS], fits.rows, shown, fits.errors, fits.rsquared, strict=False
         )
     ]
     titles = [Heading(title, "right") for title in ("Rows", *map(code, fits.names[:_MOST_COLUMNS]), "R²")]

@@ -14,6 +14,7 @@ from ..diagnostics.checks.aliases import dropped_columns
 from ..diagnostics.checks.equations import members
 from ..explaining.variables import leaves
 from ..formula.nodes import Node, lagged
+from ..formula.unwrapping import unscaled
 from ..model.retransform import LOG_BASES
 from ..summaries import Array
 from ..wording import brief, code, listing, number, trimmed
@@ -107,8 +108,8 @@ class Readings:
         node = coding.node
         if coding.levels:
             return f"{code(node.label)} is {code(coding.levels.texts[0])}"
-        if node.kind == "learnt" and node.value in ("center", "scale"):
-            return f"{code(node.args[0].label)} is at its mean"
+        if (inner := unscaled(node)) is not node:
+            return f"{code(inner.label)} is at its mean"
         return f"{code(node.label)} is {'at day ' * self.model.survey.is_date(node)}0"
 
     def per_step(self, node: Node, values: pd.Series, slope: float) -> str:

@@ -8,7 +8,7 @@ import pandas as pd
 from ..diagnostics.analysis import Analysis
 from ..diagnostics.finding import Finding
 from ..wording import BLANK, code, count, names, number, p_phrase, percent, r_squared
-from .coefficients import digits_for
+from .coefficients import with_error
 from .document import Collapsed, Document, Element, Heading, Row, Table, Text, facts
 from .summary import estimator, findings_section, rows_used
 
@@ -19,12 +19,8 @@ _CLOSE = 0.01
 
 
 def _estimates(analysis: Analysis) -> dict[str, str]:
-    model = analysis.model
-    cells = {}
-    for name, estimate, error in zip(model.names, model.coefficients, analysis.inference.errors, strict=True):
-        shown = number(estimate, digits_for(estimate, error))
-        cells[name] = f"{shown} ({number(error)})" if error > 0 else shown
-    return cells
+    cells = map(with_error, analysis.model.coefficients, analysis.inference.errors, strict=True)
+    return dict(zip(analysis.model.names, cells, strict=True))
 
 
 def _columns(analyses: Mapping[str, Analysis]) -> list[Heading]:

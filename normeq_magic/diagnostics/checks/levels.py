@@ -5,6 +5,7 @@ import numpy as np
 from ...design.layout import Span
 from ...design.levels import Levels
 from ...formula.nodes import Node
+from ...formula.unwrapping import uncategorised
 from ...summaries import Array
 from ...text.spelling import plain
 from ...wording import code, count, listing, names
@@ -48,7 +49,7 @@ def _tidied(node: Node, groups: list[list[str]]) -> str:
     stops = ".str.removesuffix('.')" if any(text.endswith(".") for text in texts) else ""
     inner_spaces = len({text.removesuffix(".") for text in texts}) > len(groups)
     spaces = ".str.replace(' ', '')" if inner_spaces else ".str.strip()"
-    return f"C({(node.args[0] if node.kind == 'category' else node).text}{spaces}.str.lower(){stops})"
+    return f"C({uncategorised(node).text}{spaces}.str.lower(){stops})"
 
 
 def _with_levels_joined(review: Review, found: dict[Node, list[list[str]]]) -> tuple[Remedy, ...]:
@@ -113,7 +114,7 @@ def _lumped(review: Review, levels: Levels, sizes: Array) -> tuple[Remedy, ...]:
     """Offered if the pool is no longer a handful."""
     node = levels.node
     pooled = sizes[sizes <= _HANDFUL].sum()
-    lumped = review.trials.parse(f"lump({(node.args[0] if node.kind == 'category' else node).text}, {_HANDFUL + 1})")
+    lumped = review.trials.parse(f"lump({uncategorised(node).text}, {_HANDFUL + 1})")
     if pooled <= _HANDFUL or lumped is None:
         return ()
     tried = review.trials.on_same_rows(review.model.formula.replacing({node: lumped}))
@@ -123,9 +124,7 @@ def _lumped(review: Review, levels: Levels, sizes: Array) -> tuple[Remedy, ...]:
 def _on_a_common_baseline(review: Review, levels: Levels, sizes: Array) -> tuple[Remedy, ...]:
     node = levels.node
     common = levels.texts[sizes.argmax()]
-    based = review.trials.parse(
-        f"C({(node.args[0] if node.kind == 'category' else node).text}, base={common!r})", "auto"
-    )
+    based = review.trials.parse(f"C({uncategorised(node).text}, base={common!r})", "auto")
     if based is None or (tried := review.trials.on_same_rows(review.model.formula.replacing({node: based}))) is None:
         return ()
     return (

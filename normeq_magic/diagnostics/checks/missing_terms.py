@@ -9,6 +9,7 @@ from scipy.special import chdtrc, fdtrc
 
 from ...formula.nodes import Node, applied, power
 from ...formula.terms import Term
+from ...formula.unwrapping import unscaled
 from ...summaries import Array
 from ..residuals import Residuals
 from ..review import FALSE_ALARMS, Review
@@ -93,7 +94,7 @@ class _Candidates:
         self.fitted = residuals.sample.fitted
         weights = residuals.sample.weights
         self.errors = residuals.errors if weights is None else residuals.errors * np.sqrt(weights)
-        alone = [_unscaled(term[0]) for term in terms if len(term) == 1]
+        alone = [unscaled(term[0]) for term in terms if len(term) == 1]
         self.powers = {(base.text, exponent) for base, exponent in (node.as_power for node in alone)}
         self.numbers = [node for node in self.values if node not in self.levels and (node.text, 1) in self.powers]
         self.factors = [node for node in alone if node in self.levels and 1 < len(self.levels[node]) <= _MOST_LEVELS]
@@ -148,10 +149,6 @@ class _Candidates:
         for _, factor, position, members in sorted(found, key=lambda entry: -entry[0])[:_MOST_FACTORS]:
             pair = (self.numbers[position], factor)
             yield Addition((pair,), pair, members[1:] * self.base[position])
-
-
-def _unscaled(node: Node) -> Node:
-    return node.args[0] if node.kind == "learnt" and node.value in ("center", "scale") else node
 
 
 def _standardised(rows: Array) -> Array:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...formula.nodes import column
+from ...formula.unwrapping import uncategorised
 from ...wording import code, count, number, percent
 from ..finding import Finding, Remedy
 from ..review import Results, Review
@@ -20,7 +21,7 @@ def many_dummies(review: Review) -> Results:
     long = [span for span in long if not any(span.term[0] in other.term for other in spans if other is not span)]
     if not long:
         return
-    nodes = [span.term[0].args[0] if span.term[0].kind == "category" else span.term[0] for span in long]
+    nodes = [uncategorised(span.term[0]) for span in long]
     groups = [column(node.value, "raw") if node.kind == "column" else node for node in nodes]
     if any(inner.kind == "learnt" for node in groups for inner in node.walk()):
         return

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.special import fdtrc
 
 from ...formula.nodes import Node
+from ...formula.unwrapping import uncategorised
 from ...summaries import Array
 from ...wording import code, rounded
 from ..residuals import Residuals
@@ -187,7 +188,7 @@ def evening_weights(review: Review, grouping: Grouping, node: Node) -> str:
     if grouping.edges is None:
         excess = variances[grouping.widest] / np.mean(grouping.z[grouping.members != grouping.widest] ** 2) - 1
         label = review.model.survey.levels[node].labels.tolist()[grouping.widest]
-        return f"1 / (1 + {_short(excess)} * ({(node.args[0] if node.kind == 'category' else node).text} == {label!r}))"
+        return f"1 / (1 + {_short(excess)} * ({uncategorised(node).text} == {label!r}))"
 
     def line(shape: Array) -> tuple[float, str]:
         """How well the groups' log weights follow it, and their slope."""
