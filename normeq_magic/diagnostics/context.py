@@ -24,7 +24,7 @@ from ..text.reading import Conversion, read_text
 from ..text.spelling import plain, spellings_of
 from ..text.written_dates import WrittenDates
 from .excerpt import RUN, SAMPLE_ROWS, Excerpt
-from .sample import Sample
+from .sample import Sample, midranks
 
 CONTROL_LEVELS = 10  # a factor with this many is there to hold groups apart, and nobody reads its levels
 _MOST_FOCUSED = 12
@@ -69,6 +69,11 @@ class TableColumn:
         return np.zeros(0) if self.numbers is None else np.sort(self.numbers)[: np.count_nonzero(~self.gaps)]
 
     @cached_property
+    def midranks(self) -> Array:
+        """Of the numbers that are there, in the rows' order."""
+        return midranks(self.values[~self.gaps])
+
+    @cached_property
     def coded(self) -> Coded:
         coded = as_coded(self.cells)
         return Coded(coded.codes, coded.labels).compact()
@@ -111,12 +116,20 @@ class Context:
         return self.rows.positions // RUN if units is None else self.rows.places(units)
 
     @cached_property
-    def response_ranks(self) -> pd.Series:
-        return pd.Series(self.sample.response).rank()
+    def _response_ranks(self) -> Array:
+        return midranks(self.sample.response)
+
+    @cached_property
+    def fitted_ranks(self) -> Array:
+        return midranks(self.sample.fitted)
+
+    @cached_property
+    def distinct_fitted(self) -> int:
+        return len(np.unique(self.sample.fitted.round(9)))
 
     def follows_response(self, each: TableColumn) -> float:
         """The size of their rank correlation."""
-        return float(abs(pd.Series(each.values).rank().corr(self.response_ranks)))
+        return float(abs(np.corrcoef(each.midranks, self._response_ranks[~each.gaps])[0, 1]))
 
     @cached_property
     def clusters(self) -> Array:

@@ -127,6 +127,12 @@ def largest(values: Array, count: int) -> Array:
     return np.argpartition(values, -count)[-count:] if len(values) > count else np.arange(len(values))
 
 
+def midranks(values: Array) -> Array:
+    """From 1, with ties sharing their mean."""
+    _, places, ties = np.unique(values, return_inverse=True, return_counts=True)
+    return np.asarray((np.cumsum(ties) - (ties - 1) / 2)[places])
+
+
 def extreme_rows(errors: Array, leverage: Array, fitted: Array) -> Array:
     free = np.where(leverage < 1, leverage, 0)
     squares = errors**2 / (1 - free)

@@ -56,10 +56,13 @@ def _repeats(columns: list[TableColumn], needed: float) -> Array | None:
     """
     if not columns or any(len(each.cells) - each.distinct < needed for each in columns):
         return None
-    table = pd.DataFrame({position: each.coded.codes for position, each in enumerate(columns)})
-    repeats = table.duplicated().to_numpy()
-    if repeats.sum() < needed:
-        return None
+    kinds = np.zeros(len(columns[0].cells), np.intp)  # the same for rows that agree so far
+    for each in sorted(columns, key=lambda each: -each.distinct):  # a few columns tell most tables' rows apart
+        kinds, seen = pd.factorize(kinds * (len(each.coded.labels) + 1) + each.coded.codes)
+        if len(kinds) - len(seen) < needed:
+            return None
+    rows = pd.Index(kinds)
+    repeats = rows.duplicated()
     cells = (each.coded.codes if each.numbers is None else each.numbers for each in columns)
     recoded = (np.unique(values[~repeats], return_inverse=True)[1] for values in cells)
     once = list({codes.tobytes(): codes for codes in recoded}.values())  # a column and its logarithm are one
@@ -73,7 +76,7 @@ def _repeats(columns: list[TableColumn], needed: float) -> Array | None:
     ]
     expected = pairs * chances.min() * np.sort(np.delete(np.maximum(given_key, chances), chances.argmin()))[:2].prod()
     # Prices heap at round numbers, so one varied column shows nothing unless nearly every value comes again.
-    varied = np.count_nonzero(chances < _VARIED) + (table.duplicated(keep=False).mean() > 0.98)
+    varied = np.count_nonzero(chances < _VARIED) + (rows.duplicated(keep=False).mean() > 0.98)
     unlikely = varied > 1 and repeats.sum() >= _BEYOND_CHANCE * expected
     return repeats if unlikely else None
 

@@ -16,6 +16,7 @@ from ..context import Context, TableColumn
 from ..finding import Finding, Passed, Remedy
 from ..orders import are_years, looks_like_time
 from ..review import FALSE_ALARMS, Results, Review
+from ..sample import midranks
 
 TOO_SMALL = 1.25  # honest errors over the fit's own: a 95% interval then covers 88%
 _BEYOND_SPREAD = 1.15  # cluster errors over robust ones, so that unequal spread alone is not the cause
@@ -142,13 +143,15 @@ def _agreement(z: Array, members: Array) -> tuple[float, float]:
 
 def _without_curves(z: Array, each: TableColumn, context: Context) -> Array:
     """A measurement that the model lacks has a smooth effect, as a missing curve has. An identifier's is ragged."""
-    along = [] if each.numbers is None else [(np.nan_to_num(each.numbers), min(each.distinct // 5, 6))]
-    if len(np.unique(context.sample.fitted.round(9))) > each.distinct:
-        along.append((context.sample.fitted, 3))
+    along = []
+    if each.numbers is not None:
+        ranks = midranks(np.nan_to_num(each.numbers)) if each.gaps.any() else each.midranks
+        along.append((ranks, min(each.distinct // 5, 6)))
+    if context.distinct_fitted > each.distinct:
+        along.append((context.fitted_ranks, 3))
     curves = [np.ones((len(z), 1))]
-    for values, degree in along:
-        ranks = pd.Series(values).rank(pct=True).to_numpy()
-        curves.append(np.polynomial.legendre.legvander(2 * ranks - 1, degree)[:, 1:])
+    for ranks, degree in along:
+        curves.append(np.polynomial.legendre.legvander(2 * ranks / len(z) - 1, degree)[:, 1:])
     design = np.hstack(curves)
     return np.asarray(z - design @ np.linalg.lstsq(design.T @ design, z @ design, rcond=None)[0])
 

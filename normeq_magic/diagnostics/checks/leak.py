@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import numpy as np
-import pandas as pd
 
 from ...algebra.cholesky import Cholesky
 from ...design.layout import Span
@@ -13,6 +12,7 @@ from ..context import TableColumn
 from ..finding import Finding
 from ..residual_tests import jarque_bera, power_sums
 from ..review import Results, Review
+from ..sample import midranks
 from .remedies import r_squared_change
 
 _LEAST_ROWS = 30
@@ -106,9 +106,9 @@ def _same_order(review: Review, span: Span) -> bool:
         return False
     if review.residuals.times is not None and len(review.model.layout.spans) == 1:
         return bool(len(np.unique(values)) == len(np.unique(response.round(9))) < len(values))
-    ranks = pd.DataFrame({"own": values, "response": response}).rank()
+    agreement = abs(np.corrcoef(midranks(values), midranks(response))[0, 1])
     several = len(review.model.layout.spans) > 1
-    return bool(abs(ranks["own"].corr(ranks["response"])) > (_SAME_ORDER if several else 1 - 1e-9))
+    return bool(agreement > (_SAME_ORDER if several else 1 - 1e-9))
 
 
 def parts_of_response(review: Review, columns: list[TableColumn], tolerance: float) -> set[str]:

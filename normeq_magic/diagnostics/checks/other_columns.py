@@ -1,7 +1,7 @@
 """What the columns that the formula leaves out would change: a sign, or the held-out error."""
 
+from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import fdtrc
@@ -28,11 +28,17 @@ _EXACT = 1e-3  # the same share is left by the parts of a sum or product, as the
 _WORTH_A_NOTE = 0.15  # of the held-out error
 
 
-class _Candidate(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class _Candidate:
     column: TableColumn
     values: Array  # whitened, a row for each design column that it would add
     new: Array  # what the model leaves of those
     gain: float  # the share of the squared errors that it explains
+    before: Residuals
+
+    @cached_property
+    def after(self) -> Residuals:
+        return self.before.extended(self.new)
 
 
 def check(review: Review) -> Results:
@@ -87,9 +93,9 @@ class _Search:
         for each, own, new in zip(designs, np.split(values, ends), np.split(residuals.unexplained(values), ends)):  # noqa: B905
             pulls = new @ residuals.errors
             gain = pulls @ np.linalg.solve(new @ new.T + 1e-10 * np.eye(len(new)), pulls) / np.sum(residuals.errors**2)
-            candidate = _Candidate(each, own, new, float(gain))
+            candidate = _Candidate(each, own, new, float(gain), residuals)
             if self._pvalue(candidate, 1) < FALSE_ALARMS / len(designs) and not self._from_response(candidate):
-                dependence = residuals.dependence(new, residuals.extended(new))
+                dependence = residuals.dependence(new, candidate.after)
                 if self._pvalue(candidate, dependence) < FALSE_ALARMS / len(designs):
                     found.append(candidate)
         return sorted(found, key=lambda candidate: -candidate.gain)
@@ -117,7 +123,6 @@ class _Search:
         positions, before, errors = self._slopes
         if candidate.column.numbers is not None and candidate.new[0] @ candidate.new[0] < _NEW:
             return None
-        after = self.residuals.extended(candidate.new)
         # The model's own columns give up what they had been explaining in the new column's place.
         weights = np.linalg.lstsq(candidate.new.T, self.residuals.errors, rcond=1e-6)[0]
         taken = (weights / np.linalg.norm(candidate.values, axis=1)) @ candidate.values
@@ -147,7 +152,7 @@ class _Search:
             affects=("coefficients",) if turns else (),
             cause="a sign that another column reverses",
             consequence=(6 if turns else 1) + candidate.gain,
-        ), after
+        ), candidate.after
 
     @cached_property
     def _slopes(self) -> tuple[Array, Array, Array]:
@@ -172,7 +177,7 @@ def _is_banded(response: Array, codes: Array) -> bool:
 
 def _most_useful(review: Review, best: _Candidate) -> Results:
     residuals = review.residuals
-    after = residuals.extended(best.new)
+    after = best.after
     if after.press(after.free) > (1 - _WORTH_A_NOTE) ** 2 * residuals.press(after.free):
         return
     tried = review.trials.adding([(best.column.node,)])
