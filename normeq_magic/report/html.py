@@ -9,6 +9,7 @@ All that stands above the coefficients has a greatest height. What exceeds it sc
 import base64
 import re
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from html import escape
 
 from ..errors import display_width
@@ -59,6 +60,7 @@ _LONGEST_UNBROKEN = 24  # characters of a name or of code
 _NARROWEST_NAME = 16  # of a longer name, on each line
 _LONGEST_TITLE = 72  # characters that fit on one line
 _LONGEST_SUMMARY = 80  # and beside a badge
+_REMEMBERED = 1024  # texts, since each cell of a table is measured several times
 
 
 def render(blocks: Sequence[Element]) -> str:
@@ -122,8 +124,13 @@ def _inline(text: str, write_code: Callable[[str], str] = _code) -> str:
     return "".join(write_code(piece) if code else escape(piece) for piece, code in pieces(text))
 
 
+@lru_cache(_REMEMBERED)
+def _letters(text: str) -> int:
+    return display_width(unmarked(text))
+
+
 def _overruns(text: str, longest: int) -> bool:
-    return "\n" in text or display_width(unmarked(text)) > longest
+    return "\n" in text or _letters(text) > longest
 
 
 def _fold(fold: Collapsed, longest: int = _LONGEST_SUMMARY, style: str = "") -> str:
@@ -168,7 +175,7 @@ def _width(column: Heading, cells: Sequence[Cell], squeezed: bool = True) -> flo
     if len(texts) < len(cells):
         return _BAR + _INDENT
     if column.align == "text":
-        sizes = [_LETTER * max(display_width(unmarked(text)) / 3, _longest_part(text)) for text in texts]
+        sizes = [_LETTER * max(_letters(text) / 3, _longest_part(text)) for text in texts]
     else:
         lines = [line for text in texts for line in (_halves(text) if squeezed else [text])]
         sizes = [_line_width(line, column.flush_left, squeezed) for line in lines]
@@ -176,7 +183,7 @@ def _width(column: Heading, cells: Sequence[Cell], squeezed: bool = True) -> flo
 
 
 def _line_width(text: str, name: bool, squeezed: bool) -> float:
-    letters = display_width(unmarked(text))
+    letters = _letters(text)
     if _is_long_name(text):
         letters = max(_longest_part(text), _NARROWEST_NAME) if squeezed else min(letters, 2 * _LONGEST_UNBROKEN)
     elif not name:
@@ -185,9 +192,10 @@ def _line_width(text: str, name: bool, squeezed: bool) -> float:
 
 
 def _is_long_name(text: str) -> bool:
-    return display_width(unmarked(text)) > _LONGEST_UNBROKEN and not _FIGURES.fullmatch(text)
+    return _letters(text) > _LONGEST_UNBROKEN and not _FIGURES.fullmatch(text)
 
 
+@lru_cache(_REMEMBERED)
 def _longest_part(text: str) -> int:
     """Of those that cannot be broken. Chinese can be, anywhere."""
     parts = []
@@ -212,7 +220,7 @@ def _table(table: Table) -> str:
     widths = [_width(column, table.column(n), column.align == "text") for n, column in enumerate(table.columns)]
     titles = ""
     for position, (column, width) in enumerate(zip(table.columns, widths, strict=True)):
-        title = _BOLD_LETTER * min(display_width(unmarked(column.title)), _LONGEST_UNBROKEN)
+        title = _BOLD_LETTER * min(_letters(column.title), _LONGEST_UNBROKEN)
         easy = width if worded else max(width, title + _GAP) + _GAP
         size = "" if column.align == "text" else f";width:{easy:.0f}px"
         style = f"{_placed(position, column.flush_left)};font-weight:600;vertical-align:bottom{size}"

@@ -1,7 +1,8 @@
 """A sheet of panels with a fixed layout and look, whatever the user's matplotlib settings."""
 
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from itertools import product
 from typing import Any
@@ -46,11 +47,18 @@ _STYLE: Any = {
 }  # fmt: skip
 
 
+@contextmanager
+def _styled() -> Iterator[None]:
+    """matplotlib validates each setting that it is given, so it is given only those that differ."""
+    with matplotlib.rc_context({name: value for name, value in _STYLE.items() if matplotlib.rcParams[name] != value}):
+        yield
+
+
 class Sheet(Figure):
     """Shows itself in a notebook without pyplot."""
 
     @classmethod
-    @matplotlib.rc_context(_STYLE)
+    @_styled()
     def of(cls, painters: Sequence[Callable[[Panel], None]], editable: bool) -> Sheet:
         """A row of panels is laid out afresh if one of them lists more names than its height holds."""
         across = 2 if len(painters) == 4 else min(len(painters), 3)
@@ -85,7 +93,7 @@ class Sheet(Figure):
         """The picture, and its width in CSS pixels. A palette keeps it small."""
         canvas = FigureCanvasAgg(self)
         file = io.BytesIO()
-        with matplotlib.rc_context(_STYLE):
+        with _styled():
             canvas.draw()
         image = Image.frombuffer("RGBA", canvas.get_width_height(), canvas.buffer_rgba()).convert("RGB")
         image = image.quantize(128, Image.Quantize.FASTOCTREE)
