@@ -115,6 +115,21 @@ def test_missing_rows_are_a_note_until_they_are_many(frame, run):
     assert [run(remedy.cell, frame).nobs for remedy in finding.remedies] == [120, 116]
 
 
+@pytest.mark.parametrize("lost", [slice(20), slice(-20, None)])
+def test_ties_in_the_response_do_not_rank_the_rows_lost_by_their_place(rng, lost):
+    for rows in (100, 250):
+        frame = pd.DataFrame({"x": rng.normal(size=rows), "y": (np.arange(rows) % 10 == 0) * 1})
+        frame.iloc[lost, 0] = np.nan
+        assert "by the response" not in found(fit(frame, "y ~ x"), "missing-rows").evidence
+
+
+def test_a_response_made_from_text_has_a_report(frame):
+    frame["word"] = ["a" * (1 + rank // 4) for rank in frame.y.rank().astype(int)]
+    assert "capped-response" not in codes(fit(frame, "word.str.len() ~ x"))
+    frame.loc[frame.y.nlargest(20).index, "x"] = np.nan
+    assert "a high `word.str.len()`" in found(fit(frame, "word.str.len() ~ x"), "missing-rows").evidence
+
+
 def test_no_predictor_is_given_up_for_a_missing_response(frame):
     frame.loc[:30, ["y", "u"]] = np.nan
     assert found(fit(frame, "y ~ x + u"), "missing-rows").fix is None

@@ -13,6 +13,7 @@ from ...wording import code, count, listing, names, percent
 from ..analysis import Analysis
 from ..finding import Finding, Passed, Remedy
 from ..review import FALSE_ALARMS, Results, Review
+from ..sample import midranks
 from .remedies import r_squared_change, reverses_a_sign, shared_slopes
 
 _MANY = 0.05  # of the rows
@@ -95,9 +96,11 @@ def _by_response(review: Review, lost: Array) -> str:
     response = review.model.formula.response
     if len(response.columns) != 1:
         return ""
-    values = context.rows.values.number(response.columns[0])
+    [stored] = response.columns
+    subject = response if kind_of(context.rows.values[stored]) == "text" else stored
+    values = context.rows.values.number(subject)
     known = np.isfinite(values)
-    ranks = np.argsort(np.argsort(values[known])) / known.sum() - 0.5
+    ranks = (midranks(values[known]) - 1) / known.sum() - 0.5
     theirs = ranks[lost[known]]
     if len(theirs) <= 0.005 * len(ranks):
         return ""
@@ -108,7 +111,7 @@ def _by_response(review: Review, lost: Array) -> str:
         return ""
     side = "low" if theirs.sum() < 0 else "high"
     cause = "They are lost for their" if undefined else "They have a"
-    return f"{cause} {side} {code(response.columns[0].label)}, and losing rows by the response biases the slopes."
+    return f"{cause} {side} {code(subject.label)}, and losing rows by the response biases the slopes."
 
 
 def _on_another_scale(review: Review, gaps: dict[str, int]) -> tuple[Remedy, ...]:

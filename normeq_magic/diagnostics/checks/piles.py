@@ -102,7 +102,7 @@ def _largest_change(base: Analysis, tried: Analysis) -> str:
 def capped_response(review: Review) -> Results:
     response = review.model.formula.response
     for each in review.context.columns:
-        if {each.name} != response.inputs or each.distinct < 20:
+        if {each.name} != response.inputs or each.numbers is None or each.distinct < 20:
             continue
         values, counts = np.unique(each.ranked, return_counts=True)
         for end, beside, side in ((-1, counts[-6:-1], "above"), (0, counts[1:6], "below")):
