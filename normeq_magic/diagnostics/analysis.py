@@ -24,6 +24,7 @@ from ..model.rows import RowStatistics
 from ..summaries import Array
 from .context import Context
 from .excerpt import Excerpt
+from .orders import Order, orders_in
 from .residual_tests import Test, run_tests
 from .residuals import Residuals
 from .scan import Scan, take_scan
@@ -51,7 +52,7 @@ class Analysis:
         return Analysis, (self.training, self._folds)
 
     def forget_rows(self) -> None:
-        for name in ("scan", "residuals", "excerpt", "context", "with_outliers"):
+        for name in ("scan", "residuals", "excerpt", "context", "orders", "with_outliers"):
             vars(self).pop(name, None)
 
     @property
@@ -78,6 +79,10 @@ class Analysis:
     @cached_property
     def context(self) -> Context:
         return Context(self.model, self.excerpt, self.scan.sample)
+
+    @cached_property
+    def orders(self) -> list[Order]:
+        return list(orders_in(self.context))
 
     @cached_property
     def tests(self) -> dict[str, Test]:
@@ -143,6 +148,14 @@ class Analysis:
         """What a move of each coefficient is measured in: its standard error, or the nearest that the model has."""
         errors = self.inference.errors
         return np.where(errors > 0, errors, self.inference.unit_errors * np.sqrt(self.model.solution.variance))
+
+    def by_name(self, values: Array) -> dict[str, float]:
+        """One value for each coefficient. Two fits share names, and not positions."""
+        return dict(zip(self.model.names, values, strict=True))
+
+    @cached_property
+    def estimates(self) -> dict[str, float]:
+        return self.by_name(self.model.coefficients)
 
     @property
     def standardised_effects(self) -> Array:

@@ -101,11 +101,7 @@ class Sample:
                 return first.append(list(parts[1:]))
             return Matrix.joined(parts) if isinstance(first, Matrix) else np.concatenate(parts)
 
-        return (
-            samples[0]
-            if len(samples) == 1
-            else Sample(*map(whole, *(vars(sample).values() for sample in samples), strict=True))
-        )
+        return Sample(*map(whole, *(vars(sample).values() for sample in samples), strict=True))
 
 
 def _variables_of(model: Model) -> list[Node]:
@@ -129,6 +125,12 @@ def _variable_in(node: Node, model: Model) -> Node | None:
 def largest(values: Array, count: int) -> Array:
     """Positions of the largest values, in no order."""
     return np.argpartition(values, -count)[-count:] if len(values) > count else np.arange(len(values))
+
+
+def midranks(values: Array) -> Array:
+    """From 1, with ties sharing their mean."""
+    _, places, ties = np.unique(values, return_inverse=True, return_counts=True)
+    return np.asarray((np.cumsum(ties) - (ties - 1) / 2)[places])
 
 
 def extreme_rows(errors: Array, leverage: Array, fitted: Array) -> Array:

@@ -14,8 +14,9 @@ from ...summaries import Array
 from ...wording import code, count, goes, number
 from ..context import Context, TableColumn
 from ..finding import Finding, Passed, Remedy
+from ..orders import are_years, looks_like_time
 from ..review import FALSE_ALARMS, Results, Review
-from .time_order import are_years, looks_like_time
+from ..sample import midranks
 
 TOO_SMALL = 1.25  # honest errors over the fit's own: a 95% interval then covers 88%
 _BEYOND_SPREAD = 1.15  # cluster errors over robust ones, so that unequal spread alone is not the cause
@@ -142,24 +143,25 @@ def _agreement(z: Array, members: Array) -> tuple[float, float]:
 
 def _without_curves(z: Array, each: TableColumn, context: Context) -> Array:
     """A measurement that the model lacks has a smooth effect, as a missing curve has. An identifier's is ragged."""
-    along = [] if each.numbers is None else [(np.nan_to_num(each.numbers), min(each.distinct // 5, 6))]
-    if len(np.unique(context.sample.fitted.round(9))) > each.distinct:
-        along.append((context.sample.fitted, 3))
+    along = []
+    if each.numbers is not None:
+        ranks = midranks(np.nan_to_num(each.numbers)) if each.gaps.any() else each.midranks
+        along.append((ranks, min(each.distinct // 5, 6)))
+    if context.distinct_fitted > each.distinct:
+        along.append((context.fitted_ranks, 3))
     curves = [np.ones((len(z), 1))]
-    for values, degree in along:
-        ranks = pd.Series(values).rank(pct=True).to_numpy()
-        curves.append(np.polynomial.legendre.legvander(2 * ranks - 1, degree)[:, 1:])
+    for ranks, degree in along:
+        curves.append(np.polynomial.legendre.legvander(2 * ranks / len(z) - 1, degree)[:, 1:])
     design = np.hstack(curves)
     return np.asarray(z - design @ np.linalg.lstsq(design.T @ design, z @ design, rcond=None)[0])
 
 
 def _follows_time(review: Review, members: Array) -> bool:
     """Whether the groups are only stretches of one series, such as its years."""
-    times = review.residuals.times
-    dated = review.model.survey.time or any(looks_like_time(each) == "time" for each in review.context.columns)
-    if times is None or not dated:
+    if (times := review.residuals.times) is None:
         return False
-    return bool(np.count_nonzero(np.diff(members[np.argsort(times)])) < 1.2 * len(np.unique(members)))
+    dated = review.model.survey.time or any(looks_like_time(each) == "time" for each in review.context.columns)
+    return bool(dated and np.count_nonzero(np.diff(members[np.argsort(times)])) < 1.2 * len(np.unique(members)))
 
 
 def _cycles(review: Review, members: Array) -> bool:
@@ -242,13 +244,13 @@ def _remedies(review: Review, worst: _Grouping, position: int) -> tuple[Remedy, 
     size = worst.column.distinct * (model.solution.dimension * (1 + (model.survey.selection.weights is not None))) ** 2
     kinds = ["CR2"] * (few and size < _QUICK_CR2) + ["classical"]
     tried = next(filter(None, (review.trials.attempt(cluster=cluster, cov=kind, lags=None) for kind in kinds)), None)
-    if tried is None or name not in tried.model.names:
+    if tried is None or name not in tried.estimates:
         return ()
     before = review.inference.errors[position]
     if review.trials.sampled:  # a sample's clusters are smaller, so its errors would promise too little
         change = f"goes from {number(before)} to about {number(before * worst.widening.max(), 2)}"
     else:
-        change = goes(before, tried.inference.errors[tried.model.names.index(name)])
+        change = goes(before, tried.by_name(tried.inference.errors)[name])
     clustered = Remedy(f"With errors clustered by {code(cluster.label)}, that of {code(name)} {change}.", tried.cell)
     errors = {} if crossed else {"cluster": group, "cov": tried.model.request.options.cov, "lags": None}
     absorbed = () if worst.column.modelled else _absorbed(review, group, name, errors)
@@ -261,11 +263,12 @@ def _cross(clusters: Array, members: Array) -> bool:
 
 def _absorbed(review: Review, group: Node, name: str, errors: dict[str, Any]) -> tuple[Remedy, ...]:
     """Offered where every slope can still be estimated."""
-    model = review.trials.base.model
+    base = review.trials.base
+    model = base.model
     formula = replace(model.formula, absorbed=(*model.formula.absorbed, group), intercept=True)
     tried = review.trials.attempt(formula, **errors)
-    if tried is None or name not in tried.model.names or len(tried.model.slopes) < len(model.slopes):
+    if tried is None or name not in tried.estimates or len(tried.model.slopes) < len(model.slopes):
         return ()
-    change = goes(*(fit.coefficients[fit.names.index(name)] for fit in (model, tried.model)))
+    change = goes(base.estimates[name], tried.estimates[name])
     outcome = f"Absorbing {code(group.label)} compares only rows that share it, and {code(name)} {change}."
     return (review.trials.remedy(outcome, tried),)

@@ -13,7 +13,8 @@ from ...wording import code, count, listing, names, percent
 from ..analysis import Analysis
 from ..finding import Finding, Passed, Remedy
 from ..review import FALSE_ALARMS, Results, Review
-from .remedies import r_squared_change, reverses_a_sign
+from ..sample import midranks
+from .remedies import r_squared_change, reverses_a_sign, shared_slopes
 
 _MANY = 0.05  # of the rows
 _HANDFUL = 4  # rows, which count as many only from twice that share
@@ -95,9 +96,11 @@ def _by_response(review: Review, lost: Array) -> str:
     response = review.model.formula.response
     if len(response.columns) != 1:
         return ""
-    values = context.rows.values.number(response.columns[0])
+    [stored] = response.columns
+    subject = response if kind_of(context.rows.values[stored]) == "text" else stored
+    values = context.rows.values.number(subject)
     known = np.isfinite(values)
-    ranks = np.argsort(np.argsort(values[known])) / known.sum() - 0.5
+    ranks = (midranks(values[known]) - 1) / known.sum() - 0.5
     theirs = ranks[lost[known]]
     if len(theirs) <= 0.005 * len(ranks):
         return ""
@@ -108,7 +111,7 @@ def _by_response(review: Review, lost: Array) -> str:
         return ""
     side = "low" if theirs.sum() < 0 else "high"
     cause = "They are lost for their" if undefined else "They have a"
-    return f"{cause} {side} {code(response.columns[0].label)}, and losing rows by the response biases the slopes."
+    return f"{cause} {side} {code(subject.label)}, and losing rows by the response biases the slopes."
 
 
 def _on_another_scale(review: Review, gaps: dict[str, int]) -> tuple[Remedy, ...]:
@@ -143,11 +146,9 @@ def _filled(review: Review, gaps: dict[str, int]) -> tuple[Remedy, ...]:
 
 def _moves_the_others(base: Analysis, tried: Analysis) -> bool:
     """A filled column no longer holds its part fixed in the rows with gaps, which can bias the other slopes."""
-    after = dict(zip(tried.model.names, tried.model.coefficients, strict=True))
-    before = zip(base.model.names, base.model.coefficients, base.yardsticks, strict=True)
-    return any(
-        abs(after[name] - old) > 2 * error for name, old, error in before if name in after and name != "Intercept"
-    )
+    errors = base.by_name(base.yardsticks)
+    slopes = shared_slopes(base, tried)
+    return any(abs(tried.estimates[name] - base.estimates[name]) > 2 * errors[name] for name in slopes)
 
 
 def _lost(analysis: Analysis) -> int:
