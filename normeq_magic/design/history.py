@@ -87,7 +87,8 @@ class History:
             raise self._tie(int(self.rows[places[tied.argmax()]]))
         there = Values(self.table.take(self.rows[places]), values.state)
         there.single(argument)  # refuses several columns
-        found = _blanked(there.component(argument), places < 0)
+        found = there.component(argument)
+        found = found.blanked(places < 0) if isinstance(found, Coded) else np.where(places < 0, np.nan, found)
         if self.earlier is None or (gaps := missing(found)) is None:
             return found
         both = _joined([found, self.earlier.shifted(values, node)])
@@ -116,12 +117,6 @@ def _grid(times: Column, time: Node) -> Timeline:
             f"Number the periods first, as in df.assign(period=df[{time.label!r}].rank(method='dense')).",
         )
     return timeline
-
-
-def _blanked(found: Column, absent: Array) -> Column:
-    if isinstance(found, Coded):
-        return Coded(np.where(absent, -1, found.codes), found.labels, found.declared)
-    return np.where(absent, np.nan, found)
 
 
 def _in_memory(source: Source, names: set[str]) -> RawRows:

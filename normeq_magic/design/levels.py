@@ -61,8 +61,7 @@ class Seen:
             counts = np.bincount(np.subtract(column, span.start, dtype=np.intp), repeats)
             return cls(pd.RangeIndex(span), counts, None, most)
         coded = as_coded(column)
-        counts = np.bincount(np.add(coded.codes, 1, dtype=np.intp), repeats, len(coded.labels) + 1)[1:]
-        return cls(coded.labels, counts, coded.labels if coded.declared else None, most)
+        return cls(coded.labels, coded.label_counts(repeats), coded.labels if coded.declared else None, most)
 
     @cached_property
     def labels(self) -> pd.Index:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -122,7 +123,7 @@ def take_survey(source: Source, request: Request) -> tuple[Source, Survey]:
     head = Values(source.head(), survey.state)
     survey.kinds = {node: kind_of(head[node]) for node in columns}
     survey.zones = {node: head[node].tz for node in columns if survey.kinds[node] == "date"}
-    if time is not None and isinstance(Values(source.head(), survey.state)[time], Coded):
+    if time is not None and isinstance(head[time], Coded):
         raise NormeqError(f"--time needs numbers or dates, and {code(time.label)} holds text.")
     if time is not None and isinstance(source, InMemory) and "panel" not in request.expressions:
         source = _in_time_order(source, time)
@@ -310,12 +311,9 @@ class _Surveyor:
             several = formula.response.kind == "learnt" and not _is_standardised(formula.response)
             if several or self._is_categorical(formula.response, head):
                 raise NormeqError(f"The response {code(formula.response.text)} must be one column of numbers.")
-            for node in (
-                node
-                for node in components_of([*formula.terms, *formula.instruments])
-                if self._is_categorical(node, head)
-            ):
-                questions["levels", node] = lambda _, rows, node=node: Seen.of(rows.component(node), MOST_COLUMNS + 1)  # type: ignore[misc]
+            for node in components_of([*formula.terms, *formula.instruments]):
+                if self._is_categorical(node, head):
+                    questions["levels", node] = partial(_levels_seen, node)
         if ways := [way for way in self._ways if way not in self.survey.groups]:
             questions["clusters"] = lambda _, rows: {way: Seen.of(rows.column(way)) for way in ways}
         if time is not None and options.panel is None:
@@ -356,6 +354,10 @@ class _Surveyor:
             if self.request.options.time is None:  # a date index orders the rows, and lags are counted in rows
                 survey.timeline = Timeline(survey.timeline.ordered, survey.timeline.ties, "elapsed")
             _check_timeline(survey.timeline, code(survey.time.label), self.request.options.serial)
+
+
+def _levels_seen(node: Node, _: int, rows: Rows) -> Seen:
+    return Seen.of(rows.component(node), MOST_COLUMNS + 1)
 
 
 def _in_other_units(response: Node) -> Node:

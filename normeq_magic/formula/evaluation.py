@@ -102,7 +102,7 @@ class Values:
         if (absent := self._gaps(node, frozenset())) is None:
             return value
         if isinstance(value, Coded):
-            return Coded(np.where(absent, -1, value.codes), value.labels, value.declared)
+            return value.blanked(absent)
         blanks = np.where(absent, np.nan, 0.0)
         return [part + blanks for part in value] if isinstance(value, list) else value + blanks
 

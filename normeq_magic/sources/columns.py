@@ -52,6 +52,10 @@ class Coded:
         """A value for each row, from a value for each label."""
         return np.asarray(np.append(np.asarray(by_label), missing).take(self.codes))
 
+    def blanked(self, absent: Array) -> Coded:
+        """With these rows missing."""
+        return Coded(np.where(absent, -1, self.codes), self.labels, self.declared)
+
     def compact(self) -> Coded:
         """Without the labels that no row has, unless their order was declared."""
         return self if self.declared else self._keeping(self.label_counts() > 0)
@@ -63,8 +67,8 @@ class Coded:
     def _keeping(self, kept: Array) -> Coded:
         return self if kept.all() else Coded(self.spread(kept.cumsum() - 1, -1), self.labels[kept], self.declared)
 
-    def label_counts(self) -> Array:
-        return np.bincount(np.add(self.codes, 1, dtype=np.intp), minlength=len(self.labels) + 1)[1:]
+    def label_counts(self, repeats: Array | None = None) -> Array:
+        return np.bincount(np.add(self.codes, 1, dtype=np.intp), repeats, len(self.labels) + 1)[1:]
 
 
 def kind_of(column: Column) -> Kind:
@@ -97,7 +101,7 @@ def from_series(series: pd.Series, name: str) -> Column:
     if isinstance(dtype, pd.SparseDtype):
         return from_series(series.sparse.to_dense(), name)
     if isinstance(dtype, pd.PeriodDtype):
-        return pd.array(series.array.asfreq("us", "start").asi8.view("M8[us]"))
+        return series.array.to_timestamp()
     if dtype.kind == "M" and (endless := np.abs(series.array.asi8) == _ENDLESS).any():
         return series.mask(endless).array
     if dtype.kind in "fiubMm":

@@ -72,7 +72,7 @@ class PandasFrame(InMemory):
         self.names = [str(label) for label in labels]
         self.labels = dict(zip(self.names, labels, strict=True))
         self.index_names = [n for n in frame.index.names if isinstance(n, str) and n not in self.labels]
-        index = self.whole.index.view()
+        index = self.whole.index
         self.table = RawRows.of({}, own_labels(index) if isinstance(index, pd.MultiIndex) else index)
 
     @property

@@ -5,7 +5,6 @@ from functools import partial
 
 from ..design.layout import Span
 from .design import ErrorsText, EstimatorText, formula_text, has_margins, settings, write_matrix
-from .preparation import prepare
 from .script import Script
 
 _MOST_TERMS = 200  # patsy parses by recursion
@@ -29,13 +28,13 @@ stacked = sm.OLS(np.append(y, np.zeros_like(sd)), np.vstack([X, np.diag(np.sqrt(
 fit = elastic_net.RegularizedResults({model}, pd.Series(stacked.fit(method="qr").params, X.columns))"""
 _SCALES = """sd = np.sqrt(np.average((X - np.average(X, 0, {weights})) ** 2, 0, {weights}))
 sd = np.where(X.nunique() > 1, sd, X.abs().max() * (X.columns != "Intercept"))  # a constant counts by its size"""
-_ESTIMATORS = {
+ESTIMATORS = {
     "least squares": EstimatorText("fit = {model}.fit({options})"),
     "minimum norm": EstimatorText(_BY_SVD + _INVERTED),
     "ridge": EstimatorText(_RIDGE, needs_matrix=True, before=_SCALES, shown="result.params"),
 }
 
-_ROW_TRANSFORMS = {
+ROW_TRANSFORMS = {
     "weights": "root = np.sqrt({weights})\ny = y * root\nX = X.mul(root, axis=0)",
     "ar1": """# Prais–Winsten
 memory = np.append(0, ({rho}) ** np.diff({step}))
@@ -63,7 +62,7 @@ covariance = sums.T @ sums * len(sums) / (len(sums) - 1) * (fit.nobs - 1) / fit.
 _BY_TIME = """pulls = np.zeros(({step}[-1] + 1, len(inverse)))  # gaps are zeros
 pulls[{step}] = (inverse * errors).T
 covariance = sandwich_covariance.S_hac_simple(pulls, {lags})"""
-_ERRORS = {
+ERRORS = {
     **dict.fromkeys(("none", "classical"), ErrorsText("", "")),
     "HC0": ErrorsText('cov_type="HC0", use_t=True', _BY_ROW),
     "HC1": ErrorsText('cov_type="HC1", use_t=True', _BY_ROW + " * fit.nobs / fit.df_resid"),
@@ -74,13 +73,9 @@ _ERRORS = {
 }
 
 
-def write_fit(script: Script) -> str:
+def write_fit(script: Script, estimator: EstimatorText, errors: ErrorsText, transforms: list[str]) -> str:
     """Gives the line that shows the result."""
     recipe = script.recipe
-    estimator = script.look_up(_ESTIMATORS, recipe.estimator)
-    errors = script.look_up(_ERRORS, recipe.errors)
-    transforms = [script.look_up(_ROW_TRANSFORMS, name) for name in recipe.row_transforms]
-    prepare(script)
     if recipe.estimator == "least squares" and recipe.ill_conditioned:
         estimator = EstimatorText(_BY_QR + _INVERTED)
     written_out = errors.written_out and (recipe.errors_need_care or _INVERTED in estimator.text)

@@ -57,7 +57,7 @@ _PHRASES = {
     "steps": "step = np.rint(({0} - {0}.min()) / {1}).to_numpy(int)  # each row's place in time",
     "listed steps": "step = np.delete(np.arange({0} + 1), {1})  # the steps of time that have a row",
     "ones": "None",
-    "combination": "df.groupby([{0}], observed=True).ngroup()",
+    "combination": "df.groupby([{0}]).ngroup()",
     "groups": "pd.factorize({0})[0]",
     "intercept": 'pd.Series(1.0, df.index, name="Intercept")',
     "numbers": "pd.DataFrame(np.asarray({0}, float), df.index, {1})",

@@ -5,7 +5,6 @@ from functools import partial
 from ..design.layout import Span
 from ..errors import NormeqError
 from .design import ErrorsText, EstimatorText, formula_text, has_margins, settings, write_matrix
-from .preparation import prepare
 from .script import Script
 
 _SCALES = """sd <- sqrt(diag(cov.wt(X, {weights}, method = "ML")$cov))
@@ -22,14 +21,14 @@ _RIDGE = """# Ridge is least squares with one more row for each penalty. It has 
 fit <- lm.fit(rbind(X, diag(sqrt({ridge}) * sd, ncol(X))), c(y, 0 * sd), tol = 0)"""
 _LMROB = """# Its start is a random search, which can end elsewhere if two fits are about as good.
 fit <- robustbase::lmrob({model}, k.max = 2000, max.it = 2000)"""
-_ESTIMATORS = {
+ESTIMATORS = {
     "least squares": EstimatorText("fit <- lm({model})"),
     "minimum norm": EstimatorText(_BY_SVD, needs_matrix=True),
     "ridge": EstimatorText(_RIDGE, needs_matrix=True, before=_SCALES, shown="coef(result)"),
     "resistant": EstimatorText(_LMROB),
 }
 
-_ROW_TRANSFORMS = {
+ROW_TRANSFORMS = {
     "weights": "root <- sqrt({weights})\ny <- y * root\nX <- X * root",
     "ar1": """# Prais-Winsten
 memory <- c(0, ({rho})^diff({step}))
@@ -57,7 +56,7 @@ for (lag in seq_len({lags})) {{
   fit$covariance <- fit$covariance + (1 - lag / ({lags} + 1)) * (pairs + t(pairs))
 }}"""
 _VCOV_HC = 'fit$covariance <- sandwich::vcovHC(fit, type = "{errors}")'
-_ERRORS = {
+ERRORS = {
     **dict.fromkeys(("none", "MM"), ErrorsText("", "")),
     "classical": ErrorsText("", "fit$covariance <- tcrossprod(inverse) * sum(errors^2) / fit$df.residual"),
     "HC0": ErrorsText(_VCOV_HC, "fit$covariance <- crossprod(t(inverse) * errors)"),
@@ -69,13 +68,9 @@ _ERRORS = {
 }
 
 
-def write_fit(script: Script) -> str:
+def write_fit(script: Script, estimator: EstimatorText, errors: ErrorsText, transforms: list[str]) -> str:
     """Gives the lines that show the result."""
     recipe = script.recipe
-    estimator = script.look_up(_ESTIMATORS, recipe.estimator)
-    errors = script.look_up(_ERRORS, recipe.errors)
-    transforms = [script.look_up(_ROW_TRANSFORMS, name) for name in recipe.row_transforms]
-    prepare(script)
     if recipe.estimator == "resistant" and recipe.nearly_aliased:
         raise NormeqError("The columns are too nearly alike for R's lmrob.", "Use poly(x, k), or center(x).")
     fields = settings(script)

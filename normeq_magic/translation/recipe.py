@@ -27,6 +27,7 @@ class Recipe:
         self.source = training.snapshot
         self.names = {*self.source.names, *self.source.index_names}
         self.sample = Values(self.data.source.head(), model.survey.state)  # a few rows, which show the types
+        self.origin = pd.Timestamp(model.survey.state.origin or 0)  # day 0 of every date
         self.timeline = model.survey.timeline if model.survey.tails else None
         self.has_gaps = bool(self.timeline and self.timeline.skipped)
         self.rank = len(model.kept)

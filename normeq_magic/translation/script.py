@@ -99,10 +99,7 @@ class Script(ABC):
         return NormeqError(f"{code(name)} has no translation to {self.language}.", hint)
 
     def refusal(self, subject: str, reason: str) -> NormeqError:
-        return NormeqError(
-            f"{code(subject)} cannot be written in {self.language}: {reason}.",
-            "Add its values to the data as a column, and fit with that.",
-        )
+        return unwritable(subject, self.language, reason)
 
     def fresh_name(self, stem: str) -> str:
         name = "_".join(re.findall(r"[^\W_]+", stem))[:40]
@@ -159,10 +156,10 @@ class Script(ABC):
     def number(self, node: Node, bare: bool = False) -> Code:
         """As numbers that keep all their digits in arithmetic, with dates and durations in days."""
         if node.kind == "constant":
-            return self._constant(node.value / _DAY if _is_duration(node.value) else node.value)
+            return self._constant(in_days(node.value))
         value = self.value(node, bare)
         if value.type in ("date", "duration"):
-            origin = pd.Timestamp(self.model.survey.state.origin or 0, tz="UTC" if self.zone(node) else None)
+            origin = self.recipe.origin.tz_localize("UTC" if self.zone(node) else None)
             days = self.say(f"{value.type} in days", self.value(node), self.literal(origin))
             return self.hold(("days", node), f"{node.text} days", Code(days), bare)
         return value if value.type == "int" else self.as_float(value)
@@ -336,6 +333,16 @@ def with_both_bounds(arguments: list[Node], keywords: dict[str, Node]) -> list[N
     given += [keywords.pop(name, constant(None)) for name in ("lower", "upper")[len(given) :]]
     limits = zip(given, (-math.inf, math.inf), strict=False)
     return [subject, *(constant(limit) if bound == constant(None) else bound for bound, limit in limits)]
+
+
+def unwritable(subject: str, language: str, reason: str) -> NormeqError:
+    hint = "Add its values to the data as a column, and fit with that."
+    return NormeqError(f"{code(subject)} cannot be written in {language}: {reason}.", hint)
+
+
+def in_days(value: Any) -> Any:
+    """A duration as a number. Any other value stays as it is."""
+    return value / _DAY if _is_duration(value) else value
 
 
 def comment(text: str) -> str:

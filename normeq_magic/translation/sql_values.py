@@ -17,12 +17,10 @@ from ..formula.nodes import OPAQUE, Node
 from ..formula.operators import COMPARISONS, CONDITIONS, MEMBERSHIP, as_date, is_whole_power
 from ..sources.columns import is_long, kind_of
 from ..text.spelling import spellings_of
-from ..wording import code
 from .recipe import Recipe
-from .script import method_of, with_both_bounds
+from .script import in_days, method_of, unwritable, with_both_bounds
 
 _RUN = 32  # operands in one pair of brackets: SQLite and DuckDB allow a depth of 1,000, and each operand adds one
-_DAY = pd.Timedelta(days=1)
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?)?")
 _POSITIVE = "CASE WHEN {0} > 0 THEN {0} END"
 _TEMPLATES = {
@@ -76,8 +74,7 @@ def provided(conditions: Iterable[str], value: str) -> str:
 
 
 def refusal(node: Node, reason: str) -> NormeqError:
-    hint = "Add its values to the data as a column, and fit with that."
-    return NormeqError(f"{code(node.text)} cannot be written in SQL: {reason}.", hint)
+    return unwritable(node.text, "SQL", reason)
 
 
 def _as_number(condition: str) -> str:
@@ -170,8 +167,8 @@ class SqlValues:
 
     def constant(self, value: Any) -> str:
         if isinstance(value, str | datetime.date | np.datetime64):
-            value = as_date(value, None) - pd.Timestamp(self.survey.state.origin or 0)
-        return literal(value / _DAY if isinstance(value, datetime.timedelta | np.timedelta64) else value)
+            value = as_date(value, None) - self.recipe.origin
+        return literal(in_days(value))
 
     def _method(self, node: Node) -> str:
         name, arguments = method_of(node)
@@ -209,7 +206,7 @@ class SqlValues:
 
     def _days(self, column: Node) -> str:
         parts = self._parts(column)
-        origin = literal(pd.Timestamp(self.survey.state.origin or 0).timestamp())
+        origin = literal(self.recipe.origin.timestamp())
         seconds = "86400 * {days} + 3600 * {hour} + 60 * {minute} - {0} + {seconds}".format(origin, **parts)
         return f"(({seconds}) / 86400)"
 

@@ -202,7 +202,7 @@ def test_long_whole_numbers_stay_distinct(df):
 
 
 def test_an_estimator_that_is_not_in_the_table_is_refused(df, monkeypatch):
-    monkeypatch.delitem(python_fit._ESTIMATORS, "ridge")
+    monkeypatch.delitem(python_fit.ESTIMATORS, "ridge")
     with pytest.raises(NormeqError, match="`ridge` has no translation to Python"):
         fit(df, "y ~ x", ridge=1).code()
 
