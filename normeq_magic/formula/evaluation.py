@@ -47,7 +47,7 @@ class State:
 
 def instants(dates: Column) -> Array:
     """Dates as NumPy's, in UTC where they have a zone. In microseconds, since nanoseconds end in the year 2262."""
-    return np.asarray(dates.tz_convert(None) if getattr(dates, "tz", None) else dates, "M8[us]")
+    return np.asarray(dates, "M8[us]")
 
 
 class Values:

@@ -8,7 +8,9 @@ import pandas as pd
 import pyarrow as pa
 
 from ..errors import NormeqError
+from ..summaries import Array
 from ..wording import code
+from .arrow_arrays import without_views
 from .base import Source
 from .columns import Column, from_arrow
 from .memory import InMemory
@@ -28,6 +30,12 @@ def column_of(table: pa.Table, name: str) -> Column:
         if any(entry["pandas_type"] == "categorical" and entry.get("field_name") == name for entry in described):
             array = in_declared_order(array)
     return from_arrow(array, name)
+
+
+def rows_of(table: pa.Table, positions: Array) -> pa.Table:
+    """A copy of these rows. A slice would keep the whole table alive."""
+    plain = [field.with_type(without_views(field.type)) for field in table.schema]
+    return table.cast(pa.schema(plain, table.schema.metadata)).take(positions)
 
 
 def in_declared_order(array: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -92,7 +100,8 @@ class ArrowTable(InMemory):
     def _column(self, name: str) -> Column:
         if span := self.ranges.get(name):
             return self._own_rows(np.arange(span.start, span.stop, span.step))
-        return column_of(self._own_rows(pa.table(self.whole.select([name]))), name)
+        table = pa.table(self.whole.select([name]))
+        return column_of(table if self.positions is None else rows_of(table, self.positions), name)
 
 
 class ArrowPieces(InMemory):

@@ -20,7 +20,7 @@ def unpacked(array: pa.ChunkedArray, name: str) -> Any:
     if pa.types.is_dictionary(kind):
         return _categories(array, name)
     if _is_text(kind):
-        return pd.Series(pd.arrays.ArrowStringArray(array.cast(pa.large_string())), copy=False)
+        return pd.Series(pd.arrays.ArrowStringArray(array), copy=False)
     if pa.types.is_boolean(kind) and array.null_count:
         return pd.BooleanDtype().__from_arrow__(array)  # True and False stay the labels, as in a part with no gap
     if pa.types.is_interval(kind):
@@ -31,7 +31,7 @@ def unpacked(array: pa.ChunkedArray, name: str) -> Any:
         return np.full(len(array), np.nan)
     if pa.types.is_floating(kind) or pa.types.is_integer(kind):
         whole = array.num_chunks == 1 and not array.null_count
-        return array.to_numpy() if whole or pa.types.is_float16(kind) else pd.arrays.ArrowExtensionArray(array)
+        return array.to_numpy() if whole else pd.arrays.ArrowExtensionArray(array)
     if pa.types.is_date32(kind):
         days = array.to_numpy()
         return pd.Series(days.astype("M8[ms]")).mask(np.abs(days.view(np.int64)) == _ENDLESS_DAY)
@@ -39,6 +39,17 @@ def unpacked(array: pa.ChunkedArray, name: str) -> Any:
         return array.to_pandas(date_as_object=False)
     except pa.ArrowException as error:
         raise NormeqError(f"{code(name)} cannot be read: {error}.", "Cast it to another type.") from None
+
+
+def without_views(kind: pa.DataType) -> pa.DataType:
+    """A type for the same values from which Arrow can take rows, as it cannot from views of text or bytes."""
+    if pa.types.is_struct(kind):
+        return pa.struct(field.with_type(without_views(field.type)) for field in kind)
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
+        return pa.large_list(without_views(kind.value_type))
+    if pa.types.is_binary_view(kind):
+        return pa.large_binary()
+    return pa.large_string() if pa.types.is_string_view(kind) else kind
 
 
 def _is_text(kind: pa.DataType) -> bool:

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from .. import progress
 from ..summaries import Array
-from .arrow import ArrowPieces, column_of
+from .arrow import ArrowPieces, column_of, rows_of
 from .base import PART_ROWS, Source
 from .raw_rows import RawRows
 from .stream import Part, Stream, positions_within, thinned
@@ -39,14 +39,6 @@ def regrouped(batches: Iterable[pa.Table], size: int) -> Iterator[pa.Table]:
         yield pa.concat_tables(waiting)
 
 
-def _copied(table: pa.Table, positions: Array) -> pa.Table:
-    """A copy of these rows. Arrow cannot take from a view of text, and a slice would keep the whole part alive."""
-    plain = [
-        field.with_type(pa.large_string()) if str(field.type) == "string_view" else field for field in table.schema
-    ]
-    return table.cast(pa.schema(plain, table.schema.metadata)).take(positions)
-
-
 class ArrowStream(Stream):
     @abstractmethod
     def tables(self, names: Sequence[str], size: int) -> Generator[tuple[str, pa.Table]]:
@@ -68,7 +60,7 @@ class ArrowStream(Stream):
         with closing(self.tables(names, part_size(names))) as tables:
             for _, data in tables:
                 if len(own := positions_within(positions, first_row, data.num_rows)):
-                    pieces.append(_copied(data, own))
+                    pieces.append(rows_of(data, own))
                 first_row += data.num_rows
                 progress.advance(first_row)
         return ArrowPieces(pieces, self, pd.Index(positions[positions < first_row]))

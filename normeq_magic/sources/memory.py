@@ -10,8 +10,9 @@ import pandas as pd
 from ..errors import NormeqError
 from ..summaries import Array
 from .base import Conversion, Source
-from .columns import Column, from_series, in_native_order
+from .columns import Column, from_arrow, from_series, in_native_order
 from .raw_rows import RawRows, own_labels
+lazy from .arrow_arrays import without_views
 
 
 class InMemory(Source):
@@ -88,8 +89,12 @@ class PandasFrame(InMemory):
         return self.whole[self.labels[name]] if name in self.labels else pd.Series(self.table.labels.to_flat_index())
 
     def _column(self, name: str) -> Column:
-        series = self._own_rows(in_native_order(self.in_pandas(name)))
-        return from_series(series, name)  # our shallow copy of the frame makes pandas copy before the next edit
+        series = in_native_order(self.in_pandas(name))
+        if self.positions is not None and isinstance(series.dtype, pd.ArrowDtype):
+            array = series.array.__arrow_array__()
+            return from_arrow(array.cast(without_views(array.type)).take(self.positions), name)
+        # Our shallow copy of the frame makes pandas copy before the next edit.
+        return from_series(self._own_rows(series), name)
 
     def __getstate__(self) -> dict[str, Any]:
         examples = {name: _of_same_type(self.in_pandas(name)) for name in self.selected}

@@ -127,6 +127,23 @@ def test_a_workbook(frame):
         fit(book, "y ~ x")
 
 
+@pytest.mark.parametrize(
+    "held",
+    [pa.table, ds.dataset, lambda table: table.to_pandas(types_mapper=pd.ArrowDtype)],
+    ids=["table", "dataset", "pandas"],
+)
+def test_a_report_samples_views_of_text(held):
+    """Polars hands its text and bytes over as views, also inside lists and structs."""
+    rows = 120_000  # more than a report holds
+    frame = pl.DataFrame(np.random.default_rng(0).normal(size=(rows, 2)), ["y", "x"])
+    text = pl.Series(np.resize(["a", "b", "c"], rows))
+    frame = frame.with_columns(g=text, other=text, bytes=text.cast(pl.Binary), list=pl.concat_list(text))
+    frame = frame.with_columns(struct=pl.struct("g"), pair=pl.concat_arr("g", "other"))
+    table = pa.table(frame)
+    assert table.field("g").type == pa.string_view()
+    assert str(fit(held(table), "y ~ x + g")) == str(fit(held(frame.to_arrow()), "y ~ x + g"))
+
+
 def test_a_polars_that_may_cut_a_query_short_is_refused(frame, monkeypatch):
     monkeypatch.setattr(pl, "__version__", "1.36.1")
     assert fit(pl.from_pandas(frame), "y ~ x").nobs == 60
