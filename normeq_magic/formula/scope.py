@@ -55,6 +55,15 @@ _FOREIGN = {
 }
 
 
+def looked_up(name: str, namespace: Mapping[str, Any]) -> Any:
+    """A `lazy import` is carried out when Python reads its name, and not when its namespace is looked into."""
+    value = namespace.get(name)
+    try:
+        return value.resolve() if isinstance(value, LazyImportType) else value
+    except Exception as error:  # the module's own code
+        raise NormeqError(f"{code(name)} could not be imported: {type(error).__name__}: {error}") from error
+
+
 class Scope:
     def __init__(self, columns: Sequence[str], index_names: Sequence[str], namespace: Mapping[str, Any]) -> None:
         self.columns = columns
@@ -110,21 +119,18 @@ class Scope:
     def holds(self, name: str) -> bool:
         return name in self.namespace or name in _ALWAYS
 
-    def _held(self, name: str) -> Any:
-        """A `lazy import` is carried out when Python reads its name, and not when its namespace is looked into."""
-        value = self.namespace.get(name)
-        return value.resolve() if isinstance(value, LazyImportType) else value
-
     def is_special(self, name: str) -> bool:
-        own = self._held(name)
-        return name in SPECIAL or (name in YIELDING and (own is np.diff or not callable(own)))
+        if name not in YIELDING:
+            return name in SPECIAL
+        own = looked_up(name, self.namespace)
+        return own is np.diff or not callable(own)
 
     def outside(self, name: str, place: Place, called: bool) -> Any:
         """A function or value that is not a column."""
         if name in FUNCTIONS and called:
             return FUNCTIONS[name]
-        if self.holds(name) and (not called or callable(self._held(name))):
-            return self._held(name) if name in self.namespace else _ALWAYS[name]
+        if self.holds(name) and (not called or callable(looked_up(name, self.namespace))):
+            return looked_up(name, self.namespace) if name in self.namespace else _ALWAYS[name]
         if name in _FROM_PYTHON and (called or name != "round"):
             return np.round if name == "round" else getattr(builtins, name)
         if not called:

@@ -82,9 +82,13 @@ class Outline(NamedTuple):
         return Outline("".join(text), "".join(masked))
 
 
-def scope_in_sight(line: str, namespace: Mapping[str, Any]) -> Scope:
-    """The columns of the line's leading variable, which can be known without running the user's code."""
-    data = namespace.get(re.split(r"\W", line.lstrip())[0])
+def leading_name(line: str) -> str:
+    """The variable that the data expression starts with, whose columns can be known without running that."""
+    return re.split(r"\W", line.lstrip())[0]
+
+
+def scope_of(data: Any, namespace: Mapping[str, Any]) -> Scope:
+    """With no columns unless the data is a table."""
     try:
         source = None if isinstance(data, str | PathLike) else open_source(data)  # a path may be slow to open
     except NormeqError:

@@ -13,7 +13,7 @@ from ..formula.scope import FUNCTIONS, SPECIAL, YIELDING
 from ..options import COVARIANCES, flag
 from ..report import plots
 from ..sources.raw_rows import INDEX
-from .cell import ALL_OPTIONS, Outline, scope_in_sight
+from .cell import ALL_OPTIONS, Outline, leading_name, scope_of
 
 _MAGIC = re.compile(r"\A(?:\s|#.*\n)*%%normeq[^\S\n]+|^(?:[^\n%#]+=)?[ \t]*%normeq[^\S\n]+(?=.*\Z)", re.MULTILINE)
 _VALUES = {"cov": COVARIANCES, "show": VIEWS, "plots": (*plots.NAMES, "none")}
@@ -41,7 +41,7 @@ def offer(before: str, namespace: Mapping[str, Any]) -> tuple[str, list[str]]:
         return _LEFT_TO_PYTHON
     fragment = line[line.rfind("`") :] if line.count("`") % 2 else re.split(r"[^\w.]", line)[-1]
     start = fragment.removeprefix("`").casefold()
-    scope = scope_in_sight(typed, namespace)
+    scope = scope_of(namespace.get(leading_name(typed)), namespace)  # Tab must not set off a lazy import
     names = dict.fromkeys([*scope.columns, *scope.index_names, INDEX] if scope.columns else [])
     words = [quoted(name) for name in names if name.casefold().startswith(start)]
     functions = (*SPECIAL, *YIELDING, *FUNCTIONS) if fragment and option in (None, "keep", "where", "weights") else ()

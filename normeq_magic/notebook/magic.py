@@ -17,9 +17,10 @@ from ..api.result import Fit
 from ..design.request import EXPRESSIONS
 from ..errors import NormeqError, Place, did_you_mean
 from ..formula.keyboard import as_meant, placeholders_explained
+from ..formula.scope import looked_up
 from ..options import OPTIONS, flag, read_values
 from ..wording import listing
-from .cell import ALL_OPTIONS, Cell, parse_cell, scope_in_sight, unquoted
+from .cell import ALL_OPTIONS, Cell, leading_name, parse_cell, scope_of, unquoted
 
 _BARE_PATH = re.compile(r"[^'\"()]+\.(parquet|csv)")
 _HELP_INDENT = 24
@@ -128,7 +129,8 @@ class NormeqMagics(Magics):
         namespace = ChainMap(local_ns or {}, self.shell.user_ns)
         try:
             with placeholders_explained():
-                parsed = parse_cell(line, cell or "", scope_in_sight(line, namespace))
+                scope = scope_of(looked_up(leading_name(line), namespace), namespace)
+                parsed = parse_cell(line, cell or "", scope)
                 result, extras = run_cell(parsed, namespace)
         except NormeqError as error:
             raise UsageError(str(error)) from None
