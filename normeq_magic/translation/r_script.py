@@ -12,7 +12,7 @@ import pandas as pd
 from ..formula.nodes import Node, constant
 from ..formula.operators import CONDITIONS
 from ..sources.columns import is_long
-from .script import Code, Script, Type, comment, method_of, with_both_bounds
+from .script import Code, Script, Type, comment, method_of
 
 _PHRASES = {
     "assign": "{0} <- {1}",
@@ -170,10 +170,7 @@ class RScript(Script):
         return _UFUNCS[node.value]
 
     def foreign(self, node: Node) -> Code:
-        name, arguments = method_of(node)
-        keywords = dict(node.keywords)
-        if name == "clip":
-            arguments = with_both_bounds(arguments, keywords)
+        name, arguments, keywords = method_of(node)
         if keywords or (name, len(arguments)) not in _METHODS or not self._agrees(name, arguments[0], node.guarded):
             raise self.refusal(node.text, "it runs Python code that has no counterpart there")
         subject, *others = arguments

@@ -314,8 +314,16 @@ def can_spell(node: Node) -> bool:
     return node.kind in ("column", "constant", "combination", *OPAQUE)
 
 
-def method_of(node: Node) -> tuple[str, list[Node]]:
-    """The name of a pandas method or NumPy function, and its arguments from the subject on."""
+def method_of(node: Node) -> tuple[str, list[Node], dict[str, Node]]:
+    """The name of a pandas method or NumPy function, its arguments from the subject on, and any other keywords."""
+    name, arguments = _called(node)
+    keywords = dict(node.keywords)
+    if name == "clip" and arguments:
+        arguments = _with_both_bounds(arguments, keywords)
+    return name, arguments, keywords
+
+
+def _called(node: Node) -> tuple[str, list[Node]]:
     callee, *arguments = node.args if node.kind == "call" else (node,)
     if callee.kind == "constant":
         return next((name for function, name in _NUMPY_FUNCTIONS if function is callee.value), ""), arguments
@@ -327,7 +335,7 @@ def method_of(node: Node) -> tuple[str, list[Node]]:
     return callee.value, [owner, *arguments]
 
 
-def with_both_bounds(arguments: list[Node], keywords: dict[str, Node]) -> list[Node]:
+def _with_both_bounds(arguments: list[Node], keywords: dict[str, Node]) -> list[Node]:
     """The arguments of `clip` by position. Takes its bounds out of the keywords."""
     subject, *given = arguments
     given += [keywords.pop(name, constant(None)) for name in ("lower", "upper")[len(given) :]]

@@ -18,7 +18,7 @@ from ..formula.operators import COMPARISONS, CONDITIONS, MEMBERSHIP, as_date, is
 from ..sources.columns import is_long, kind_of
 from ..text.spelling import spellings_of
 from .recipe import Recipe
-from .script import in_days, method_of, unwritable, with_both_bounds
+from .script import in_days, method_of, unwritable
 
 _RUN = 32  # operands in one pair of brackets: SQLite and DuckDB allow a depth of 1,000, and each operand adds one
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?)?")
@@ -131,8 +131,8 @@ class SqlValues:
             return literal(str(node.value))
         if node.kind == "column":
             return self._where_present([node], self._stored(node))
-        name, arguments = method_of(node) if node.kind == "call" and not node.keywords else ("", [])
-        if name != "fillna":
+        name, arguments, keywords = method_of(node)
+        if name != "fillna" or keywords:
             raise refusal(node, "the databases have no such function of text in common")
         return _TEMPLATES[name].format(*map(self.text, arguments))
 
@@ -171,10 +171,7 @@ class SqlValues:
         return literal(in_days(value))
 
     def _method(self, node: Node) -> str:
-        name, arguments = method_of(node)
-        keywords = dict(node.keywords)
-        if name == "clip":
-            arguments = with_both_bounds(arguments, keywords)
+        name, arguments, keywords = method_of(node)
         # pandas takes a comparison with a missing value to be false, so only a plain column may have gaps here.
         if keywords or not arguments or (node.guarded and arguments[0].kind != "column"):
             name = ""

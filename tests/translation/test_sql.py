@@ -127,3 +127,9 @@ AWKWARD = st.text(st.sampled_from([*"'\"\\%;:?$-/*{}() \nAaé北"]), min_size=1,
 def test_names_and_levels_stay_text(database, name, levels):
     frame = pd.DataFrame({name: levels * 3, "y": np.arange(9.0) ** 2})
     assert_agrees(database, fit(frame[frame[name] != levels[0]], "y ~ ."), frame)
+
+
+@pytest.mark.parametrize("language", ["sql", "r"])
+def test_a_clip_with_only_keywords_is_refused(ames, language):
+    with pytest.raises(NormeqError, match="no counterpart"):
+        fit(ames, "price ~ np.clip(a=area, a_min=900, a_max=2000)").code(language)
