@@ -47,7 +47,7 @@ class State:
 
 def instants(dates: Column) -> Array:
     """Dates as NumPy's, in UTC where they have a zone. In microseconds, since nanoseconds end in the year 2262."""
-    return np.asarray(dates.tz_convert(None) if getattr(dates, "tz", None) else dates, "M8[us]")
+    return np.asarray(dates, "M8[us]")
 
 
 class Values:
@@ -102,7 +102,7 @@ class Values:
         if (absent := self._gaps(node, frozenset())) is None:
             return value
         if isinstance(value, Coded):
-            return Coded(np.where(absent, -1, value.codes), value.labels, value.declared)
+            return value.blanked(absent)
         blanks = np.where(absent, np.nan, 0.0)
         return [part + blanks for part in value] if isinstance(value, list) else value + blanks
 
