@@ -1,9 +1,11 @@
+import gc
 from pathlib import Path
 
 import pandas as pd
 import pytest
 from hypothesis import settings
 
+gc.set_threshold(50_000)  # with so many libraries loaded, each collection is slow
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=30)
 settings.load_profile("seeded")
 

@@ -16,9 +16,9 @@ from ..diagnostics.finding import Finding
 from ..diagnostics.verdict import Verdict, judge
 from ..errors import NormeqError
 from ..model.hypotheses import parse_restrictions
-from ..model.inference import FTest
 from ..model.rows import per_row
 from ..model.teaching import EPOCHS
+from ..model.wald import FTest
 from ..report import plots
 from ..report.details import folded_sections
 from ..report.document import Document
@@ -200,7 +200,7 @@ class Fit(Predicting, Explaining, Exporting):
         variance = np.nan if inference.sandwiched else inference.variance  # a robust F is no ratio of sums of squares
         rows: list[tuple[str, float, float, float, float]] = [
             (term, test.fvalue * test.df_num * variance, test.df_num, test.fvalue, test.pvalue)
-            for term, test in inference.type_two().items()
+            for term, test in inference.wald.type_two().items()
         ]
         rows.append(("Residual", self._model.solution.rss, self.df_resid, np.nan, np.nan))
         table = pd.DataFrame(rows, columns=["term", "sum_sq", "df", "F", "pvalue"])
@@ -209,7 +209,7 @@ class Fit(Predicting, Explaining, Exporting):
     @work
     def test(self, restrictions: str) -> FTest:
         """A Wald test with the fit's own covariance, as in `test("area = 0, age = 2 * lot")`."""
-        return self._inference.test(*parse_restrictions(restrictions, self._model))
+        return self._inference.wald.test(*parse_restrictions(restrictions, self._model))
 
     @work
     def steps(self) -> Steps:

@@ -8,7 +8,8 @@ import numpy as np
 from ..algebra.cholesky import Cholesky
 from ..design.blocks import Block
 from ..model.fitted import Model
-from ..model.inference import FTest, Inference
+from ..model.inference import Inference
+from ..model.wald import FTest
 from ..summaries import Array
 from .analysis import Analysis
 
@@ -65,7 +66,7 @@ def _by_terms(inference: Inference, smaller: Model) -> FTest | None:
     inner = set(map(frozenset, smaller.formula.terms))
     if smaller.formula.intercept != model.formula.intercept or not inner < set(map(frozenset, model.formula.terms)):
         return None
-    return inference.test_terms([span for span in model.layout.spans if frozenset(span.term) not in inner])
+    return inference.wald.test_terms([span for span in model.layout.spans if frozenset(span.term) not in inner])
 
 
 def _inputs(model: Model) -> set[str]:
@@ -89,4 +90,4 @@ def _by_columns(analysis: Analysis, smaller: Model) -> FTest | None:
     gram, mixed = analysis.data.gather(products)
     combinations = Cholesky.of(gram, model.kept).solve(mixed)
     explained = np.einsum("ij,ij->i", combinations, mixed) / smaller.moments.products.diagonal()[kept]
-    return analysis.inference.test_within(combinations) if (explained > 1 - _OUTSIDE).all() else None
+    return analysis.inference.wald.test_within(combinations) if (explained > 1 - _OUTSIDE).all() else None

@@ -139,7 +139,7 @@ class Coefficients:
 
     def _summary(self, span: Span) -> Row:
         joint = self.tested and len(self.model.kept) <= MOST_TESTED
-        pvalue = p_value(self.inference.test_terms([span]).pvalue) if joint else ""
+        pvalue = p_value(self.inference.wald.test_terms([span]).pvalue) if joint else ""
         size = count(span.size, "column")
         if (baseline := baseline_of(span)) is not None:
             size = f"{count(span.size + 1, 'level')}, against {code(baseline)}"

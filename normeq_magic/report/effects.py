@@ -122,7 +122,9 @@ class _Lines:
         values = self.effects.values_of(variable)
         tested = analysis.inference.variance > 0 and len(analysis.model.kept) <= MOST_TESTED
         joint = (
-            p_value(analysis.inference.test_terms(self.effects.variables.spans_of(variable)).pvalue) if tested else ""
+            p_value(analysis.inference.wald.test_terms(self.effects.variables.spans_of(variable)).pvalue)
+            if tested
+            else ""
         )
         if (levels := levels_of(variable, values)) is not None:
             if not points:

@@ -128,6 +128,7 @@ class ArrowPieces(InMemory):
 
 
 class PolarsFrame(InMemory):
+    each_row_once = ".unique(maintain_order=True)"
     to_pandas = "df.to_pandas()"
 
     def __init__(self, frame: Any) -> None:

@@ -34,6 +34,7 @@ class Source(ABC):
     selected: Sequence[str] = ()
     conversions: tuple[Conversion, ...] = ()
     # For generated code, in which the user's data is `df`:
+    each_row_once = ""  # the method call, if any, that drops repeated rows
     to_pandas: str  # makes it a pandas frame that may be changed; empty if it can be read as it is
     labels_in_pandas = "np.arange(len(df))"
     keys_by_file: Mapping[str, Mapping[str, Any]] = {}  # Parquet files in the order read, with their folders' columns

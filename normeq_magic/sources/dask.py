@@ -168,6 +168,7 @@ class _Partitions:
 
 
 class DaskFrame(Stream):
+    each_row_once = ".drop_duplicates()"
     to_pandas = "df.compute().rename(columns=str)"
     labels_in_pandas = PandasFrame.labels_in_pandas
     _partitions: _Partitions

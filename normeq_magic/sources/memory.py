@@ -63,6 +63,7 @@ class InMemory(Source):
 
 
 class PandasFrame(InMemory):
+    each_row_once = ".drop_duplicates()"
     labels_in_pandas = "df.index.to_flat_index()"
     examples: Mapping[str, pd.Series] = {}  # in a pickle, what is left of each selected column's own form
 

@@ -58,6 +58,7 @@ class Query(ArrowStream):
 
 
 class PolarsQuery(Query):
+    each_row_once = ".unique(maintain_order=True)"
     to_pandas = "df.collect().to_pandas()"
     remedy = "sort the query by a unique key, or .collect() it, or .sink_parquet() it and fit the file"
 

@@ -17,12 +17,6 @@ from ..review import Results, Review
 _LEAST_REPEATS = 0.1  # of the rows: the errors are then a tenth too small
 _BEYOND_CHANCE = 20  # times as many repeats as the most varied columns make likely
 _VARIED = 0.05  # the chance that two rows agree in a column
-_ONCE = {
-    "PandasFrame": ".drop_duplicates()",
-    "DaskFrame": ".drop_duplicates()",
-    "PolarsFrame": ".unique(maintain_order=True)",
-    "PolarsQuery": ".unique(maintain_order=True)",
-}
 
 
 def check(review: Review) -> Results:
@@ -90,7 +84,7 @@ def _agreeing(codes: Array) -> float:
 def _once(review: Review) -> tuple[Remedy, ...]:
     excerpt = review.analysis.excerpt
     base = review.trials.base
-    if (method := _ONCE.get(type(excerpt.training.snapshot).__name__)) is None:
+    if not (method := excerpt.training.snapshot.each_row_once):
         return ()
     request = base.training.changed()
     try:
