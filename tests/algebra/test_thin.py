@@ -102,7 +102,7 @@ def test_whole_fits_are_those_of_whole_matrices(formula, options, monkeypatch, t
         return [finding.code for finding in m.findings], *shown, *intervals
 
     codes, *thin = figures()
-    for module in ("algebra.thin", "design.layout", "model.inference"):
+    for module in ("algebra.thin", "design.layout", "model.wald"):
         monkeypatch.setattr(f"normeq_magic.{module}.LEAST_WIDTH", 10**6)
     same_codes, *whole = figures()
     assert codes == same_codes

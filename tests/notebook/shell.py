@@ -1,5 +1,6 @@
 """An IPython shell in this process, with the extension loaded."""
 
+import gc
 import sys
 from contextlib import contextmanager
 
@@ -17,5 +18,7 @@ def loaded_shell(**variables):
         yield shell
     finally:
         shell.extension_manager.unload_extension("normeq_magic")
+        gc.freeze()  # a reset collects garbage, which among so many libraries takes longer than most tests
         shell.reset()
+        gc.unfreeze()
         sys.modules["__main__"] = main
