@@ -30,7 +30,8 @@ class KnownInverse(Cholesky):
 
     @cached_property
     def scaled_inverse(self) -> Array:
-        return np.asarray(submatrix(self.whole, self.kept) * self.norms[self.kept] * self.norms[self.kept, None])
+        norms = self.norms[self.kept]
+        return np.asarray(submatrix(self.whole, self.kept) * np.outer(norms, norms))
 
     @property
     def inverse_diagonal(self) -> Array:

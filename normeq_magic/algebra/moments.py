@@ -85,7 +85,9 @@ class Moments:
     def centred(self, rows: Array | slice = slice(None)) -> Array:
         """Σ w·(x − x̄)·(x − x̄)ᵀ, or these rows of it."""
         products = self._near_centre
-        return np.asarray(products[rows] - np.outer(products[0, rows], products[0] / self.weight))
+        means = products[0] / self.weight
+        of_means = np.outer(products[0, rows], means)
+        return np.asarray(products[rows] - of_means)
 
     def about(self, centres: Array | float) -> Array:
         """Σ w·(x − c)·(x − c)ᵀ"""

@@ -191,7 +191,9 @@ class _Solver:
             own = self.noise.tolerances(replaced, self.basis.recipes.high[:-1])
             tolerances[np.searchsorted(self.active, replaced)] = own
         squares = system.diagonal()[self.active]
-        return np.asarray(np.maximum(PIVOT_FLOOR, tolerances**2 / np.where(squares > 0, squares, np.inf)))
+        squares = np.where(squares > 0, squares, np.inf)
+        floors = tolerances**2 / squares
+        return np.asarray(np.maximum(PIVOT_FLOOR, floors))
 
     def _settle_aliases(self, cholesky: Cholesky, system: Array) -> tuple[Array, Array, dict[int, Array]]:
         """Drop the skipped columns that are proved aliases. Gives those still in doubt, with their relations."""

@@ -208,7 +208,8 @@ class Context:
     def pulls(self) -> Array:
         """What each row's error adds to each quoted coefficient; zeros for one that rests on a handful of rows."""
         errors = left_out(self.sample.errors, self.sample.leverage, 0.5)
-        return np.asarray(self.parts * errors * (support(self.parts**2) >= _LEAST_SUPPORT)[:, None])
+        supported = support(self.parts**2) >= _LEAST_SUPPORT
+        return np.asarray(self.parts * errors * supported[:, None])
 
 
 def support(shares: Array) -> Array:

@@ -77,7 +77,8 @@ class Inference:
         return on_both_sides(np.asarray(inner) if self.model.mixes_aliases else inner, self.model.from_working)
 
     def _errors_from(self, working: Array) -> Array:
-        return np.asarray(np.sqrt(np.maximum(self.to_reported(working).diagonal(), 0)))
+        variances = np.maximum(self.to_reported(working).diagonal(), 0)
+        return np.asarray(np.sqrt(variances))
 
     @cached_property
     def unit_errors(self) -> Array:
@@ -117,7 +118,8 @@ class Inference:
         df = self.model.covariance.df_by_row(working, float(np.fmin.reduce(self.coefficient_df, initial=self.df)))
         if np.any(df != self.df):  # Welch's, for the sum of two variances
             share = np.where(variances > 0, variances / (variances + noise), 0)
-            df = np.minimum(1 / (share**2 / np.fmax(df, 1) + (1 - share) ** 2 / self.df), np.fmax(df, self.df))
+            combined = 1 / (share**2 / np.fmax(df, 1) + (1 - share) ** 2 / self.df)
+            df = np.minimum(combined, np.fmax(df, self.df))
         return np.asarray(stdtrit(df, (1 + level) / 2) * np.sqrt(variances + noise))
 
     @cached_property

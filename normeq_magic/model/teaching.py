@@ -88,7 +88,8 @@ def run_descent(model: Model, rate: float | None, epochs: int) -> tuple[Trajecto
     solution = model.solution
     centres = model.moments.means * (np.arange(model.layout.width) > 0) * model.formula.intercept
     spreads = np.where(model.variation > 0, model.variation, 1)
-    products = model.white.about(centres)[np.ix_(kept, kept)] / np.outer(spreads[kept], spreads[kept])
+    standardised = model.white.about(centres) / np.outer(spreads, spreads)
+    products = standardised[np.ix_(kept, kept)]
     penalties = np.zeros(len(kept)) if solution.penalty is None else (solution.penalty / spreads**2)[kept]
     exact = solution.coefficients[kept] * spreads[kept]
     exact[0] += solution.coefficients[kept] @ centres[kept] - centres[-1]

@@ -192,7 +192,9 @@ class Shapes:
         sizes = np.diff(np.searchsorted(self.ranked, [*self.distinct, np.inf]))
         order = np.argsort(-sizes, kind="stable")
         least = max(LEAST_LEVEL, sizes[order[_MOST_LEVELS:]].max(initial=0) + 1)
-        own = self.distinct[order[sizes[order] >= least][: len(order) - 1]]
+        common = sizes[order] >= least
+        chosen = order[common]
+        own = self.distinct[chosen[: len(order) - 1]]
         indicators = self.variable.values == own[:, None]
         if sizes.min() >= least:  # the commonest level stands in for unseen ones
             indicators[:1] |= ~np.isin(self.variable.values, self.distinct) & ~self.gaps

@@ -155,7 +155,8 @@ def _moves(review: Review, outliers: _Removal) -> list[_Move]:
         chance = np.maximum(_chance(review, loads, removal.rows), errors[positions] / 2)
         if np.abs(removal.surprises).max(initial=0) > _NO_TAIL:
             chance = np.minimum(chance, errors[positions])
-        chance = np.fmax(chance, errors[positions] * (errors > review.analysis.yardsticks)[positions])
+        larger = errors * (errors > review.analysis.yardsticks)
+        chance = np.fmax(chance, larger[positions])
         chance *= 1 + _PER_ROW * (len(group) - 1)
         sizes = _sizes(removal.pulls.sum(axis=0)[positions], model.coefficients[positions], chance)
         moves.append(_Move(float(sizes.max()), int(positions[sizes.argmax()]), removal))
@@ -266,7 +267,8 @@ def _resistant_sizes(residuals: Residuals) -> Array | None:
 def _beyond_the_gap(sizes: Array) -> Array:
     """In a tail as heavy as t with 2 degrees of freedom, a ratio r below the m largest has the chance r^(−2m)."""
     ranked = np.sort(sizes)[::-1][: int(_LARGEST_BLOCK * len(sizes)) + 1]
-    ratios = ranked[:-1] / np.maximum(ranked[1:], 1)
+    following = np.maximum(ranked[1:], 1)
+    ratios = ranked[:-1] / following
     surprise = 2 * np.arange(1, len(ranked)) * np.log(ratios) * ((ranked[:-1] > _FAR) & (ratios > _LEAST_GAP))
     surprise[0] = 0  # one row masks nothing
     return np.asarray((sizes >= ranked[surprise.argmax()]) & (surprise.max() > -np.log(5 * FALSE_ALARMS)))

@@ -159,7 +159,9 @@ def _well_supported(review: Review) -> Array:
             if len(factors) == 1 and own.codings[0].contrast:
                 rows[span.columns] = np.minimum(rows[span.columns], model.rows - counts.sum())
     positions = np.sort(largest(rows[model.reported], _MOST_COMPARED))
-    return np.asarray(positions[rows[model.reported[positions]] >= _LEAST_LEVEL_ROWS])
+    columns = model.reported[positions]
+    common = rows[columns] >= _LEAST_LEVEL_ROWS
+    return np.asarray(positions[common])
 
 
 def _robust_remedies(review: Review, errors: _Errors) -> list[Remedy]:
