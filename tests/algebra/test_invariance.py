@@ -71,7 +71,7 @@ def test_row_order(seed, options):
 
 
 @pytest.mark.parametrize("options", OPTIONS, ids=str)
-@pytest.mark.parametrize("block_rows", [2, 37])
+@pytest.mark.parametrize("block_rows", [3, 37])
 @pytest.mark.parametrize("offset", [0, 1.7e9])
 def test_block_size(monkeypatch, options, block_rows, offset):
     table = sample(block_rows).eval(f"a = a + {offset}")

@@ -91,15 +91,13 @@ def test_a_long_factor_against_statsmodels(options):
         ("y ~ x + g | h", {}),
     ],
 )
-def test_whole_fits_are_those_of_whole_matrices(formula, options, monkeypatch, tmp_path):
+def test_whole_fits_are_those_of_whole_matrices(formula, options, monkeypatch):
     frame = many_levels(1)
 
     def figures():
         m = fit(frame, formula, **options)
-        m.save(tmp_path / "m.json")
         shown = [m.table, m.anova(), m.vif, m.influence, m.tests, m.cv.r2, m.fvalue, m.df_resid, m.cov_params()]
-        intervals = [own.predict_interval(frame[:9]) for own in (m, load(tmp_path / "m.json"))]
-        return [finding.code for finding in m.findings], *shown, *intervals
+        return [finding.code for finding in m.findings], *shown, m.predict_interval(frame[:9])
 
     codes, *thin = figures()
     for module in ("algebra.thin", "design.layout", "model.wald"):
@@ -108,6 +106,13 @@ def test_whole_fits_are_those_of_whole_matrices(formula, options, monkeypatch, t
     assert codes == same_codes
     for got, want in zip(thin, whole, strict=True):
         assert_allclose(np.asarray(got, float), np.asarray(want, float), rtol=1e-5, atol=1e-8)
+
+
+def test_a_thin_fit_is_saved_whole(tmp_path):
+    frame = many_levels()
+    m = fit(frame, "y ~ state + g + x", cov="HC1")
+    m.save(tmp_path / "m.json")
+    assert_allclose(*(own.predict_interval(frame[:9]).astype(float) for own in (m, load(tmp_path / "m.json"))))
 
 
 @pytest.mark.parametrize("intercept", [True, False])

@@ -7,6 +7,7 @@ import nbformat
 import pytest
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
+NOTEBOOKS = sorted(EXAMPLES.glob("*.ipynb"))
 CLAIMS = {
     "quickstart": ["63.1 to 69.6", "robust errors (HC3)"],
     "house-prices": ["`logged` predicts held-out `price` best", "extrapolated", "With and without the outliers"],
@@ -19,13 +20,24 @@ CLAIMS = {
 """What each notebook's text tells the reader to expect."""
 
 
-@pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.ipynb")), ids=lambda path: path.stem)
-def test_a_notebook_is_stored_clean_and_shows_what_it_says(path, private_ipython):
-    notebook = nbformat.read(path, 4)
-    assert not any(cell.get("outputs") for cell in notebook.cells)
+@pytest.fixture(scope="module")
+def outputs_of(tmp_path_factory):
+    """Each notebook's outputs. They share a kernel, which is slow to start, but none of its names."""
+    cells = {path: nbformat.read(path, 4).cells for path in NOTEBOOKS}
+    clear = "%unload_ext normeq_magic\n%reset -f"
+    joined = nbformat.v4.new_notebook()
+    joined.cells = [cell for own in cells.values() for cell in (*own, nbformat.v4.new_code_cell(clear))]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("IPYTHONDIR", str(tmp_path_factory.mktemp("ipython")))
+        nbclient.execute(joined, cwd=EXAMPLES, timeout=120)
+    return {path: [output for cell in own for output in cell.get("outputs", [])] for path, own in cells.items()}
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+def test_a_notebook_is_stored_clean_and_shows_what_it_says(path, outputs_of):
+    assert not any(cell.get("outputs") for cell in nbformat.read(path, 4).cells)
     assert f"({path.name})" in (EXAMPLES / "README.md").read_text(encoding="utf-8")
-    nbclient.execute(notebook, cwd=EXAMPLES, timeout=120)
-    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    outputs = outputs_of[path]
     assert [output for output in outputs if "data" not in output] == []
     shown = " ".join(word for output in outputs for word in output.data.get("text/plain", "").split())
     assert [claim for claim in CLAIMS[path.stem] if claim not in shown] == []

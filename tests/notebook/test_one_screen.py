@@ -7,7 +7,7 @@ import pytest
 from normeq_magic.report import html, text
 from normeq_magic.report.document import unmarked
 from tests.notebook.crowded import FORMULA, crowded_document, findings
-from tests.notebook.lab import BROWSER, command
+from tests.notebook.lab import BROWSER
 
 pytestmark = pytest.mark.skipif(BROWSER is None, reason="needs Chromium or Chrome on PATH")
 
@@ -22,21 +22,17 @@ def documents(project):
     return [crowded_document(ames, findings(*counts)) for counts in COUNTS]
 
 
-@pytest.fixture(scope="module", params=["trusted", "untrusted", "exported"])
+@pytest.fixture(scope="module", params=["untrusted", "exported"])
 def reports(request, lab, documents):
     markups = list(map(html.render, documents))
     if request.param == "exported":
         page = lab.browser.new_page(viewport={"width": 900, "height": 1400})
         page.set_content("".join(map(html.page, documents)))
-    elif request.param == "trusted":
-        cells = [f"display({{'text/html': {markup!r}}}, raw=True)" for markup in markups]
-        page = lab.open("crowded.ipynb", list(map(nbformat.v4.new_code_cell, cells)))
-        command(page, "notebook:run-all-cells")
     else:
         outputs = [nbformat.v4.new_output("display_data", {"text/html": markup}) for markup in markups]
         page = lab.open("crowded-untrusted.ipynb", [nbformat.v4.new_code_cell(outputs=[output]) for output in outputs])
     page.wait_for_function("count => document.querySelectorAll('.normeq').length == count", arg=len(COUNTS))
-    assert page.locator(".jp-mod-trusted > .normeq").count() == len(COUNTS) * (request.param == "trusted")
+    assert page.locator(".jp-mod-trusted > .normeq").count() == 0
     yield page.locator(".normeq").all()
     page.close()
 

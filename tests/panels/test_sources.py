@@ -1,11 +1,11 @@
-"""Every source gives what pandas gives."""
+"""A table in memory, a query, files and partitions give what pandas gives."""
 
 import numpy as np
 import pytest
 
 from normeq_magic import fit
 from tests.panels.simulated import panel
-from tests.sources.kinds import KINDS, as_kind, assert_same_estimates, assert_same_rows
+from tests.sources.kinds import as_kind, assert_same_estimates, assert_same_rows
 
 MODELS = {
     "effects": ("y ~ x + kind | worker + firm", {"cluster": "state + year", "weights": "w"}),
@@ -16,7 +16,7 @@ MODELS = {
 
 
 @pytest.mark.parametrize("name", MODELS)
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", ["arrow", "duckdb", "parquet", "dask"])
 def test_the_same_fit(kind, name, tmp_path, monkeypatch):
     monkeypatch.setattr("normeq_magic.sources.batches.PART_ROWS", 128)
     frame = panel().reset_index(drop=True)

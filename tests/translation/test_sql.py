@@ -1,5 +1,7 @@
 """The SQL is run in three databases, and has to give what `predict` gives, with NULL where that is NaN."""
 
+from functools import cache
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -64,19 +66,33 @@ def df():
     )
 
 
-def assert_agrees(database, model, new):
+def expected(model, new):
     inputs = [name for name in new if name in {column.value for column in model._model.survey.kinds}]
-    got = database(new[inputs], model.code("sql"))
-    want = model.predict(new, unseen="nan")
+    return new[inputs], model.code("sql"), model.predict(new, unseen="nan")
+
+
+def assert_agrees(database, model, new):
+    assert_gives(database, *expected(model, new))
+
+
+def assert_gives(database, rows, sql, want):
+    got = database(rows, sql)
     assert [value is None for value in got] == want.isna().tolist()
     assert_allclose(np.array(got, float), want, rtol=1e-8, atol=1e-8)
 
 
-@pytest.mark.parametrize("case", CASES, ids=name_of)
-def test_it_predicts(database, df, case):
+@pytest.fixture(scope="module")
+def expectations(df):
+    """For each case, made once for all the databases."""
     moved = df.assign(x=(df.x * 2).mask(df.t == 1), pos=df.pos - 2, part=np.roll(df.part, 1), z=df.z.mask(df.t == 2))
     moved = moved.assign(g=df.g.mask(df.t == 3, "new"), firm=df.firm.mask(df.t == 4, "new").mask(df.t == 5))
-    assert_agrees(database, fit_case(df, *case), pd.concat([df, moved]))
+    new = pd.concat([df, moved])
+    return cache(lambda number: expected(fit_case(df, *CASES[number]), new))
+
+
+@pytest.mark.parametrize("number", range(len(CASES)), ids=list(map(name_of, CASES)))
+def test_it_predicts(database, expectations, number):
+    assert_gives(database, *expectations(number))
 
 
 @pytest.mark.parametrize("part", REFUSED)
