@@ -32,6 +32,14 @@ def test_grouped_rows_are_clustered_as_statsmodels_does(rng, run):
     assert not run(finding.fix, frame).doubts
 
 
+@pytest.mark.parametrize(("levels", "absorbs"), [(30, True), (320, False)])
+def test_groups_are_not_absorbed_beside_a_long_factor(rng, levels, absorbs):
+    frame = in_schools(rng, 3200, 60).frame.assign(item=rng.permutation(3200) % levels)
+    cells = [remedy.cell for remedy in found(fit(frame, "y ~ x + u + C(item)"), "grouped-rows").remedies]
+    assert "--cluster school" in cells[0]
+    assert any("| school" in cell for cell in cells) == absorbs
+
+
 def test_few_groups_are_offered_cr2(rng):
     assert "--cov CR2" in found(fitted(in_schools(rng, 600, 15)), "grouped-rows").fix
 

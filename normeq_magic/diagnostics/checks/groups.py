@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import fdtrc, ndtr
 
+from ...algebra.thin import LEAST_WIDTH
 from ...formula.groupings import several
 from ...formula.nodes import Node, column
 from ...summaries import Array
@@ -265,6 +266,8 @@ def _absorbed(review: Review, group: Node, name: str, errors: dict[str, Any]) ->
     """Offered where every slope can still be estimated."""
     base = review.trials.base
     model = base.model
+    if any(span.sparse and span.size >= LEAST_WIDTH for span in model.layout.spans):
+        return ()  # absorbing fills in a long factor's columns, and the trial would cost a thousand fits
     formula = replace(model.formula, absorbed=(*model.formula.absorbed, group), intercept=True)
     tried = review.trials.attempt(formula, **errors)
     if tried is None or name not in tried.estimates or len(tried.model.slopes) < len(model.slopes):
