@@ -49,7 +49,7 @@ class Rows:
     def _of(self, column: Column) -> Column:
         if self.kept is None:
             return column
-        # The positions are known to be in range, and checking them would take as long as the copy.
+        # The positions are known to be in range, so the copy need not check them.
         return column.take(self.kept, mode="clip") if isinstance(column, np.ndarray) else column[self.kept]
 
     def column(self, node: Node) -> Column:

@@ -15,6 +15,7 @@ from ..formula.evaluation import State, Values, instants
 from ..formula.groupings import ways_of
 from ..formula.nodes import OPAQUE, Node
 from ..formula.terms import MOST_COLUMNS, Formula, components_of
+from ..formula.unwrapping import is_standardised
 from ..sources.base import PART_ROWS, Source
 from ..sources.columns import Coded, Kind, kind_of, missing
 from ..sources.memory import InMemory
@@ -308,7 +309,7 @@ class _Surveyor:
         head = Values(self.source.head(), self.survey.state)
         questions: dict[Any, Question] = {}
         for formula in self.request.formulas:
-            several = formula.response.kind == "learnt" and not _is_standardised(formula.response)
+            several = formula.response.kind == "learnt" and not is_standardised(formula.response)
             if several or self._is_categorical(formula.response, head):
                 raise NormeqError(f"The response {code(formula.response.text)} must be one column of numbers.")
             for node in components_of([*formula.terms, *formula.instruments]):
@@ -362,11 +363,7 @@ def _levels_seen(node: Node, _: int, rows: Rows) -> Seen:
 
 def _in_other_units(response: Node) -> Node:
     """What is centred or scaled, which has the same outliers."""
-    return _in_other_units(response.args[0]) if _is_standardised(response) else response
-
-
-def _is_standardised(node: Node) -> bool:
-    return node.kind == "learnt" and node.value in ("center", "scale")
+    return _in_other_units(response.args[0]) if is_standardised(response) else response
 
 
 def _check_timeline(timeline: Timeline, name: str, serial: bool) -> None:

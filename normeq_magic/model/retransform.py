@@ -10,6 +10,7 @@ from ..design.selection import Rows
 from ..errors import NormeqError
 from ..formula.learnt import Standardiser
 from ..formula.nodes import Node
+from ..formula.unwrapping import is_standardised
 from ..summaries import Array
 from ..wording import code
 
@@ -36,7 +37,7 @@ class Retransformation:
         curved = response.kind == "function" and (response.value in LOG_BASES or response.value is np.sqrt)
         node = inner = response.args[0] if curved else response
         while node.kind != "column":
-            if node.kind == "learnt" and node.value in ("center", "scale"):
+            if is_standardised(node):
                 node = node.args[0]
             elif node.kind == "operator" and node.value in _UNDO:
                 node, other = _operands(node)

@@ -12,7 +12,8 @@ import pandas as pd
 from ..formula.nodes import Node, constant
 from ..formula.operators import CONDITIONS
 from ..sources.columns import is_long
-from .script import Code, Script, Type, comment, method_of
+from .methods import method_of
+from .script import Code, Script, Type, comment
 
 _PHRASES = {
     "assign": "{0} <- {1}",

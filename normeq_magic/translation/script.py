@@ -1,7 +1,6 @@
 """A script in the making: its lines, which work on a frame `df` of their own, and expressions as code."""
 
 import datetime
-import math
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping
@@ -12,15 +11,15 @@ import pandas as pd
 
 from ..design.filling import GAP, Filled, Recoded
 from ..errors import NormeqError
-from ..formula.nodes import OPAQUE, Node, constant
+from ..formula.nodes import OPAQUE, Node
 from ..formula.operators import COMPARISONS, CONDITIONS, MEMBERSHIP, as_date, compare
+from ..formula.unwrapping import uncategorised
 from ..sources.columns import Coded, kind_of
 from ..wording import code, listing
 from .recipe import Recipe
 
 Type = Literal["float", "int", "other number", "bool", "text", "date", "duration"]
 _NUMBERS: dict[str, Type] = {"float64": "float", "int64": "int", "bool": "bool"}
-_NUMPY_FUNCTIONS = ((np.where, "np.where"), (np.clip, "clip"), (np.round, "round"))
 _DAY = pd.Timedelta(days=1)
 
 
@@ -183,8 +182,7 @@ class Script(ABC):
         if node not in self.model.survey.levels:
             return self.number(node, bare)
         if ordered := self.categories(node):
-            inner = node.args[0] if node.kind == "category" else node
-            return self.hold(("levels", node), f"{inner.text} factor", Code(ordered, "text"), bare)
+            return self.hold(("levels", node), f"{uncategorised(node).text} factor", Code(ordered, "text"), bare)
         value = self.value(node, bare)
         return value if value.type == "text" or not bare else Code(self.say("as factor", value.text), "text")
 
@@ -312,35 +310,6 @@ def can_spell(node: Node) -> bool:
         case "function":
             return isinstance(node.value, np.ufunc) or node.value is np.clip
     return node.kind in ("column", "constant", "combination", *OPAQUE)
-
-
-def method_of(node: Node) -> tuple[str, list[Node], dict[str, Node]]:
-    """The name of a pandas method or NumPy function, its arguments from the subject on, and any other keywords."""
-    name, arguments = _called(node)
-    keywords = dict(node.keywords)
-    if name == "clip" and arguments:
-        arguments = _with_both_bounds(arguments, keywords)
-    return name, arguments, keywords
-
-
-def _called(node: Node) -> tuple[str, list[Node]]:
-    callee, *arguments = node.args if node.kind == "call" else (node,)
-    if callee.kind == "constant":
-        return next((name for function, name in _NUMPY_FUNCTIONS if function is callee.value), ""), arguments
-    if callee.kind != "attribute":
-        return "", arguments
-    owner = callee.args[0]
-    if owner.kind == "attribute" and owner.value in ("str", "dt"):
-        return f"{owner.value}.{callee.value}", [owner.args[0], *arguments]
-    return callee.value, [owner, *arguments]
-
-
-def _with_both_bounds(arguments: list[Node], keywords: dict[str, Node]) -> list[Node]:
-    """The arguments of `clip` by position. Takes its bounds out of the keywords."""
-    subject, *given = arguments
-    given += [keywords.pop(name, constant(None)) for name in ("lower", "upper")[len(given) :]]
-    limits = zip(given, (-math.inf, math.inf), strict=False)
-    return [subject, *(constant(limit) if bound == constant(None) else bound for bound, limit in limits)]
 
 
 def unwritable(subject: str, language: str, reason: str) -> NormeqError:

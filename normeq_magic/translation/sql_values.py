@@ -17,8 +17,9 @@ from ..formula.nodes import OPAQUE, Node
 from ..formula.operators import COMPARISONS, CONDITIONS, MEMBERSHIP, as_date, is_whole_power
 from ..sources.columns import is_long, kind_of
 from ..text.spelling import spellings_of
+from .methods import method_of
 from .recipe import Recipe
-from .script import in_days, method_of, unwritable
+from .script import in_days, unwritable
 
 _RUN = 32  # operands in one pair of brackets: SQLite and DuckDB allow a depth of 1,000, and each operand adds one
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?)?")
